@@ -1,0 +1,38 @@
+ACLOCAL_AMFLAGS = -I m4
+ARFLAGS = cr
+
+AM_CPPFLAGS = -I$(srcdir)/src -I$(srcdir)/include -D_GNU_SOURCE \
+  $(EVENT_CFLAGS) $(SODIUM_CFLAGS) $(FMT_CFLAGS) $(JSON_CFLAGS)
+AM_CXXFLAGS = -std=c++20 -pthread -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
+  -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(WERROR) $(SANITIZE)
+AM_CFLAGS = -pthread -Wall -Wextra $(WERROR) $(SANITIZE)
+AM_LDFLAGS = -pthread -Wl,--gc-sections -Wl,--as-needed
+
+# Each part adds to these. Programs are built in bin/ and libexec/convene/, as they are installed,
+# because they find each other by relative path.
+bin_PROGRAMS =
+pkglibexec_PROGRAMS =
+check_PROGRAMS =
+lib_LTLIBRARIES =
+noinst_LIBRARIES =
+pkginclude_HEADERS =
+pkgconfigdir = $(libdir)/pkgconfig
+pkgconfig_DATA =
+examplesdir = $(docdir)/examples
+dist_examples_DATA =
+EXTRA_DIST =
+CLEANFILES =
+TESTS =
+unit_test_sources =
+
+include src/common/local.mk
+include src/common/hosts/local.mk
+include src/daemon/local.mk
+include src/daemon/front/pmix/local.mk
+include src/daemon/topo/local.mk
+include src/client/lib/local.mk
+include src/client/cli/local.mk
+include src/client/fabric/local.mk
+include src/client/traffic/local.mk
+include contrib/local.mk
+include test/local.mk

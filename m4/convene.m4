@@ -1,0 +1,23 @@
+# CONVENE_OPTIONAL(name, PREFIX, modules, what): --with-name, found by default if it is installed.
+AC_DEFUN([CONVENE_OPTIONAL], [
+  AC_ARG_WITH([$1], [AS_HELP_STRING([--without-$1], [leave out $4])], [], [with_$1=auto])
+  AS_IF([test "$with_$1" != no], [
+    PKG_CHECK_MODULES([$2], [$3], [with_$1=yes], [
+      AS_IF([test "$with_$1" = yes], [AC_MSG_ERROR([--with-$1 needs $3])])
+      AC_MSG_WARN([$3 was not found: leaving out $4])
+      with_$1=no
+    ])
+  ])
+  AS_IF([test "$with_$1" = yes], [AC_DEFINE([HAVE_$2], [1], [Build $4])])
+  AM_CONDITIONAL([HAVE_$2], [test "$with_$1" = yes])
+])
+
+# CONVENE_PREFER_STATIC(PREFIX, library, function): link the archive, where there is one.
+AC_DEFUN([CONVENE_PREFER_STATIC], [
+  AC_MSG_CHECKING([for lib$2.a])
+  convene_saved_libs=$LIBS
+  LIBS="-l:lib$2.a -pthread"
+  AC_LINK_IFELSE([AC_LANG_PROGRAM([[extern "C" int $3();]], [[return $3();]])],
+    [$1_LIBS=-l:lib$2.a; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+  LIBS=$convene_saved_libs
+])
