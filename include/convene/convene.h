@@ -34,68 +34,68 @@ enum {
 };
 
 typedef enum { CONVENE_LOCAL = 1, CONVENE_REMOTE = 2, CONVENE_GLOBAL = 3 } convene_scope_t;
-enum { CONVENE_COLLECT = 1 }; /* fence flag: bring every rank's data to every host */
+enum { CONVENE_COLLECT = 1 };  /* fence flag: bring every rank's data to every host */
 enum { CONVENE_FOREVER = -1 }; /* as a time limit */
 
-int convene_init(convene_t **client);
-int convene_finalize(convene_t *client);
-int convene_abort(convene_t *client, int status, const char *message);
-const char *convene_strerror(int status);
+int convene_init(convene_t** client);
+int convene_finalize(convene_t* client);
+int convene_abort(convene_t* client, int status, const char* message);
+const char* convene_strerror(int status);
 
-uint32_t convene_rank(const convene_t *client);
-uint32_t convene_size(const convene_t *client);
+uint32_t convene_rank(const convene_t* client);
+uint32_t convene_size(const convene_t* client);
 
-int convene_put(convene_t *client, convene_scope_t scope, const char *key, const void *value,
+int convene_put(convene_t* client, convene_scope_t scope, const char* key, const void* value,
                 size_t size);
-int convene_commit(convene_t *client);
+int convene_commit(convene_t* client);
 /* Commits, then waits for the listed ranks; NULL, 0 is the whole job. */
-int convene_fence(convene_t *client, const uint32_t *ranks, size_t count, unsigned flags);
+int convene_fence(convene_t* client, const uint32_t* ranks, size_t count, unsigned flags);
 /* Waits for the key to be committed. The value is lent until convene_finalize. */
-int convene_get(convene_t *client, uint32_t rank, const char *key, const void **value,
-                size_t *size);
+int convene_get(convene_t* client, uint32_t rank, const char* key, const void** value,
+                size_t* size);
 
 /* The time limit of this client's blocking calls, in milliseconds. The default is none. */
-int convene_set_timeout(convene_t *client, int milliseconds);
+int convene_set_timeout(convene_t* client, int milliseconds);
 
 /* Non-blocking calls give a request, which the caller must free. */
-int convene_fence_nb(convene_t *client, const uint32_t *ranks, size_t count, unsigned flags,
-                     convene_request_t **request);
-int convene_get_nb(convene_t *client, uint32_t rank, const char *key, convene_request_t **request);
+int convene_fence_nb(convene_t* client, const uint32_t* ranks, size_t count, unsigned flags,
+                     convene_request_t** request);
+int convene_get_nb(convene_t* client, uint32_t rank, const char* key, convene_request_t** request);
 /* The request's status, or CONVENE_ERR_TIMEOUT while it is unfinished. A limit of 0 only tests. */
-int convene_wait(convene_request_t *request, int milliseconds);
+int convene_wait(convene_request_t* request, int milliseconds);
 /* The value of a finished get, lent until convene_finalize. */
-int convene_request_value(const convene_request_t *request, const void **value, size_t *size);
-void convene_request_free(convene_request_t *request);
+int convene_request_value(const convene_request_t* request, const void** value, size_t* size);
+void convene_request_free(convene_request_t* request);
 /* A descriptor that polls readable when a request may have finished. */
-int convene_fd(convene_t *client);
+int convene_fd(convene_t* client);
 
 /* An attribute of a rank or its job, as text lent until convene_finalize: "job", "size", "host",
  * "node_rank", "node_count", "local_rank", "local_size", "local_peers", "appnum" and others. */
-int convene_attribute(convene_t *client, uint32_t rank, const char *name, const char **value);
-int convene_attribute_u32(convene_t *client, uint32_t rank, const char *name, uint32_t *value);
+int convene_attribute(convene_t* client, uint32_t rank, const char* name, const char** value);
+int convene_attribute_u32(convene_t* client, uint32_t rank, const char* name, uint32_t* value);
 
 /* The ranks that failed or were lost, in order. Stores at most `capacity`, and counts them all. */
-int convene_dead_ranks(convene_t *client, uint32_t *ranks, size_t capacity, size_t *count);
+int convene_dead_ranks(convene_t* client, uint32_t* ranks, size_t capacity, size_t* count);
 
 /* Names are shared by a job, the jobs that it spawns, and the other jobs of its pool. */
-int convene_publish(convene_t *client, const char *name, const void *value, size_t size);
-int convene_unpublish(convene_t *client, const char *name);
+int convene_publish(convene_t* client, const char* name, const void* value, size_t size);
+int convene_unpublish(convene_t* client, const char* name);
 /* Waits up to `milliseconds` for the name; with 0 a missing one is CONVENE_ERR_NOT_FOUND. */
-int convene_lookup(convene_t *client, const char *name, int milliseconds, const void **value,
-                   size_t *size);
+int convene_lookup(convene_t* client, const char* name, int milliseconds, const void** value,
+                   size_t* size);
 
 typedef struct {
   size_t struct_size;      /* sizeof(convene_program_t), so that the struct can grow */
   uint32_t count;          /* ranks */
-  const char *const *argv; /* ends with NULL */
-  const char *const *env;  /* NAME=VALUE, added to the job's; ends with NULL, or is NULL */
-  const char *directory;   /* NULL: the job's */
-  const char *hosts;       /* NULL: the least busy of the job's; or a list such as "a,b" */
+  const char* const* argv; /* ends with NULL */
+  const char* const* env;  /* NAME=VALUE, added to the job's; ends with NULL, or is NULL */
+  const char* directory;   /* NULL: the job's */
+  const char* hosts;       /* NULL: the least busy of the job's; or a list such as "a,b" */
 } convene_program_t;
 
 /* Starts a new job and waits until its ranks run. Its id is lent until convene_finalize. */
-int convene_spawn(convene_t *client, const convene_program_t *programs, size_t count,
-                  const char **job);
+int convene_spawn(convene_t* client, const convene_program_t* programs, size_t count,
+                  const char** job);
 
 #pragma GCC visibility pop
 #ifdef __cplusplus

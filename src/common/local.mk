@@ -1,4 +1,15 @@
 noinst_LIBRARIES += libcommon.a
 libcommon_a_SOURCES = \
   src/common/base/error.cpp \
-  src/common/base/format.cpp
+  src/common/base/format.cpp \
+  src/common/base/placement.cpp \
+  src/common/base/rank_set.cpp \
+  src/common/base/text.cpp \
+  src/common/os/fd.cpp \
+  src/common/os/run_directory.cpp \
+  src/common/os/system.cpp \
+  src/common/wire/codec.cpp \
+  src/common/wire/frame.cpp \
+  src/common/wire/inbox.cpp \
+  src/common/wire/job.cpp \
+  src/common/wire/segment.cpp

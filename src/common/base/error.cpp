@@ -25,8 +25,9 @@ std::string describe_errno(int number) {
     case ENFILE:
       return text + " (see the limit fs.file-max)";
     case EAGAIN:
-      return fmt::format("{} (the limit on processes, `ulimit -u`, is {}; a cgroup may set pids.max)",
-                         text, limit_of(RLIMIT_NPROC));
+      return fmt::format(
+          "{} (the limit on processes, `ulimit -u`, is {}; a cgroup may set pids.max)", text,
+          limit_of(RLIMIT_NPROC));
     default:
       return text;
   }

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace convene {
+
+// The whole of `text` as a decimal integer, or nothing.
+template <class Integer>
+std::optional<Integer> parse_number(std::string_view text) {
+  Integer number{};
+  const char* end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  if (error != std::errc() || stop != end) return std::nullopt;
+  return number;
+}
+
+// Keeps empty parts.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+std::string_view trim(std::string_view text);
+
+// Safe for a terminal: control characters and broken UTF-8 become \n, \x1b and so on.
+std::string printable(std::string_view text);
+// One word for a POSIX shell, quoted only if it has to be.
+std::string shell_quote(std::string_view word);
+// "SIGSEGV", or "signal 40" for one without a name.
+std::string signal_name(int number);
+
+std::string to_hex(std::string_view bytes);
+std::optional<std::string> from_hex(std::string_view text);
+
+// The NAME of "NAME=VALUE".
+inline std::string_view variable_name(std::string_view entry) {
+  return entry.substr(0, entry.find('='));
+}
+// The last VALUE that `entries` give to `name`.
+std::optional<std::string_view> find_variable(const std::vector<std::string>& entries,
+                                              std::string_view name);
+
+}  // namespace convene

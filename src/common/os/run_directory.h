@@ -1,0 +1,26 @@
+// Each daemon has a private directory, BASE/convene-UID-TREE-HOST, that holds its socket. The name
+// is random and has no shared parent, so another user cannot plant it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "common/base/ids.h"
+#include "common/os/fd.h"
+
+namespace convene {
+
+// $CONVENE_TMPDIR, else /dev/shm, else /tmp.
+std::string run_directory_base();
+std::string run_directory_path(std::string_view tree_id, HostIndex host);
+// This user's run directories on this host, whether or not their daemons live.
+std::vector<std::string> list_run_directories();
+inline std::string socket_path_in(const std::string& run_directory) {
+  return run_directory + "/socket";
+}
+
+// These two leave errno set when they give no descriptor. `flags` may be SOCK_NONBLOCK.
+Fd listen_on_unix_socket(const std::string& path);
+Fd connect_to_unix_socket(const std::string& path, int flags = 0);
+
+}  // namespace convene

@@ -1,0 +1,51 @@
+// What a daemon asks of convene-topo on its standard input, and what comes back on its output.
+#pragma once
+
+#include "common/wire/codec.h"
+
+namespace convene::wire {
+
+struct BindingPolicy {
+  std::string map_by;   // within a host: "package", "numa", "l3", "core", "hwthread", or none
+  std::string bind_to;  // the same, or "none"
+  std::uint32_t cpus_per_rank = 0;
+  std::uint32_t gpus_per_rank = 0;
+
+  // Only then is hwloc loaded.
+  bool needs_topology() const {
+    return !map_by.empty() || (!bind_to.empty() && bind_to != "none") || cpus_per_rank > 0 ||
+           gpus_per_rank > 0;
+  }
+  void fields(Fields& f) {
+    f("map_by", map_by)("bind_to", bind_to)("cpus_per_rank", cpus_per_rank);
+    f("gpus_per_rank", gpus_per_rank);
+  }
+};
+
+struct BindRequest {
+  BindingPolicy policy;
+  std::uint32_t ranks = 0;       // on this host
+  RankSet busy_cpus;             // bound by other jobs
+  std::vector<std::string> env;  // the ranks', for CUDA_VISIBLE_DEVICES and its kin
+  void fields(Fields& f) {
+    f("policy", policy)("ranks", ranks)("busy_cpus", busy_cpus)("env", env);
+  }
+};
+
+struct RankBinding {
+  RankSet cpus;  // by the kernel's numbers; empty if the rank is not bound
+  RankSet numa_nodes;
+  std::vector<std::string> env;
+  std::string locality;  // as PMIX_LOCALITY_STRING has it
+  void fields(Fields& f) {
+    f("cpus", cpus)("numa_nodes", numa_nodes)("env", env)("locality", locality);
+  }
+};
+
+struct BindResult {
+  std::string error;
+  std::vector<RankBinding> ranks;  // by local rank
+  void fields(Fields& f) { f("error", error)("ranks", ranks); }
+};
+
+}  // namespace convene::wire

@@ -1,0 +1,70 @@
+#include "common/wire/job.h"
+
+#include <fmt/core.h>
+
+#include "common/base/text.h"
+
+namespace convene::wire {
+
+std::uint32_t JobSpec::program_of(Rank rank) const {
+  std::uint32_t index = 0;
+  while (index + 1 < programs.size() && rank >= programs[index].count) {
+    rank -= programs[index++].count;
+  }
+  return index;
+}
+
+std::vector<std::uint32_t> JobSpec::program_sizes() const {
+  std::vector<std::uint32_t> sizes;
+  sizes.reserve(programs.size());
+  for (const Program& program : programs) sizes.push_back(program.count);
+  return sizes;
+}
+
+void JobSpec::fields(Fields& f) {
+  f("name", name)("programs", programs)("placement", placement);
+  f("ranks_per_host", ranks_per_host)("round_robin", round_robin)("binding", binding);
+  f("env", env)("directory", directory)("limits", limits)("umask", umask)("torch", torch);
+  f("input", input)("input_rank", input_rank)("terminal", terminal);
+  f("keep_going", keep_going)("grace", grace)("join_notice", join_notice);
+  f("report_ranks", report_ranks);
+  f("number", number)("run", run)("parent", parent)("parent_rank", parent_rank)("preput", preput);
+  f("master_address", master_address)("master_port", master_port);
+}
+
+std::string job_id(std::string_view tree_id, JobNumber number) {
+  return number == 1 ? std::string(tree_id) : fmt::format("{}.{}", tree_id, number);
+}
+
+JobNumber job_number(std::string_view tree_id, std::string_view id) {
+  if (!id.starts_with(tree_id)) return 0;
+  id.remove_prefix(tree_id.size());
+  if (id.empty()) return 1;
+  return id[0] == '.' ? parse_number<JobNumber>(id.substr(1)).value_or(0) : 0;
+}
+
+std::string RankExit::describe() const {
+  if (out_of_memory) return "was killed by the kernel for running out of memory";
+  if (signal != 0) return "was killed by " + signal_name(signal);
+  return fmt::format("exited with status {}", code);
+}
+
+void RankExit::fields(Fields& f) {
+  f("rank", rank)("pid", pid)("code", code)("signal", signal);
+  f("ended_by_convene", ended_by_convene)("out_of_memory", out_of_memory);
+  f("wall_time", wall_time)("cpu_time", cpu_time)("peak_kib", peak_kib);
+}
+
+const char* name_of(JobState state) {
+  constexpr const char* kNames[] = {"queued", "starting", "running", "ending", "ended"};
+  return state <= JobState::ended ? kNames[static_cast<int>(state)] : "unknown";
+}
+
+void JobSummary::fields(Fields& f) {
+  f("number", number)("run", run)("id", id)("name", name)("command", command)("state", state);
+  f("size", size)("placement", placement)("program_sizes", program_sizes);
+  f("joined", joined)("exited", exited)("dead", dead)("cause", cause);
+  f("submitted_at", submitted_at)("started_at", started_at)("ended_at", ended_at);
+}
+
+}  // namespace convene::wire

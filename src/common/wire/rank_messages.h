@@ -1,0 +1,185 @@
+// What a rank says to its daemon, over the socket in CONVENE_SOCKET. See docs/wire.md.
+//
+// Each request gets exactly one reply, with the request's kind and tag, in any order; so a
+// non-blocking fence or get is the same message as a blocking one. A malformed frame gets a Reply
+// of kind kRefusalKind, and the connection is closed.
+#pragma once
+
+#include "common/wire/frame.h"
+#include "common/wire/job.h"
+
+namespace convene::wire {
+
+inline constexpr Kind kRefusalKind = 0;
+
+enum class Role : std::uint8_t {
+  rank,
+  control,  // the launcher and the other commands: see control_messages.h
+  proxy,    // speaks for all of a job's ranks on this host; a header's sender says for which
+};
+
+// The first frame on every connection.
+struct Ident {
+  static constexpr Kind kKind = kIdentKind;
+  std::uint32_t version = kVersion;  // the newest that the client speaks
+  Role role = Role::rank;
+  std::string job;  // CONVENE_JOB
+  Rank rank = 0;    // CONVENE_RANK
+  void fields(Fields& f) { f("version", version)("role", role)("job", job)("rank", rank); }
+};
+
+struct IdentReply {
+  Status status = Status::ok;
+  std::string message;
+  std::uint32_t version = kVersion;  // the one that both will speak
+  std::string tree;
+  HostIndex host = 0;
+  JobNumber job = 0;
+  std::uint32_t size = 0;
+  RankSet local_ranks;
+  std::uint64_t quota = 0;  // bytes that each rank may put
+  void fields(Fields& f) {
+    f("status", status)("message", message)("version", version)("tree", tree)("host", host);
+    f("job", job)("size", size)("local_ranks", local_ranks)("quota", quota);
+  }
+};
+
+struct Reply {
+  Status status = Status::ok;
+  std::string message;  // says more about a failure
+  Bytes value;
+  // A fence's reply: if not 0, a sealed memfd of this size comes with the frame's first byte.
+  std::uint64_t segment_size = 0;
+  void fields(Fields& f) {
+    f("status", status)("message", message)("value", value)("segment_size", segment_size);
+  }
+};
+
+// Puts and commits all of the entries, or none.
+struct Put {
+  static constexpr Kind kKind = 2;
+  std::vector<Entry> entries;
+  void fields(Fields& f) { f("entries", entries); }
+};
+
+struct Members {
+  JobNumber job = 0;  // 0: the sender's
+  RankSet ranks;
+  bool operator==(const Members&) const = default;
+  bool operator<(const Members& other) const {
+    return job != other.job ? job < other.job : ranks < other.ranks;
+  }
+  void fields(Fields& f) { f("job", job)("ranks", ranks); }
+};
+
+// Any fence may bring a segment: without `collect` it only marks the keys that were put again.
+struct Fence {
+  static constexpr Kind kKind = 3;
+  std::vector<Members> members;  // none: the whole job
+  bool collect = false;
+  std::vector<Entry> entries;  // put first; if they are refused the fence is not entered
+  void fields(Fields& f) { f("members", members)("collect", collect)("entries", entries); }
+};
+
+struct Get {
+  static constexpr Kind kKind = 4;
+  JobNumber job = 0;  // 0: the sender's
+  Rank rank = 0;
+  std::string key;
+  Millis timeout = kForever;
+  void fields(Fields& f) { f("job", job)("rank", rank)("key", key)("timeout", timeout); }
+};
+
+// The value is text. Of any rank: "job", "parent_job", "size", "universe_size", "node_count",
+// "program_count", "process_map", "host", "node_rank", "local_rank", "local_size", "local_peers"
+// (such as "0-3") and "appnum". Of a rank on the same host: "cpus" and "locality".
+struct Attribute {
+  static constexpr Kind kKind = 5;
+  Rank rank = 0;
+  std::string name;
+  void fields(Fields& f) { f("rank", rank)("name", name); }
+};
+
+// The reply comes once the job is ending.
+struct Abort {
+  static constexpr Kind kKind = 6;
+  std::int32_t code = 1;
+  std::string message;
+  void fields(Fields& f) { f("code", code)("message", message); }
+};
+
+struct Finalize {
+  static constexpr Kind kKind = 7;
+  void fields(Fields&) {}
+};
+
+// The value is text, such as "1,3-5".
+struct DeadRanks {
+  static constexpr Kind kKind = 8;
+  void fields(Fields&) {}
+};
+
+struct Publish {
+  static constexpr Kind kKind = 9;
+  std::string name;
+  Bytes value;
+  void fields(Fields& f) { f("name", name)("value", value); }
+};
+
+struct Lookup {
+  static constexpr Kind kKind = 10;
+  std::string name;
+  Millis timeout = 0;  // 0: a missing name is not_found at once
+  void fields(Fields& f) { f("name", name)("timeout", timeout); }
+};
+
+struct Unpublish {
+  static constexpr Kind kKind = 11;
+  std::string name;
+  void fields(Fields& f) { f("name", name); }
+};
+
+// The reply comes when the new job's ranks run, and its value is that job's id.
+struct Spawn {
+  static constexpr Kind kKind = 12;
+  std::vector<Program> programs;
+  std::vector<Entry> preput;
+  void fields(Fields& f) { f("programs", programs)("preput", preput); }
+};
+
+// The value is an encoded JobMap. It works for any job of the tree that has not ended.
+struct DescribeJob {
+  static constexpr Kind kKind = 13;
+  JobNumber job = 0;  // 0: the sender's
+  void fields(Fields& f) { f("job", job); }
+};
+
+struct JobMap {
+  JobNumber job = 0;
+  JobNumber parent = 0;
+  Rank parent_rank = 0;
+  Placement placement;                  // by host index
+  std::vector<std::string> node_names;  // in the order of placement.nodes()
+  std::vector<std::uint32_t> program_sizes;
+  std::uint32_t universe_size = 0;
+  void fields(Fields& f) {
+    f("job", job)("parent", parent)("parent_rank", parent_rank)("placement", placement);
+    f("node_names", node_names)("program_sizes", program_sizes)("universe_size", universe_size);
+  }
+};
+
+// From a proxy: the sender has connected to it.
+struct Join {
+  static constexpr Kind kKind = 14;
+  void fields(Fields&) {}
+};
+
+// To a proxy, unasked and with tag 0: a get waits for this key of a rank that it speaks for.
+struct Wanted {
+  static constexpr Kind kKind = 15;
+  Rank rank = 0;
+  std::string key;
+  void fields(Fields& f) { f("rank", rank)("key", key); }
+};
+
+}  // namespace convene::wire
