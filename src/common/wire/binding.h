@@ -10,7 +10,11 @@ struct BindingPolicy {
   std::string bind_to;  // the same, or "none"
   std::uint32_t cpus_per_rank = 0;
   std::uint32_t gpus_per_rank = 0;
+  bool rank_per_gpu = false;           // --ppn gpu
+  std::uint32_t ranks_per_object = 0;  // of `map_by`, as in "ppr:2:package"
 
+  // How many ranks a host takes then depends on its hardware.
+  bool sets_rank_count() const { return rank_per_gpu || ranks_per_object > 0; }
   // Only then is hwloc loaded.
   bool needs_topology() const {
     return !map_by.empty() || (!bind_to.empty() && bind_to != "none") || cpus_per_rank > 0 ||
@@ -18,7 +22,8 @@ struct BindingPolicy {
   }
   void fields(Fields& f) {
     f("map_by", map_by)("bind_to", bind_to)("cpus_per_rank", cpus_per_rank);
-    f("gpus_per_rank", gpus_per_rank);
+    f("gpus_per_rank", gpus_per_rank)("rank_per_gpu", rank_per_gpu);
+    f("ranks_per_object", ranks_per_object);
   }
 };
 
