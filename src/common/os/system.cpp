@@ -4,6 +4,7 @@
 #include <sys/random.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <climits>
 #include <ctime>
 
@@ -34,6 +35,16 @@ std::int64_t monotonic_micros() {
 
 Millis unix_millis() {
   return micros_of(CLOCK_REALTIME) / 1000;
+}
+
+Deadline::Deadline(Millis limit)
+    : end_micros_(limit < 0 ? -1 : monotonic_micros() + 1000 * std::min<Millis>(limit, 1LL << 50)) {
+}
+
+int Deadline::remaining() const {
+  if (end_micros_ < 0) return -1;
+  const Millis left = (end_micros_ - monotonic_micros() + 999) / 1000;
+  return static_cast<int>(std::clamp<Millis>(left, 0, INT_MAX));
 }
 
 std::string host_name() {

@@ -15,6 +15,18 @@ inline Millis monotonic_millis() {
 }
 Millis unix_millis();
 
+// The end of a time limit that starts now. A negative limit never ends.
+class Deadline {
+ public:
+  explicit Deadline(Millis limit);
+  // What poll() takes: -1 for no limit, else the milliseconds that are left, rounded up.
+  int remaining() const;
+  bool passed() const { return remaining() == 0; }
+
+ private:
+  std::int64_t end_micros_;
+};
+
 std::string host_name();
 // The CPUs that this process may run on.
 std::uint32_t usable_cpu_count();
