@@ -6,6 +6,7 @@ libcommon_a_SOURCES = \
   src/common/base/rank_set.cpp \
   src/common/base/text.cpp \
   src/common/os/fd.cpp \
+  src/common/os/linked_mpi.cpp \
   src/common/os/frame_connection.cpp \
   src/common/os/run_directory.cpp \
   src/common/os/system.cpp \
