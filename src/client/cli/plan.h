@@ -18,6 +18,7 @@ struct HostOptions {
   std::string launcher = "auto";      // "ssh", "slurm" or "manual"
   std::string rsh;                    // as typed
   Millis dead_after = 15000;
+  std::uint32_t fanout = 0;  // 0: the default
 };
 
 // A tree on every chosen host, for a pool. The first host is always this one, with no slots if it

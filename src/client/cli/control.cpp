@@ -1,0 +1,183 @@
+#include "client/cli/control.h"
+
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "client/cli/root_daemon.h"
+#include "common/os/run_directory.h"
+#include "common/os/system.h"
+
+namespace convene {
+namespace {
+
+constexpr std::size_t kLargestRead = limits::kMiB;
+constexpr Millis kClosePatience = 5000;
+
+bool has_passed(Millis deadline) {
+  return deadline != kForever && monotonic_millis() >= deadline;
+}
+
+std::string ident_frame() {
+  return wire::frame_of(wire::Ident{.role = wire::Role::control});
+}
+
+}  // namespace
+
+Control::Control(const wire::TreeSpec& tree)
+    : outbox_(ident_frame()), dead_after_(tree.dead_after) {
+  auto [ours, theirs] = make_socket_pair();
+  socket_ = std::move(ours);
+  daemon_ = start_root_daemon(theirs, /*stays=*/!tree.pool.empty());
+  send(tree);
+}
+
+Control::Control(const std::string& run_directory)
+    : socket_(connect_to_unix_socket(socket_path_in(run_directory), SOCK_NONBLOCK)),
+      outbox_(ident_frame()) {
+  if (!socket_) {
+    throw DaemonLost(
+        fmt::format("cannot reach the daemon in {}: {}", run_directory, describe_errno(errno)));
+  }
+}
+
+Control::~Control() {
+  flush();
+  close_tree();
+}
+
+void Control::flush() {
+  while (unsent() > 0) {
+    const ssize_t count =
+        ::send(socket_.get(), outbox_.data() + sent_, unsent(), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (count < 0 && (errno == EAGAIN || errno == EINTR)) break;
+    // If the daemon has gone, its last words are still to be read.
+    sent_ += count < 0 ? unsent() : count;
+  }
+  if (sent_ >= unsent()) outbox_.erase(0, std::exchange(sent_, 0));
+}
+
+void Control::wait(std::span<pollfd> others, Millis deadline) {
+  flush();
+  std::vector<pollfd> all(others.begin(), others.end());
+  all.push_back({socket_.get(), static_cast<short>(unsent() > 0 ? POLLIN | POLLOUT : POLLIN), 0});
+  const Millis start = monotonic_millis();
+  const Millis tick = wire::Heartbeat::interval(dead_after_);
+  const Millis pause = std::max<Millis>(earlier(deadline, start + tick) - start, 0);
+  if (poll(all.data(), all.size(), static_cast<int>(pause)) < 0 && errno != EINTR) {
+    fail_errno("cannot wait for the daemon");
+  }
+  std::copy_n(all.begin(), others.size(), others.begin());
+  if ((all.back().revents & ~POLLOUT) != 0) return read_some();
+  // Only the time that was asked for counts, so that time spent stopped is not silence.
+  silence_ += std::min(monotonic_millis() - start, pause);
+  if (silence_ > dead_after_ + tick) {
+    lose_daemon(
+        fmt::format("it has been silent for {:g} s", static_cast<double>(dead_after_) / 1e3));
+  }
+}
+
+void Control::read_some() {
+  const std::span<char> room = inbox_.room(read_size_);
+  const ssize_t count = recv(socket_.get(), room.data(), room.size(), MSG_DONTWAIT);
+  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
+  if (count <= 0) lose_daemon("it ended unexpectedly");
+  if (static_cast<std::size_t>(count) == room.size()) {
+    read_size_ = std::min(2 * read_size_, kLargestRead);
+  }
+  silence_ = 0;
+  inbox_.commit(count);
+  while (auto frame = wire::parse_frame(inbox_.bytes(), limits::kControlFrame)) {
+    inbox_.consume(frame->size());
+    accept(std::move(*frame));
+  }
+}
+
+void Control::accept(wire::Frame frame) {
+  if (frame.is<wire::Ident>()) {
+    ident_ = frame.as<wire::IdentReply>();
+    if (ident_.status != Status::ok) fail("the daemon refused: {}", ident_.message);
+  } else if (frame.header.kind == wire::kRefusalKind) {
+    fail("the daemon refused: {}", frame.as<wire::Reply>().message);
+  } else if (frame.is<wire::Heartbeat>()) {
+    const Millis dead_after = frame.as<wire::Heartbeat>().dead_after;
+    if (dead_after > 0) dead_after_ = dead_after;
+  } else {
+    received_.push_back(std::move(frame));
+  }
+}
+
+void Control::lose_daemon(std::string_view how) {
+  lost_ = true;
+  throw DaemonLost(fmt::format("lost the daemon on {}: {}", host_name(), how));
+}
+
+std::optional<wire::Frame> Control::next() {
+  if (received_.empty()) return std::nullopt;
+  wire::Frame frame = std::move(received_.front());
+  received_.pop_front();
+  return frame;
+}
+
+std::optional<wire::Frame> Control::receive(Millis deadline) {
+  while (received_.empty()) {
+    wait({}, deadline);
+    if (has_passed(deadline)) break;
+  }
+  return next();
+}
+
+std::optional<wire::Frame> Control::await_reply(std::uint32_t tag, Millis deadline) {
+  for (std::size_t seen = 0;; wait({}, deadline)) {
+    for (; seen < received_.size(); ++seen) {
+      if (received_[seen].header.tag != tag) continue;
+      wire::Frame reply = std::move(received_[seen]);
+      received_.erase(received_.begin() + static_cast<std::ptrdiff_t>(seen));
+      return reply;
+    }
+    if (has_passed(deadline)) return std::nullopt;
+  }
+}
+
+std::vector<wire::Answer> Control::ask(wire::Query query, const RankSet& expected,
+                                       Millis deadline) {
+  query.ticket = last_tag_ + 1;
+  send(query);
+  std::vector<wire::Answer> answers;
+  RankSet missing = expected;
+  while (!missing.empty() && !has_passed(deadline)) {
+    wait({}, deadline);
+    std::erase_if(received_, [&](const wire::Frame& frame) {
+      if (!frame.is<wire::Answer>()) return false;
+      auto answer = frame.as<wire::Answer>();
+      if (answer.ticket == query.ticket) {
+        missing.remove(answer.host);
+        answers.push_back(std::move(answer));
+      }
+      return true;
+    });
+  }
+  std::sort(answers.begin(), answers.end(),
+            [](const wire::Answer& a, const wire::Answer& b) { return a.host < b.host; });
+  return answers;
+}
+
+wire::TreeState Control::await_tree() {
+  auto state = await_reply(kTreeSpecTag, kForever)->as<wire::TreeState>();
+  if (state.cause.is_failure()) throw Error(state.cause.message);
+  return state;
+}
+
+void Control::close_tree() noexcept {
+  if (daemon_ == 0) return;
+  bool closed = false;
+  try {
+    closed = !lost_ && await_reply(send(wire::Close{}), monotonic_millis() + kClosePatience);
+  } catch (const std::exception&) {
+    closed = silence_ <= dead_after_;  // it has gone, which is what was asked
+  }
+  reap_root_daemon(std::exchange(daemon_, 0), closed ? kClosePatience : 0);
+}
+
+}  // namespace convene

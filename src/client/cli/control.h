@@ -1,0 +1,98 @@
+#pragma once
+
+#include <poll.h>
+#include <sys/types.h>
+
+#include <deque>
+#include <span>
+
+#include "common/base/error.h"
+#include "common/os/fd.h"
+#include "common/wire/control_messages.h"
+#include "common/wire/inbox.h"
+
+namespace convene {
+
+// The daemon has gone, or has been silent for too long.
+class DaemonLost : public Error {
+ public:
+  using Error::Error;
+};
+
+// A control connection to a tree. A deadline is a time by monotonic_millis(), or kForever; any wait
+// also ends, with DaemonLost, when the daemon does.
+class Control {
+ public:
+  static constexpr std::uint32_t kTreeSpecTag = 1;
+
+  // Starts a root daemon. Requests may follow at once; await_tree() waits for the hosts.
+  explicit Control(const wire::TreeSpec& tree);
+  // Connects to the daemon that owns a run directory. Throws DaemonLost if none listens there.
+  explicit Control(const std::string& run_directory);
+  Control(const Control&) = delete;
+  Control& operator=(const Control&) = delete;
+  ~Control();
+
+  // Queues a request and gives its tag. Waiting sends it.
+  template <class Request>
+  std::uint32_t send(const Request& request) {
+    wire::append_frame(outbox_, {Request::kKind, 0, ++last_tag_}, request);
+    return last_tag_;
+  }
+
+  // The next reply or event, or nothing at the deadline.
+  std::optional<wire::Frame> receive(Millis deadline);
+
+  // These three keep the other frames that come meanwhile for receive().
+  template <class Reply, class Request>
+  std::optional<Reply> call(const Request& request, Millis deadline) {
+    const auto reply = await_reply(send(request), deadline);
+    return reply ? std::optional(reply->template as<Reply>()) : std::nullopt;
+  }
+  // The Answers that come by the deadline, in the order of their hosts. It returns as soon as all
+  // of `expected` have answered.
+  std::vector<wire::Answer> ask(wire::Query query, const RankSet& expected, Millis deadline);
+  // The tree that this connection started, once it is up. Throws if a host cannot be started.
+  wire::TreeState await_tree();
+
+  // For a loop of one's own: waits once, for the daemon or `others`, then sends and reads what it
+  // can. Call next() until it gives nothing before waiting again.
+  void wait(std::span<pollfd> others, Millis deadline);
+  std::optional<wire::Frame> next();
+  void flush();
+  std::size_t unsent() const { return outbox_.size() - sent_; }
+
+  // Ends the tree that this connection started, and reaps its root. The destructor does so too.
+  void close_tree() noexcept;
+  // Leaves it standing instead.
+  void release_tree() { daemon_ = 0; }
+
+  // Known once any reply has come.
+  const wire::IdentReply& ident() const { return ident_; }
+
+ private:
+  std::optional<wire::Frame> await_reply(std::uint32_t tag, Millis deadline);
+  void read_some();
+  void accept(wire::Frame frame);
+  [[noreturn]] void lose_daemon(std::string_view how);
+
+  Fd socket_;
+  pid_t daemon_ = 0;
+  std::string outbox_;
+  std::size_t sent_ = 0;
+  wire::Inbox inbox_;
+  std::size_t read_size_ = 4 * limits::kKiB;
+  std::deque<wire::Frame> received_;
+  std::uint32_t last_tag_ = 0;
+  wire::IdentReply ident_;
+  Millis dead_after_ = wire::TreeSpec().dead_after;
+  Millis silence_ = 0;
+  bool lost_ = false;
+};
+
+// The earlier of two deadlines.
+inline Millis earlier(Millis one, Millis other) {
+  return one == kForever || (other != kForever && other < one) ? other : one;
+}
+
+}  // namespace convene

@@ -1,0 +1,16 @@
+// The process at the root of a tree that this command starts.
+#pragma once
+
+#include <sys/types.h>
+
+#include "common/base/ids.h"
+#include "common/os/fd.h"
+
+namespace convene {
+
+// One that `stays` after this command gets none of its descriptors, so that it holds no pipe open.
+pid_t start_root_daemon(const Fd& control_socket, bool stays);
+// Kills it if it has not ended in time; its warden then cleans up.
+void reap_root_daemon(pid_t daemon, Millis patience);
+
+}  // namespace convene
