@@ -1,0 +1,124 @@
+#include "client/fabric/listener.h"
+
+#include <unistd.h>
+
+#include <numeric>
+
+namespace convene::fabric {
+namespace {
+
+constexpr uint32_t kDefaultMaxClients = 1024;
+
+// The errno of binding the address. UCX would print an error for every busy port of a range.
+int probe(const SocketAddress& address) {
+  const int descriptor = socket(address.get()->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (descriptor < 0) return errno;
+  const int on = 1;
+  setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
+  const int error = bind(descriptor, address.get(), address.size()) == 0 ? 0 : errno;
+  close(descriptor);
+  return error;
+}
+
+// With one device chosen, "any address" means that device's.
+SocketAddress address_to_bind(const Url& url, const Settings& settings) {
+  const SocketAddress address = SocketAddress::resolve(url.host, 0);
+  const std::vector<std::string> devices = device_names(settings.devices);
+  if (!address.is_any() || devices.size() != 1) return address;
+  return SocketAddress::of_interface(devices[0]).value_or(address);
+}
+
+SocketAddress reachable(const SocketAddress& bound) {
+  if (!bound.is_any()) return bound;
+  return SocketAddress::of_interface("")
+      .value_or(SocketAddress::resolve("127.0.0.1", 0))
+      .with_port(bound.port());
+}
+
+}  // namespace
+
+Listener::Listener(Core& core, WorkerPool& pool, const convene_listen_options_t& options)
+    : core_(core), pool_(pool), options_(options), loads_(std::make_shared<Loads>(pool.size())) {}
+
+std::shared_ptr<Listener> Listener::open(Core& core, WorkerPool& pool,
+                                         const convene_listen_options_t& options) {
+  const Url url = Url::parse(options.url ? options.url : "");
+  const SocketAddress address = address_to_bind(url, core.settings);
+  const auto close_in_turn = [&pool](Listener* closing) {
+    pool[0].post([closing] {
+      if (closing->listener_ != nullptr) ucp_listener_destroy(closing->listener_);
+      delete closing;
+    });
+  };
+  std::shared_ptr<Listener> listener(new Listener(core, pool, options), close_in_turn);
+  pool.run(pool[0], [&] { listener->bind(address, url); });
+  return listener;
+}
+
+void Listener::bind(const SocketAddress& address, const Url& url) {
+  std::string reason;
+  for (uint32_t port = url.first_port; port <= url.last_port; ++port) {
+    const SocketAddress candidate = address.with_port(static_cast<uint16_t>(port));
+    const int error = probe(candidate);
+    const ucs_status_t status = error == 0 ? try_bind(candidate) : UCS_ERR_BUSY;
+    if (status == UCS_OK) return;
+    reason = error != 0 ? describe_errno(error) : ucs_status_string(status);
+    if (status != UCS_ERR_BUSY || error == EADDRNOTAVAIL) break;
+  }
+  const std::string last = url.last_port > url.first_port ? fmt::format("-{}", url.last_port) : "";
+  throw Failure(CONVENE_ERR_ADDRESS, "cannot listen on {}{}: {}",
+                address.with_port(url.first_port).url(), last, reason);
+}
+
+ucs_status_t Listener::try_bind(const SocketAddress& address) {
+  const ucp_listener_params_t params{
+      .field_mask = UCP_LISTENER_PARAM_FIELD_SOCK_ADDR | UCP_LISTENER_PARAM_FIELD_CONN_HANDLER,
+      .sockaddr = {address.get(), address.size()},
+      .conn_handler = {[](ucp_conn_request_h request,
+                          void* self) { static_cast<Listener*>(self)->on_request(request); },
+                       this}};
+  ucp_listener_h listener = nullptr;
+  const ucs_status_t status = ucp_listener_create(pool_[0].ucx().get(), &params, &listener);
+  if (status != UCS_OK) return status;
+  listener_ = listener;
+  ucp_listener_attr_t bound{.field_mask = UCP_LISTENER_ATTR_FIELD_SOCKADDR};
+  check_ucx(ucp_listener_query(listener_, &bound), "learn the listener's port");
+  address_ = reachable(SocketAddress(bound.sockaddr));
+  return UCS_OK;
+}
+
+void Listener::on_request(ucp_conn_request_h request) {
+  const auto self = weak_from_this().lock();
+  const uint32_t clients = std::accumulate(loads_->begin(), loads_->end(), 0U);
+  if (!self || core_.stopping ||
+      clients >= (options_.max_clients ? options_.max_clients : kDefaultMaxClients)) {
+    ucp_listener_reject(listener_, request);
+    return;
+  }
+  const auto index =
+      static_cast<uint32_t>(std::min_element(loads_->begin(), loads_->end()) - loads_->begin());
+  pool_[index].post([self, request, worker = &pool_[index], admission = admit(request, index)] {
+    worker->accept(request, admission);
+  });
+}
+
+Admission Listener::admit(ucp_conn_request_h request, uint32_t worker) {
+  ucp_conn_request_attr_t client{.field_mask = UCP_CONN_REQUEST_ATTR_FIELD_CLIENT_ADDR};
+  ucp_conn_request_query(request, &client);
+  const std::string address = SocketAddress(client.client_address).url();
+
+  ++(*loads_)[worker];
+  const std::shared_ptr<void> seat(nullptr, [loads = loads_, worker](void*) { --(*loads)[worker]; });
+  const auto welcome = [seat, address, worker, hooks = options_]() -> std::shared_ptr<void> {
+    void* session = nullptr;
+    if (hooks.on_connect && hooks.on_connect(address.c_str(), worker, &session, hooks.arg) != 0) {
+      throw Failure(CONVENE_ERR_DENIED, "it refused this client");
+    }
+    return {session, [hooks](void* ended) {
+              if (hooks.on_disconnect) hooks.on_disconnect(ended, hooks.arg);
+            }};
+  };
+  return {address, welcome};
+}
+
+}  // namespace convene::fabric
