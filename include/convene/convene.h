@@ -13,7 +13,11 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
+#ifdef __cplusplus /* where `convene` is a namespace */
+typedef struct convene_client convene_t;
+#else
 typedef struct convene convene_t;
+#endif
 typedef struct convene_request convene_request_t;
 
 enum {
