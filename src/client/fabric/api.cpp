@@ -100,18 +100,30 @@ OperationPtr request(Fabric& fabric, Verb verb, convene_peer_t peer, uint32_t fu
 
 const char* convene_fabric_strerror(int status) {
   switch (status) {
-    case CONVENE_ERR_PENDING: return "the operation has not finished";
-    case CONVENE_ERR_BOUNDS: return "the access lies outside its region";
-    case CONVENE_ERR_PEER_LOST: return "the peer cannot be reached";
-    case CONVENE_ERR_NO_FUNCTION: return "the peer has no such function";
-    case CONVENE_ERR_HANDLER: return "the handler failed";
-    case CONVENE_ERR_CANCELED: return "the operation was canceled";
-    case CONVENE_ERR_BUSY: return "a queue is full";
-    case CONVENE_ERR_SHUTDOWN: return "the peer takes no more calls";
-    case CONVENE_ERR_UNSUPPORTED: return "the device or memory type is not supported";
-    case CONVENE_ERR_ADDRESS: return "the address cannot be used";
-    case CONVENE_ERR_DENIED: return "the peer or the daemon refused this process";
-    default: return convene_strerror(status);
+    case CONVENE_ERR_PENDING:
+      return "the operation has not finished";
+    case CONVENE_ERR_BOUNDS:
+      return "the access lies outside its region";
+    case CONVENE_ERR_PEER_LOST:
+      return "the peer cannot be reached";
+    case CONVENE_ERR_NO_FUNCTION:
+      return "the peer has no such function";
+    case CONVENE_ERR_HANDLER:
+      return "the handler failed";
+    case CONVENE_ERR_CANCELED:
+      return "the operation was canceled";
+    case CONVENE_ERR_BUSY:
+      return "a queue is full";
+    case CONVENE_ERR_SHUTDOWN:
+      return "the peer takes no more calls";
+    case CONVENE_ERR_UNSUPPORTED:
+      return "the device or memory type is not supported";
+    case CONVENE_ERR_ADDRESS:
+      return "the address cannot be used";
+    case CONVENE_ERR_DENIED:
+      return "the peer or the daemon refused this process";
+    default:
+      return convene_strerror(status);
   }
 }
 
@@ -316,8 +328,10 @@ int convene_fabric_connect(convene_fabric_t* fabric, const char* url, int millis
 int convene_fabric_find(convene_fabric_t* fabric, const char* name, int milliseconds,
                         convene_peer_t* peer) {
   return guarded([&] {
-    const std::string url = of(fabric).core().job.lookup(checked_name(name, "server"), milliseconds);
-    *required(peer, "peer") = of(fabric).connect(url, milliseconds > 0 ? milliseconds : CONVENE_FOREVER);
+    const std::string url =
+        of(fabric).core().job.lookup(checked_name(name, "server"), milliseconds);
+    *required(peer, "peer") =
+        of(fabric).connect(url, milliseconds > 0 ? milliseconds : CONVENE_FOREVER);
   });
 }
 

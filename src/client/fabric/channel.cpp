@@ -133,8 +133,8 @@ void Channel::fail(ucs_status_t status) {
   if (status == UCS_ERR_REJECTED) {
     return fail(Failure(CONVENE_ERR_BUSY, "it takes no more clients"));
   }
-  fail(Failure(CONVENE_ERR_PEER_LOST, "{}: {}", trusted_ ? "the connection broke" : "cannot connect",
-               ucs_status_string(status)));
+  fail(Failure(CONVENE_ERR_PEER_LOST, "{}: {}",
+               trusted_ ? "the connection broke" : "cannot connect", ucs_status_string(status)));
 }
 
 }  // namespace convene::fabric

@@ -44,7 +44,8 @@ class Channel : public std::enable_shared_from_this<Channel> {
   // Issues a UCX request on the endpoint. `then` runs if it succeeds; otherwise the channel fails.
   template <class Issue>
   void transfer(Issue issue, Then then) {
-    track([&](UcxWorker::Done done) { return ucx_.start(issue, std::move(done)); }, std::move(then));
+    track([&](UcxWorker::Done done) { return ucx_.start(issue, std::move(done)); },
+          std::move(then));
   }
 
   // Runs one step of the channel's work. An exception fails this channel and no other.

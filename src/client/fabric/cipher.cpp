@@ -69,8 +69,8 @@ void Cipher::seal(Frame& frame, const Buffer& body) const {
   const Envelope envelope(frame);
   auto* data = data_of(body);
   crypto_aead_chacha20poly1305_ietf_encrypt_detached(
-      data, frame.tag.emplace().data(), nullptr, data,
-      body.size, envelope.header, envelope.size, nullptr, envelope.nonce, sending_.data());
+      data, frame.tag.emplace().data(), nullptr, data, body.size, envelope.header, envelope.size,
+      nullptr, envelope.nonce, sending_.data());
 }
 
 bool Cipher::open(const Frame& frame, const Buffer& body) const {

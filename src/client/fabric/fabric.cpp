@@ -10,9 +10,9 @@ constexpr int kFarewellMs = 1000;
 constexpr int kTearDownMs = 5000;
 
 constexpr Counter kTotals[] = {
-    &Counters::operations,     &Counters::errors,       &Counters::bytes_sent,
-    &Counters::bytes_received, &Counters::calls_served, &Counters::batches,
-    &Counters::batched,        &Counters::queue_wait_ns, &Counters::flushes,
+    &Counters::operations,     &Counters::errors,         &Counters::bytes_sent,
+    &Counters::bytes_received, &Counters::calls_served,   &Counters::batches,
+    &Counters::batched,        &Counters::queue_wait_ns,  &Counters::flushes,
     &Counters::flush_ns,       &Counters::endpoints_made, &Counters::keys_unpacked};
 
 OperationPtr make_ping(convene_peer_t peer, int milliseconds) {
@@ -91,7 +91,8 @@ void* Fabric::add_region(std::string_view name, const Buffer& memory) {
   void* data = core_.regions.add(name, memory);
   for (size_t index = 0; index < pool_.size(); ++index) {
     pool_[index].post([worker = &pool_[index]] {
-      for (const auto& link : worker->links()) link->guarded([&] { link->service().retry_lookups(); });
+      for (const auto& link : worker->links())
+        link->guarded([&] { link->service().retry_lookups(); });
     });
   }
   return data;
@@ -114,7 +115,8 @@ void Fabric::listen(const convene_listen_options_t& options) {
   const auto listener = Listener::open(core_, pool_, options);
   const std::lock_guard lock(mutex_);
   if (core_.stopping) throw Failure(CONVENE_ERR_SHUTDOWN, "the fabric has been shut down");
-  if (address_) throw Failure(CONVENE_ERR_EXISTS, "the fabric listens on {} already", address_->url);
+  if (address_)
+    throw Failure(CONVENE_ERR_EXISTS, "the fabric listens on {} already", address_->url);
   const std::string url = listener->address().url();
   if (options.name) core_.job.publish(checked_name(options.name, "server"), url);
   address_ = {url, listener->address().port()};

@@ -36,12 +36,12 @@ struct Frame {
   static constexpr size_t kMaxSize = 40 + 4 * CONVENE_MAX_PIECES + sizeof(Tag);
 
   Kind kind{};
-  uint32_t code = 0;      // a function, a region or a negated status
-  uint64_t id = 0;        // pairs a request with its reply
-  uint64_t link = 0;      // as the receiver numbers it
-  uint64_t sequence = 0;  // counts the sender's messages on the link
-  uint32_t total = 0;     // bytes in the message
-  uint32_t offset = 0;    // of this fragment
+  uint32_t code = 0;             // a function, a region or a negated status
+  uint64_t id = 0;               // pairs a request with its reply
+  uint64_t link = 0;             // as the receiver numbers it
+  uint64_t sequence = 0;         // counts the sender's messages on the link
+  uint32_t total = 0;            // bytes in the message
+  uint32_t offset = 0;           // of this fragment
   std::vector<uint32_t> pieces;  // their sizes, if there are several
   std::optional<Tag> tag;        // if the message is sealed
 

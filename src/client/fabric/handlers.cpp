@@ -10,7 +10,8 @@ namespace {
 thread_local const Handlers* serving = nullptr;
 
 bool lies_within(const Buffer& part, const Buffer& whole) {
-  const auto offset = reinterpret_cast<uintptr_t>(part.data) - reinterpret_cast<uintptr_t>(whole.data);
+  const auto offset =
+      reinterpret_cast<uintptr_t>(part.data) - reinterpret_cast<uintptr_t>(whole.data);
   return part.size == 0 || (offset <= whole.size && part.size <= whole.size - offset);
 }
 
@@ -22,7 +23,8 @@ void check_message(Pieces pieces, const UcxContext& context, const Settings& set
                   CONVENE_MAX_PIECES);
   }
   if (total_size(pieces) > CONVENE_MAX_MESSAGE) {
-    throw Failure(CONVENE_ERR_LIMIT, "a message has {} bytes; the most is 1 GiB", total_size(pieces));
+    throw Failure(CONVENE_ERR_LIMIT, "a message has {} bytes; the most is 1 GiB",
+                  total_size(pieces));
   }
   context.check(pieces);
   if (!settings.secret.empty() && !on_host(pieces)) {
@@ -46,7 +48,8 @@ Buffer Call::piece(size_t index) const {
   const std::vector<uint32_t>& sizes = request->frame.pieces;
   if (index >= piece_count()) return {};
   if (sizes.empty()) return request->body;
-  return slice(request->body, std::accumulate(sizes.data(), &sizes[index], size_t{0}), sizes[index]);
+  return slice(request->body, std::accumulate(sizes.data(), &sizes[index], size_t{0}),
+               sizes[index]);
 }
 
 void Call::set_reply(Pieces pieces, void (*release)(void*), void* arg) {
@@ -67,7 +70,8 @@ void Call::set_reply(Pieces pieces, void (*release)(void*), void* arg) {
 }
 
 void Handlers::add(uint32_t function, const convene_handler_t& handler) {
-  if (handler.run == nullptr) throw Failure(CONVENE_ERR_INVALID, "a handler needs a function to run");
+  if (handler.run == nullptr)
+    throw Failure(CONVENE_ERR_INVALID, "a handler needs a function to run");
   const std::lock_guard lock(mutex_);
   if (!table_.emplace(function, handler).second) {
     throw Failure(CONVENE_ERR_EXISTS, "function {} already has a handler", function);

@@ -79,7 +79,8 @@ std::optional<Job::Location> Job::answer(const Inquiry& inquiry) const {
 bool Job::is_dead(uint32_t rank) {
   const std::lock_guard lock(mutex_);
   if (now() >= next_inquest_) {
-    if (!follower_.joinable()) follower_ = start_thread("convene-deaths", [this] { follow_deaths(); });
+    if (!follower_.joinable())
+      follower_ = start_thread("convene-deaths", [this] { follow_deaths(); });
     next_inquest_ = kNever;
     changed_.notify_one();
   }

@@ -60,7 +60,8 @@ void Link::greet() {
 void Link::shake_hands(const Message& message) {
   const Kind kind = message.frame.kind;
   if (state_ == State::kRefused) return;
-  if (state_ == State::kGreeting && kind == Kind::kWelcome && initiator_) return on_welcome(message);
+  if (state_ == State::kGreeting && kind == Kind::kWelcome && initiator_)
+    return on_welcome(message);
   try {
     if (state_ == State::kGreeting && kind == Kind::kHello && !initiator_) return on_hello(message);
     if (state_ == State::kConfirming && kind == Kind::kReady) return on_ready(message);

@@ -74,8 +74,9 @@ ucs_status_t Listener::try_bind(const SocketAddress& address) {
   const ucp_listener_params_t params{
       .field_mask = UCP_LISTENER_PARAM_FIELD_SOCK_ADDR | UCP_LISTENER_PARAM_FIELD_CONN_HANDLER,
       .sockaddr = {address.get(), address.size()},
-      .conn_handler = {[](ucp_conn_request_h request,
-                          void* self) { static_cast<Listener*>(self)->on_request(request); },
+      .conn_handler = {[](ucp_conn_request_h request, void* self) {
+                         static_cast<Listener*>(self)->on_request(request);
+                       },
                        this}};
   ucp_listener_h listener = nullptr;
   const ucs_status_t status = ucp_listener_create(pool_[0].ucx().get(), &params, &listener);
@@ -108,7 +109,8 @@ Admission Listener::admit(ucp_conn_request_h request, uint32_t worker) {
   const std::string address = SocketAddress(client.client_address).url();
 
   ++(*loads_)[worker];
-  const std::shared_ptr<void> seat(nullptr, [loads = loads_, worker](void*) { --(*loads)[worker]; });
+  const std::shared_ptr<void> seat(nullptr,
+                                   [loads = loads_, worker](void*) { --(*loads)[worker]; });
   const auto welcome = [seat, address, worker, hooks = options_]() -> std::shared_ptr<void> {
     void* session = nullptr;
     if (hooks.on_connect && hooks.on_connect(address.c_str(), worker, &session, hooks.arg) != 0) {

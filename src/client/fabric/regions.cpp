@@ -48,8 +48,8 @@ RegionCard RegionCard::decode(std::string_view bytes) {
 
 void check_bounds(std::string_view name, uint64_t region_size, uint64_t offset, uint64_t size) {
   if (offset <= region_size && size <= region_size - offset) return;
-  throw Failure(CONVENE_ERR_BOUNDS, "{} bytes at offset {} lie outside region '{}' of {} bytes", size,
-                offset, name, region_size);
+  throw Failure(CONVENE_ERR_BOUNDS, "{} bytes at offset {} lie outside region '{}' of {} bytes",
+                size, offset, name, region_size);
 }
 
 void* Regions::add(std::string_view name, const Buffer& memory) {
@@ -109,8 +109,8 @@ uint64_t Regions::update(uint32_t id, Reader request) const {
   const Region& region = host_region(id);
   char* bytes = place(region, offset, sizeof(uint64_t));
   if (reinterpret_cast<uintptr_t>(bytes) % sizeof(uint64_t) != 0) {
-    throw Failure(CONVENE_ERR_INVALID, "the word at offset {} of region '{}' is not aligned", offset,
-                  region.name);
+    throw Failure(CONVENE_ERR_INVALID, "the word at offset {} of region '{}' is not aligned",
+                  offset, region.name);
   }
   const std::atomic_ref word(*reinterpret_cast<uint64_t*>(bytes));
   if (!compare) return word.fetch_add(operand);

@@ -18,7 +18,8 @@ bool is_call(const Frame& frame) {
 
 void check_shape(const Frame& frame) {
   if (frame.kind > Kind::kRevoke) {
-    throw Failure(CONVENE_ERR_PROTOCOL, "a request of unknown kind {}", static_cast<int>(frame.kind));
+    throw Failure(CONVENE_ERR_PROTOCOL, "a request of unknown kind {}",
+                  static_cast<int>(frame.kind));
   }
   if (frame.total > (is_call(frame) ? CONVENE_MAX_MESSAGE : kLargestBuiltin)) {
     throw Failure(CONVENE_ERR_LIMIT, "a request of {} bytes is too long", frame.total);
@@ -95,7 +96,8 @@ void Service::serve_builtin(const Message& request) {
       regions.write(frame.code, Reader(request.text()));
       return reply(frame.id);
     case Kind::kAtomic:
-      return reply(frame.id, Writer().u64(regions.update(frame.code, Reader(request.text()))).view());
+      return reply(frame.id,
+                   Writer().u64(regions.update(frame.code, Reader(request.text()))).view());
     case Kind::kRevoke:
       return link_.memory().revoke(frame.code, [this, id = frame.id] { reply(id); });
     default:

@@ -7,7 +7,8 @@ constexpr size_t kLongestName = 200;
 constexpr size_t kShortestSecret = 16;
 
 uint32_t bounded(std::string_view option, uint32_t value, uint32_t fallback, uint32_t most) {
-  if (value > most) throw Failure(CONVENE_ERR_LIMIT, "{} is {}; the most is {}", option, value, most);
+  if (value > most)
+    throw Failure(CONVENE_ERR_LIMIT, "{} is {}; the most is {}", option, value, most);
   return value == 0 ? fallback : value;
 }
 
@@ -22,7 +23,8 @@ std::string secret_of(const convene_fabric_options_t& options) {
 }  // namespace
 
 std::string_view checked_name(const char* name, std::string_view what) {
-  if (name == nullptr || *name == '\0') throw Failure(CONVENE_ERR_INVALID, "a {} needs a name", what);
+  if (name == nullptr || *name == '\0')
+    throw Failure(CONVENE_ERR_INVALID, "a {} needs a name", what);
   const size_t length = strnlen(name, kLongestName + 1);
   if (length > kLongestName) {
     throw Failure(CONVENE_ERR_LIMIT, "a {}'s name has at most {} bytes", what, kLongestName);

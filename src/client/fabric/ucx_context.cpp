@@ -37,7 +37,8 @@ void check_devices(std::string_view devices) {
   for (const std::string& name : device_names(devices)) {
     const bool rdma = !name.empty() && access(("/sys/class/infiniband/" + name).c_str(), F_OK) == 0;
     if (!rdma && if_nametoindex(name.c_str()) == 0) {
-      throw Failure(CONVENE_ERR_UNSUPPORTED, "this host has no device '{}'; see `ucx_info -d`", name);
+      throw Failure(CONVENE_ERR_UNSUPPORTED, "this host has no device '{}'; see `ucx_info -d`",
+                    name);
     }
   }
 }
@@ -51,7 +52,8 @@ Config configure(const Settings& settings) {
     if (!getenv(preference.variable)) ucp_config_modify(read, preference.key, preference.value);
   }
   check_devices(settings.devices);
-  for (auto [key, value] : {std::pair("NET_DEVICES", &settings.devices), {"TLS", &settings.transports}}) {
+  for (auto [key, value] :
+       {std::pair("NET_DEVICES", &settings.devices), {"TLS", &settings.transports}}) {
     if (value->empty()) continue;
     check_ucx(ucp_config_modify(read, key, value->c_str()), fmt::format("use '{}'", *value),
               CONVENE_ERR_INVALID);
@@ -70,7 +72,7 @@ std::vector<std::string> device_names(std::string_view devices) {
   if (devices.empty()) return names;
   for (const std::string_view device : split(devices, ',')) {
     names.emplace_back(device.substr(0, device.find(':')));
-    }
+  }
   return names;
 }
 
@@ -83,7 +85,7 @@ UcxContext::UcxContext(const Settings& settings) {
   ucp_context_h context = nullptr;
   const ucs_status_t status = ucp_init(&params, configure(settings).get(), &context);
   check_ucx(status, "start UCX with the chosen transports and devices",
-            status == UCS_ERR_NO_DEVICE ? CONVENE_ERR_UNSUPPORTED : CONVENE_ERR_SYSTEM);
+            status == UCS_ERR_NO_DEVICE ? int{CONVENE_ERR_UNSUPPORTED} : CONVENE_ERR_SYSTEM);
   context_.reset(context);
 
   ucp_context_attr_t attributes{.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};

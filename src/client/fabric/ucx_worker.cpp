@@ -39,14 +39,13 @@ UcxWorker::UcxWorker(const UcxContext& context) {
   address_.assign(reinterpret_cast<const char*>(address), size);
   ucp_worker_release_address(worker, address);
 
-  const ucp_am_handler_param_t handler{.field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID |
-                                                     UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
-                                                     UCP_AM_HANDLER_PARAM_FIELD_CB |
-                                                     UCP_AM_HANDLER_PARAM_FIELD_ARG,
-                                       .id = kActiveMessage,
-                                       .flags = UCP_AM_FLAG_WHOLE_MSG,
-                                       .cb = note_arrival,
-                                       .arg = this};
+  const ucp_am_handler_param_t handler{
+      .field_mask = UCP_AM_HANDLER_PARAM_FIELD_ID | UCP_AM_HANDLER_PARAM_FIELD_FLAGS |
+                    UCP_AM_HANDLER_PARAM_FIELD_CB | UCP_AM_HANDLER_PARAM_FIELD_ARG,
+      .id = kActiveMessage,
+      .flags = UCP_AM_FLAG_WHOLE_MSG,
+      .cb = note_arrival,
+      .arg = this};
   check_ucx(ucp_worker_set_am_recv_handler(worker, &handler), "set a UCX message handler");
 }
 
@@ -110,7 +109,8 @@ ucs_status_t UcxWorker::send(ucp_ep_h endpoint, const Frame& frame, Pieces body,
     if (frame.kind == Kind::kHello && frame.code == CONVENE_NO_RANK) {
       params.flags |= UCP_AM_SEND_FLAG_REPLY;
     }
-    return ucp_am_send_nbx(endpoint, kActiveMessage, header, frame.size(), data.data, size, &params);
+    return ucp_am_send_nbx(endpoint, kActiveMessage, header, frame.size(), data.data, size,
+                           &params);
   };
   return start(issue, std::move(done), std::move(bytes));
 }
@@ -176,7 +176,8 @@ convene_path_t path_of(ucp_ep_h endpoint) {
   for (size_t at = text.find("lane["); at != std::string::npos; at = text.find("lane[", at + 1)) {
     const std::string line = text.substr(at, text.find('\n', at) - at) + " ";
     if (line.find(" am ") == std::string::npos) continue;
-    if (sscanf(line.c_str(), "%*s %*[0-9]:%31[^/]/%63s", path.transport, path.device) != 2) continue;
+    if (sscanf(line.c_str(), "%*s %*[0-9]:%31[^/]/%63s", path.transport, path.device) != 2)
+      continue;
     if (char* suffix = strrchr(path.device, '.')) *suffix = '\0';
     break;
   }

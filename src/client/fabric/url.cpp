@@ -15,7 +15,8 @@ namespace {
 constexpr std::string_view kScheme = "ucx://";
 
 [[noreturn]] void reject(std::string_view url, std::string_view why) {
-  throw Failure(CONVENE_ERR_INVALID, "'{}' is not a URL such as ucx://node1:7000: {}", printable(url), why);
+  throw Failure(CONVENE_ERR_INVALID, "'{}' is not a URL such as ucx://node1:7000: {}",
+                printable(url), why);
 }
 
 uint16_t parse_port(std::string_view url, std::string_view digits) {

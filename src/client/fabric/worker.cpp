@@ -59,7 +59,8 @@ unsigned Worker::try_turn() {
   if (next_watch_ != kNever) run_timers();
   end_batches();
   work += tear_down_failed();
-  work += std::erase_if(conditions_, [](auto& when) { return when.first() && (when.second(), true); });
+  work +=
+      std::erase_if(conditions_, [](auto& when) { return when.first() && (when.second(), true); });
   taking_turn = false;
   return work;
 }
@@ -96,8 +97,9 @@ unsigned Worker::take_batch() {
 void Worker::start(const OperationPtr& op) {
   if (Link* link = link_to(op->peer)) return link->start(op);
   if (closed_ || departed_.contains(op->peer)) {
-    op->failure = closed_ ? Failure(CONVENE_ERR_CANCELED, "the fabric was closed")
-                          : Failure(CONVENE_ERR_SHUTDOWN, "rank {}: it closed its fabric", op->peer);
+    op->failure = closed_
+                      ? Failure(CONVENE_ERR_CANCELED, "the fabric was closed")
+                      : Failure(CONVENE_ERR_SHUTDOWN, "rank {}: it closed its fabric", op->peer);
     return finish(*op);
   }
   Link& link = add_link(op->peer, true);

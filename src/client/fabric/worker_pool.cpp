@@ -45,7 +45,8 @@ void WorkerPool::start_threads() {
     threads_.push_back(start_thread("convene-worker", [this, index] {
       use_cuda_context(settings_.cuda_context);
       if (settings_.on_worker) settings_.on_worker(index, settings_.arg);
-      drive({&workers_[index], 1}, [this] { return stopping_.load(); }, kNever, kThreadNap);
+      drive(
+          {&workers_[index], 1}, [this] { return stopping_.load(); }, kNever, kThreadNap);
     }));
   }
 }
@@ -100,9 +101,10 @@ void WorkerPool::submit(const OperationPtr& op) {
   if (!inbox.try_reserve()) {
     // Long enough for the operations of a lost peer to fail and make room.
     const Nanos deadline = std::min(op->deadline, now() + 2 * settings_.silence);
-    const bool reserved = !Worker::in_turn() &&
-                          (settings_.manual ? drive_all([&] { return inbox.try_reserve(); }, deadline)
-                                            : inbox.reserve(deadline));
+    const bool reserved =
+        !Worker::in_turn() &&
+        (settings_.manual ? drive_all([&] { return inbox.try_reserve(); }, deadline)
+                          : inbox.reserve(deadline));
     if (!reserved) {
       throw Failure(CONVENE_ERR_BUSY, "{} operations are unfinished, which is the queue's depth",
                     settings_.queue_depth);
