@@ -1,0 +1,7 @@
+libcommon_a_SOURCES += \
+  src/common/hosts/allocation.cpp \
+  src/common/hosts/deal.cpp \
+  src/common/hosts/host_list.cpp \
+  src/common/hosts/host_names.cpp \
+  src/common/hosts/hostfile.cpp \
+  src/common/os/text_file.cpp

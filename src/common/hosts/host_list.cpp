@@ -1,0 +1,95 @@
+#include "common/hosts/host_list.h"
+
+#include <algorithm>
+
+#include "common/base/error.h"
+#include "common/base/limits.h"
+#include "common/base/text.h"
+#include "common/hosts/host_names.h"
+
+namespace convene {
+namespace {
+
+std::uint32_t add_slots(std::uint32_t some, std::uint32_t more) {
+  return std::min<std::uint32_t>(some + more, limits::kRanks);
+}
+
+// Where the ":COUNT" of "HOST:COUNT" starts. A bare IPv6 address has none.
+std::size_t find_count(std::string_view item) {
+  if (is_ipv6_address(item)) return std::string_view::npos;
+  return item.find(':', item.starts_with('[') ? item.find(']') : 0);
+}
+
+}  // namespace
+
+std::uint32_t parse_slot_count(std::string_view count, std::string_view word) {
+  const auto slots = parse_number<std::uint32_t>(count);
+  if (!slots || *slots > limits::kRanks) {
+    fail("the slot count in '{}' is not a number from 0 to {}", excerpt(word), limits::kRanks);
+  }
+  return *slots;
+}
+
+void HostList::add(ListedHost host) {
+  ++mentions_;
+  const auto [position, is_new] = positions_.try_emplace(host_key(host.name), hosts_.size());
+  if (is_new) {
+    hosts_.push_back(std::move(host));
+    return;
+  }
+  ListedHost& known = hosts_[position->second];
+  if (!known.user.empty() && !host.user.empty() && known.user != host.user) {
+    fail("{} is listed with two users, {} and {}", host.name, known.user, host.user);
+  }
+  if (known.user.empty()) known.user = host.user;
+  if (!known.slots && !host.slots) counts_by_repeating_ = true;
+  const std::uint32_t earlier = known.slots.value_or(1);
+  const std::uint32_t later = host.slots.value_or(1);
+  if (known.max_slots || host.max_slots) {
+    known.max_slots = add_slots(known.max_slots.value_or(earlier), host.max_slots.value_or(later));
+  }
+  known.slots = add_slots(earlier, later);
+}
+
+void HostList::add_list(std::string_view list, const ListedHost& settings) {
+  const std::vector<std::string_view> items = split_host_list(list);
+  if (items.empty()) fail("the host list '{}' names no host", excerpt(list));
+  for (const std::string_view item : items) add_item(item, settings);
+}
+
+void HostList::add_item(std::string_view item, ListedHost host) {
+  std::string_view pattern = item;
+  if (const std::size_t at = pattern.rfind('@'); at != std::string_view::npos) {
+    host.user = pattern.substr(0, at);
+    check_user_name(host.user);
+    pattern.remove_prefix(at + 1);
+  }
+  if (const std::size_t colon = find_count(pattern); colon != std::string_view::npos) {
+    if (host.slots) fail("'{}' is given a slot count twice", excerpt(item));
+    host.slots = parse_slot_count(pattern.substr(colon + 1), item);
+    pattern = pattern.substr(0, colon);
+  }
+  if (!host.slots) host.slots = host.max_slots;
+  if (host.max_slots && *host.max_slots < *host.slots) {
+    fail("'{}' has {} slots but max_slots={}", excerpt(item), *host.slots, *host.max_slots);
+  }
+  const std::size_t room = limits::kHosts - std::min(mentions_, limits::kHosts);
+  for (std::string& name : expand_host_pattern(pattern, room)) {
+    add({std::move(name), host.user, host.slots, host.max_slots});
+  }
+}
+
+const ListedHost* HostList::find(std::string_view name) const {
+  const auto position = positions_.find(host_key(name));
+  return position == positions_.end() ? nullptr : &hosts_[position->second];
+}
+
+std::vector<ListedHost> HostList::hosts() const {
+  std::vector<ListedHost> hosts = hosts_;
+  if (counts_by_repeating_) {
+    for (ListedHost& host : hosts) host.slots = host.slots.value_or(1);
+  }
+  return hosts;
+}
+
+}  // namespace convene

@@ -1,0 +1,47 @@
+// Hosts and their slots, from a list or a file. See docs/placement.md for what is accepted.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+namespace convene {
+
+struct ListedHost {
+  std::string name;
+  std::string user;
+  std::optional<std::uint32_t> slots;
+  std::optional<std::uint32_t> max_slots;
+};
+
+// Keeps hosts in the order of their first mention. The slots of further mentions add up.
+class HostList {
+ public:
+  void add(ListedHost host);
+  // "a,b:2,me@c,node[01-04]". What `settings` has applies to each of its hosts.
+  void add_list(std::string_view list, const ListedHost& settings = {});
+  void add_file(const std::string& path);
+  // The contents of a hostfile. Errors name `path`.
+  void add_file_text(std::string_view text, std::string_view path);
+
+  const ListedHost* find(std::string_view name) const;
+  bool empty() const { return hosts_.empty(); }
+  // Where repeating a name is how slots are counted, a name that stands once has one slot.
+  std::vector<ListedHost> hosts() const;
+
+ private:
+  void add_item(std::string_view item, ListedHost host);
+
+  std::vector<ListedHost> hosts_;
+  std::unordered_map<std::string, std::size_t> positions_;
+  std::size_t mentions_ = 0;
+  bool counts_by_repeating_ = false;
+};
+
+// `word` is what the error quotes.
+std::uint32_t parse_slot_count(std::string_view count, std::string_view word);
+
+}  // namespace convene

@@ -1,0 +1,94 @@
+// The hostfiles of Open MPI, Hydra, PBS, LSF and Grid Engine, as one grammar.
+#include <algorithm>
+
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/hosts/host_list.h"
+#include "common/hosts/host_names.h"
+#include "common/os/text_file.h"
+
+namespace convene {
+namespace {
+
+// Whether a space between these two is only padding: "slots = 2", "a : 2", "a, b".
+bool belong_together(std::string_view before, std::string_view after) {
+  const bool before_count = before.ends_with(':') && !before.ends_with("::");
+  return before.ends_with('=') || after.starts_with('=') || before_count ||
+         after.starts_with(':') || before.ends_with(',') || after.starts_with(',');
+}
+
+std::vector<std::string> words_of(std::string_view line) {
+  std::vector<std::string> words;
+  for (line = trim(line.substr(0, line.find('#'))); !line.empty(); line = trim(line)) {
+    const std::string_view word = line.substr(0, line.find_first_of(" \t"));
+    if (words.empty() || !belong_together(words.back(), word)) words.emplace_back();
+    words.back() += word;
+    line.remove_prefix(word.size());
+  }
+  return words;
+}
+
+bool is_one_of(std::string_view word, std::initializer_list<std::string_view> choices) {
+  return std::ranges::find(choices, word) != choices.end();
+}
+
+void set_count(std::optional<std::uint32_t>& count, std::string_view value, std::string_view word) {
+  if (count) fail("'{}' gives a slot count for the second time", excerpt(word));
+  count = parse_slot_count(value, word);
+}
+
+void apply_setting(std::string_view word, ListedHost& settings) {
+  const std::string key = host_key(variable_name(word));
+  const bool has_value = key.size() < word.size();
+  const std::string_view value = has_value ? word.substr(key.size() + 1) : "";
+  if (parse_number<std::uint32_t>(word) && !settings.slots) {
+    set_count(settings.slots, word, word);
+  } else if (is_one_of(key, {"slots", "cpu", "count"})) {
+    set_count(settings.slots, value, word);
+  } else if (is_one_of(key, {"max_slots", "max-slots", "slots_max", "slots-max"})) {
+    set_count(settings.max_slots, value, word);
+  } else if (has_value && is_one_of(key, {"user", "username"})) {
+    check_user_name(value);
+    settings.user = value;
+  } else {
+    fail("unexpected word '{}'\na line has one host, and may add slots=N, max_slots=N or user=NAME",
+         excerpt(word));
+  }
+}
+
+// "HOST SLOTS QUEUE@HOST PROCESSORS"
+bool is_grid_engine_line(const std::vector<std::string>& words) {
+  return words.size() >= 3 && parse_number<std::uint32_t>(words[1]) &&
+         words[2].find('@') != std::string::npos && words[2].find('=') == std::string::npos;
+}
+
+void add_line(std::string_view line, HostList& list) {
+  std::vector<std::string> words = words_of(line);
+  if (words.empty()) return;
+  if (is_grid_engine_line(words)) words.resize(2);
+  ListedHost settings;
+  for (std::size_t i = 1; i < words.size(); ++i) apply_setting(words[i], settings);
+  list.add_list(words[0], settings);
+}
+
+}  // namespace
+
+void HostList::add_file(const std::string& path) {
+  add_file_text(read_text_file(path, "hostfile"), path);
+}
+
+void HostList::add_file_text(std::string_view text, std::string_view path) {
+  const std::size_t mentions_before = mentions_;
+  std::size_t number = 0;
+  for (const std::string_view line : split(text, '\n')) {
+    ++number;
+    try {
+      add_line(line, *this);
+    } catch (const Error& error) {
+      fail("{}:{}: {}", printable(path), number, error.what());
+    }
+  }
+  if (mentions_ == mentions_before) fail("the hostfile {} names no host", printable(path));
+}
+
+}  // namespace convene
