@@ -15,6 +15,7 @@ struct HostOptions {
   std::uint32_t host_count = 0;       // -N
   std::uint32_t ranks_per_host = 0;   // --ppn N
   bool round_robin = false;           // --map-by node
+  bool wrap = false;                  // as Hydra does, go round again when the slots are full
   std::string launcher = "auto";      // "ssh", "slurm" or "manual"
   std::string rsh;                    // as typed
   Millis dead_after = 15000;
@@ -25,14 +26,15 @@ struct HostOptions {
 // was not chosen. A chosen host without a slot count has `slots` 1 and `slot_per_cpu` set.
 wire::TreeSpec plan_tree(const HostOptions& options);
 
-// Fills in `job.placement` and each program's count, and gives a tree of the hosts that run ranks.
-// A program's own `hosts` are lists as -H takes them.
+// Fills in `job.placement` and each program's count. A program's own `hosts` are lists as -H takes
+// them. The tree also has the chosen hosts that run no rank yet, for the job to spawn on.
 //
 // If `job.binding.sets_rank_count()`, as with --ppn gpu, only the hosts can tell how many ranks
 // they take. The placement then stays empty: call place_on_slots once they have told.
 wire::TreeSpec plan_job(const HostOptions& options, wire::JobSpec& job);
 
-// Fills in `job.placement` and each program's count from the slots of the hosts of `tree`.
-void place_on_slots(const wire::TreeSpec& tree, bool round_robin, wire::JobSpec& job);
+// Completes plan_job. `slots` has a count for each host of its tree.
+void place_on_slots(const HostOptions& options, const std::vector<std::uint32_t>& slots,
+                    wire::JobSpec& job);
 
 }  // namespace convene

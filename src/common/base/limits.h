@@ -21,6 +21,8 @@ inline constexpr std::size_t kNesting = 16;
 inline constexpr std::size_t kRankItems = 1 << 18;  // MessagePack items in one frame from a rank
 inline constexpr std::size_t kItems = 1 << 24;      // and in any other
 
+inline constexpr std::size_t kTextFile = 64 * kMiB;  // a hostfile or a list of programs
+inline constexpr std::size_t kHosts = 1 << 20;
 inline constexpr std::size_t kRanks = 1 << 20;
 inline constexpr std::size_t kWaitsPerRank = 1 << 16;
 inline constexpr std::size_t kFencesPerRank = 1024;

@@ -4,6 +4,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
+
+#include "common/base/error.h"
 
 namespace convene {
 namespace {
@@ -68,6 +71,35 @@ std::string printable(std::string_view text) {
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return safe;
+}
+
+std::string excerpt(std::string_view word) {
+  constexpr std::size_t kLongest = 80;
+  return printable(word.substr(0, kLongest)) + (word.size() > kLongest ? "..." : "");
+}
+
+std::vector<std::string> split_words(std::string_view text) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char letter = text[at];
+    if (quote == 0 && trim({&letter, 1}).empty()) {
+      in_word = false;
+      continue;
+    }
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    const char next = at + 1 < text.size() ? text[at + 1] : '\0';
+    if (letter == '\\' && next != 0 && (quote == 0 || (quote == '"' && strchr("\"\\$`", next)))) {
+      words.back() += text[++at];
+    } else if (quote == 0 ? letter == '"' || letter == '\'' : letter == quote) {
+      quote = quote == 0 ? letter : '\0';
+    } else {
+      words.back() += letter;
+    }
+  }
+  if (quote != 0) fail("a quote is never closed in: {}", excerpt(text));
+  return words;
 }
 
 std::string shell_quote(std::string_view word) {

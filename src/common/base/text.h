@@ -25,6 +25,11 @@ std::string_view trim(std::string_view text);
 
 // Safe for a terminal: control characters and broken UTF-8 become \n, \x1b and so on.
 std::string printable(std::string_view text);
+// The printable start of a word that a message quotes, however long the word is.
+std::string excerpt(std::string_view word);
+// The words that a shell would make of `text`, by its quotes and backslashes; nothing is expanded.
+// Throws if a quote is never closed.
+std::vector<std::string> split_words(std::string_view text);
 // One word for a POSIX shell, quoted only if it has to be.
 std::string shell_quote(std::string_view word);
 // "SIGSEGV", or "signal 40" for one without a name.

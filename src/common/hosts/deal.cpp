@@ -29,8 +29,8 @@ void share(const std::vector<Capacity>& hosts, Counts weights, std::uint32_t ran
     const std::uint64_t round = ranks;
     const bool is_remainder = round * *std::ranges::max_element(weights) < total;
     for (std::size_t i = 0; i < hosts.size(); ++i) {
-      const auto due = static_cast<std::uint32_t>(is_remainder ? weights[i] > 0
-                                                               : round * weights[i] / total);
+      const auto due =
+          static_cast<std::uint32_t>(is_remainder ? weights[i] > 0 : round * weights[i] / total);
       const std::uint32_t given = std::min({due, ranks, limit_of(hosts[i]) - counts[i]});
       counts[i] += given;
       ranks -= given;

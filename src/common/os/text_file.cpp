@@ -72,8 +72,8 @@ std::string clean_text(std::string bytes) {
 
 std::string read_text_file(const std::string& path, std::string_view what) {
   const std::string failure = fmt::format("cannot read the {} {}", what, printable(path));
-  std::optional<std::string> bytes = read_file(path, limits::kTextFile);
-  if (!bytes && errno == EFBIG) {
+  std::optional<std::string> bytes = read_file(path, limits::kTextFile + 1);
+  if (bytes && bytes->size() > limits::kTextFile) {
     fail("{}: it is larger than {} MiB", failure, limits::kTextFile / limits::kMiB);
   }
   if (!bytes) fail_errno(failure);

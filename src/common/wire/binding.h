@@ -12,6 +12,7 @@ struct BindingPolicy {
   std::uint32_t gpus_per_rank = 0;
   bool rank_per_gpu = false;           // --ppn gpu
   std::uint32_t ranks_per_object = 0;  // of `map_by`, as in "ppr:2:package"
+  bool optional = false;  // the scheduler asked, not the user: where it cannot be met, do not bind
 
   // How many ranks a host takes then depends on its hardware.
   bool sets_rank_count() const { return rank_per_gpu || ranks_per_object > 0; }
@@ -23,7 +24,7 @@ struct BindingPolicy {
   void fields(Fields& f) {
     f("map_by", map_by)("bind_to", bind_to)("cpus_per_rank", cpus_per_rank);
     f("gpus_per_rank", gpus_per_rank)("rank_per_gpu", rank_per_gpu);
-    f("ranks_per_object", ranks_per_object);
+    f("ranks_per_object", ranks_per_object)("optional", optional);
   }
 };
 
