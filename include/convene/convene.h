@@ -11,10 +11,9 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
-#pragma GCC visibility push(default)
 
-#ifdef __cplusplus /* where `convene` is a namespace */
-typedef struct convene_client convene_t;
+#ifdef __cplusplus
+typedef struct convene_client convene_t; /* here `convene` is a namespace */
 #else
 typedef struct convene convene_t;
 #endif
@@ -41,10 +40,14 @@ typedef enum { CONVENE_LOCAL = 1, CONVENE_REMOTE = 2, CONVENE_GLOBAL = 3 } conve
 enum { CONVENE_COLLECT = 1 };  /* fence flag: bring every rank's data to every host */
 enum { CONVENE_FOREVER = -1 }; /* as a time limit */
 
+#pragma GCC visibility push(default)
+
 int convene_init(convene_t** client);
 int convene_finalize(convene_t* client);
 int convene_abort(convene_t* client, int status, const char* message);
 const char* convene_strerror(int status);
+/* More about this thread's latest failed call, such as which limit or which rank. */
+const char* convene_last_error(void);
 
 uint32_t convene_rank(const convene_t* client);
 uint32_t convene_size(const convene_t* client);

@@ -8,6 +8,7 @@ libcommon_a_SOURCES = \
   src/common/os/fd.cpp \
   src/common/os/linked_mpi.cpp \
   src/common/os/frame_connection.cpp \
+  src/common/os/mapping.cpp \
   src/common/os/run_directory.cpp \
   src/common/os/system.cpp \
   src/common/wire/codec.cpp \

@@ -1,0 +1,35 @@
+lib_LTLIBRARIES += libconvene.la
+pkginclude_HEADERS += include/convene/convene.h include/convene/convene.hpp
+dist_examples_DATA += examples/hello.c
+
+libconvene_la_SOURCES = \
+  src/client/lib/api.cpp \
+  src/client/lib/arguments.cpp \
+  src/client/lib/channel.cpp \
+  src/client/lib/client.cpp \
+  src/client/lib/puts.cpp \
+  src/client/lib/readiness.cpp \
+  src/client/lib/roster.cpp \
+  src/client/lib/solo.cpp \
+  src/client/lib/values.cpp
+EXTRA_libconvene_la_DEPENDENCIES = libcommon.a src/client/lib/libconvene.map
+
+# Every rank loads this library, and loading libstdc++ would double its start-up time. Libtool's C++
+# mode always links it, hence the C mode; -Wl, gets the archives past libtool untouched.
+if STATIC_RUNTIME
+libconvene_runtime = -Wl,-l:libstdc++.a -Wl,-lm -Wl,-z,defs -Wc,-static-libgcc
+else
+libconvene_runtime = -Wl,-lstdc++ -Wl,-lm
+endif
+libconvene_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) \
+  $(AM_CFLAGS) $(CFLAGS) $(AM_LDFLAGS) $(LDFLAGS) -version-info 0:0:0 \
+  -Wl,--version-script=$(srcdir)/src/client/lib/libconvene.map \
+  -Wl,libcommon.a $(libconvene_runtime) -o $@
+
+pkgconfig_DATA += convene.pc
+CLEANFILES += convene.pc
+EXTRA_DIST += src/client/lib/convene.pc.in src/client/lib/libconvene.map
+fill_in_paths = sed -e 's|@prefix[@]|$(prefix)|' -e 's|@libdir[@]|$(libdir)|' \
+  -e 's|@includedir[@]|$(includedir)|' -e 's|@version[@]|$(VERSION)|'
+convene.pc: src/client/lib/convene.pc.in Makefile
+	$(AM_V_GEN)$(fill_in_paths) $(srcdir)/src/client/lib/convene.pc.in >$@
