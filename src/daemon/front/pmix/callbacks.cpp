@@ -1,0 +1,139 @@
+// What libpmix asks of its host. These run on libpmix's thread: each copies its arguments and posts
+// the rest to the main thread.
+#include "daemon/front/pmix/server.h"
+#include "daemon/front/pmix/spawn.h"
+
+namespace convene::pmix {
+namespace {
+
+Server* server = nullptr;
+
+pmix_status_t later(Agenda::Task task) {
+  server->agenda.post(std::move(task));
+  return PMIX_SUCCESS;
+}
+
+Proc proc_of(const pmix_proc_t& proc) {
+  return {server->namespaces.job_of(proc.nspace), proc.rank};
+}
+
+template <class Message>
+pmix_status_t forward(const pmix_proc_t* sender, const Message& message, Completion done) {
+  return later([rank = sender->rank, message, done] {
+    server->link.request(rank, message, [done](const wire::Reply&, Fd) { done(PMIX_SUCCESS); });
+  });
+}
+
+pmix_status_t on_finalize(const pmix_proc_t* proc, void*, pmix_op_cbfunc_t done, void* context) {
+  return forward(proc, wire::Finalize{}, {done, context});
+}
+
+pmix_status_t on_abort(const pmix_proc_t* proc, void*, int code, const char* message, pmix_proc_t*,
+                       std::size_t, pmix_op_cbfunc_t done, void* context) {
+  // Open MPI 4 sends "N/A" for no message, and Open MPI 5 a null pointer.
+  const bool has_message = message != nullptr && std::string_view(message) != "N/A";
+  return forward(proc, wire::Abort{code, has_message ? message : ""}, {done, context});
+}
+
+pmix_status_t start_fence(std::span<const pmix_proc_t> procs, Directives directives,
+                          Fences::Request request) {
+  // A local participant has died. The other hosts hear of it from the daemons.
+  if (const auto status = directives.number(PMIX_LOCAL_COLLECTIVE_STATUS); status.value_or(0)) {
+    return later([request] { request.done(PMIX_ERR_UNREACH, {}); });
+  }
+  for (const pmix_proc_t& proc : procs) request.procs.push_back(proc_of(proc));
+  return later([request = std::move(request)] { server->fences.start(request); });
+}
+
+pmix_status_t on_fence(const pmix_proc_t* procs, std::size_t proc_count, const pmix_info_t* info,
+                       std::size_t info_count, char* data, std::size_t size,
+                       pmix_modex_cbfunc_t done, void* context) {
+  const Directives directives(info, info_count);
+  Fences::Request request{.timeout = directives.timeout(), .done = DataCompletion{done, context}};
+  const Bytes blob(std::shared_ptr<void>(data, free), {data, size});
+  if (directives.flag(PMIX_COLLECT_DATA)) request.blob = blob;
+  return start_fence({procs, proc_count}, directives, std::move(request));
+}
+
+// Connecting and disconnecting are each a fence that may span jobs.
+pmix_status_t on_connect(const pmix_proc_t* procs, std::size_t proc_count, const pmix_info_t* info,
+                         std::size_t info_count, pmix_op_cbfunc_t done, void* context) {
+  const auto finish = [=](pmix_status_t status, const Bytes&) { done(status, context); };
+  return start_fence({procs, proc_count}, {info, info_count}, {.done = finish});
+}
+
+pmix_status_t on_direct_modex(const pmix_proc_t* owner, const pmix_info_t* info, std::size_t count,
+                              pmix_modex_cbfunc_t done, void* context) {
+  const Directives directives(info, count);
+  server->modex.post(
+      {proc_of(*owner), directives.text(PMIX_REQUIRED_KEY), directives.timeout(), {done, context}});
+  return PMIX_SUCCESS;
+}
+
+pmix_status_t on_publish(const pmix_proc_t* proc, const pmix_info_t* info, std::size_t count,
+                         pmix_op_cbfunc_t done, void* context) {
+  const auto entries = names_to_publish({info, count});
+  if (!entries) return PMIX_ERR_PACK_FAILURE;
+  return later([=, rank = proc->rank] { server->names.publish(rank, *entries, {done, context}); });
+}
+
+pmix_status_t on_lookup(const pmix_proc_t* proc, char** keys, const pmix_info_t* info,
+                        std::size_t count, pmix_lookup_cbfunc_t done, void* context) {
+  const Directives directives(info, count);
+  const bool waits = directives.flag(PMIX_WAIT) || directives.number(PMIX_WAIT);
+  const NameLookup lookup{*proc, words_of(keys), waits ? directives.timeout() : 0, done, context};
+  return later([lookup] { server->names.look_up(lookup); });
+}
+
+pmix_status_t on_unpublish(const pmix_proc_t* proc, char** keys, const pmix_info_t*, std::size_t,
+                           pmix_op_cbfunc_t done, void* context) {
+  return later([=, rank = proc->rank, names = words_of(keys)] {
+    server->names.unpublish(rank, names, {done, context});
+  });
+}
+
+pmix_status_t on_spawn(const pmix_proc_t* proc, const pmix_info_t* info, std::size_t info_count,
+                       const pmix_app_t* apps, std::size_t app_count, pmix_spawn_cbfunc_t done,
+                       void* context) {
+  const auto on_reply = [done, context](const wire::Reply& reply, Fd) {
+    if (reply.status != Status::ok) return done(to_pmix(reply.status), nullptr, context);
+    const JobNumber job = wire::job_number(server->link.identity().tree, reply.value.view());
+    // A job that has ended already cannot be registered, but it was spawned all the same.
+    server->namespaces.require({job}, [=](pmix_status_t) {
+      done(PMIX_SUCCESS, make_proc(server->namespaces.name_of(job), 0).nspace, context);
+    });
+  };
+  return later([=, rank = proc->rank, spawn = to_spawn({info, info_count}, {apps, app_count})] {
+    server->link.request(rank, spawn, on_reply);
+  });
+}
+
+// libpmix takes on the files that ranks want removed only if its host has this function.
+pmix_status_t on_job_control(const pmix_proc_t*, const pmix_proc_t*, std::size_t,
+                             const pmix_info_t*, std::size_t, pmix_info_cbfunc_t, void*) {
+  return PMIX_ERR_NOT_SUPPORTED;
+}
+
+}  // namespace
+
+pmix_server_module_t* callbacks_for(Server& new_server) {
+  // Room to spare: a newer libpmix than the one built against copies a longer table.
+  static struct {
+    pmix_server_module_t known{.client_finalized = on_finalize,
+                               .abort = on_abort,
+                               .fence_nb = on_fence,
+                               .direct_modex = on_direct_modex,
+                               .publish = on_publish,
+                               .lookup = on_lookup,
+                               .unpublish = on_unpublish,
+                               .spawn = on_spawn,
+                               .connect = on_connect,
+                               .disconnect = on_connect,
+                               .job_control = on_job_control};
+    void* newer[32]{};
+  } table;
+  server = &new_server;
+  return &table.known;
+}
+
+}  // namespace convene::pmix

@@ -1,0 +1,122 @@
+#include "daemon/front/pmix/fences.h"
+
+#include <algorithm>
+
+#include "common/base/error.h"
+#include "common/os/mapping.h"
+#include "common/wire/segment.h"
+
+namespace convene::pmix {
+namespace {
+
+constexpr std::size_t kSmallestPiece = 4 * limits::kKiB;
+
+// Fences over different members may overlap, so each set has a key of its own.
+std::string blob_key(const std::vector<wire::Members>& members) {
+  const std::string encoded = wire::encode(wire::Fence{.members = members});
+  return fmt::format("pmix-fence.{:x}", std::hash<std::string>()(encoded));
+}
+
+// The daemon's quota is per rank, so a host's blob is put in pieces, by its ranks in order.
+std::vector<wire::Entry> take_piece(const std::string& key, std::string_view& rest,
+                                    std::size_t ranks_left) {
+  const std::size_t share = (rest.size() + ranks_left - 1) / ranks_left;
+  const std::string_view piece = rest.substr(0, std::max(share, kSmallestPiece));
+  rest.remove_prefix(piece.size());
+  if (piece.empty()) return {};
+  return {{.key = key, .value = Bytes::borrow(piece)}};
+}
+
+}  // namespace
+
+struct Fences::Pending {
+  std::string key;
+  std::size_t replies_due;
+  std::function<void(pmix_status_t, Bytes)> done;  // empty once called
+  Bytes blobs;
+
+  void finish(pmix_status_t status) {
+    if (done) std::exchange(done, nullptr)(status, std::move(blobs));
+  }
+};
+
+void Fences::start(Request request) {
+  std::vector<JobNumber> jobs;
+  for (const Proc& proc : request.procs) jobs.push_back(proc.job);
+  namespaces_.require(jobs, [this, request = std::move(request)](pmix_status_t status) {
+    if (status != PMIX_SUCCESS) return request.done(status, {});
+    const auto members = members_of(request.procs);
+    if (!members) return request.done(PMIX_ERR_BAD_PARAM, {});
+    enter(request, *members);
+  });
+}
+
+std::optional<std::vector<wire::Members>> Fences::members_of(const std::vector<Proc>& procs) const {
+  std::map<JobNumber, RankSet> by_job;
+  for (const Proc& proc : procs) {
+    const std::uint32_t size = namespaces_.map_of(proc.job).placement.size();
+    if (proc.rank == PMIX_RANK_WILDCARD) {
+      by_job[proc.job].add_span(0, size);
+    } else if (proc.rank < size) {
+      by_job[proc.job].add(proc.rank);
+    } else {
+      return std::nullopt;
+    }
+  }
+  std::vector<wire::Members> members;
+  for (auto& [job, ranks] : by_job) members.push_back({job, std::move(ranks)});
+  return members;
+}
+
+void Fences::enter(const Request& request, const std::vector<wire::Members>& members) {
+  const wire::IdentReply& self = link_.identity();
+  RankSet local;
+  for (const wire::Members& part : members) {
+    if (part.job == self.job) local = part.ranks.intersection(self.local_ranks);
+  }
+  if (local.empty()) return request.done(PMIX_ERR_BAD_PARAM, {});
+
+  std::size_t ranks_left = local.size();
+  const auto fence =
+      std::make_shared<Pending>(Pending{blob_key(members), ranks_left, request.done});
+  std::string_view rest = request.blob ? request.blob->view() : "";
+  for (const Rank rank : local) {
+    const wire::Fence message{members, request.blob.has_value(),
+                              take_piece(fence->key, rest, ranks_left--)};
+    link_.request(rank, message, [this, fence](const wire::Reply& reply, const Fd& segment) {
+      on_reply(*fence, reply, segment);
+    });
+  }
+  if (request.timeout == kForever) return;
+  agenda_.post(
+      [weak = std::weak_ptr(fence)] {
+        if (const auto late = weak.lock()) late->finish(PMIX_ERR_TIMEOUT);
+      },
+      request.timeout);
+}
+
+void Fences::on_reply(Pending& fence, const wire::Reply& reply, const Fd& segment) {
+  if (reply.status != Status::ok) return fence.finish(to_pmix(reply.status));
+  if (reply.segment_size > 0) {
+    const std::optional<Bytes> collected = map_file(segment.get(), reply.segment_size);
+    if (!collected) fail_errno("cannot map the data that a fence collected");
+    fence.blobs = join_blobs(collected->view(), fence.key);
+  }
+  if (--fence.replies_due > 0) return;
+  history_ = std::hash<std::string>()(fmt::format("{:x}{}", history_, fence.key));
+  fence.finish(PMIX_SUCCESS);
+}
+
+Bytes Fences::join_blobs(std::string_view segment, std::string_view key) const {
+  std::map<std::tuple<JobNumber, HostIndex, Rank>, std::string_view> pieces;
+  for (const wire::Record& record : wire::Segment(segment).records()) {
+    if (record.key != key || !record.has_value) continue;
+    const auto [job, rank] = record.owner;
+    pieces[{job, namespaces_.map_of(job).placement.host_of(rank), rank}] = record.value;
+  }
+  std::string joined;
+  for (const auto& [owner, piece] : pieces) joined += piece;
+  return Bytes(std::move(joined));
+}
+
+}  // namespace convene::pmix

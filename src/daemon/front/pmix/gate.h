@@ -1,0 +1,37 @@
+#pragma once
+
+#include <poll.h>
+
+#include <functional>
+#include <span>
+#include <vector>
+
+#include "common/os/fd.h"
+#include "daemon/front/pmix/greeting.h"
+
+namespace convene::pmix {
+
+// Accepts the ranks' connections, and lets through those of this user that have sent a whole,
+// well-formed greeting. One silent or stray connection would otherwise freeze or crash libpmix.
+class Gate {
+ public:
+  // The greeting is still unread on the connection.
+  using Admit = std::function<void(const Greeting&, Fd)>;
+
+  Gate(Fd listener, std::size_t ranks, Admit admit);
+
+  void add_polls(std::vector<pollfd>& polls) const;
+  // `polls` are those that add_polls() added.
+  void on_polled(std::span<const pollfd> polls);
+
+ private:
+  void accept_all();
+  void examine(Fd& connection, short events);
+
+  Fd listener_;
+  std::size_t most_waiting_;
+  Admit admit_;
+  std::vector<Fd> waiting_;  // oldest first
+};
+
+}  // namespace convene::pmix

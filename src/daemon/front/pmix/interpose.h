@@ -1,0 +1,19 @@
+// libpmix can neither adopt a listener nor be handed a connection. So this program defines three
+// calls that libpmix makes, and the dynamic linker binds libpmix to them:
+//
+//   listen   replaces libpmix's socket, before it ever listens, with a counter of connections;
+//   accept   takes the next connection that was handed over;
+//   read     acknowledges at once, which saves every PMIx_Finalize a delayed ACK of 40 ms.
+//
+// libpmix 4.2 and 5.0 make exactly these calls. test/e2e/test_pmix.py pins that.
+#pragma once
+
+#include "common/os/fd.h"
+
+namespace convene::pmix {
+
+// Whether libpmix, once started, has called the listen() above.
+bool listener_was_replaced();
+void hand_to_libpmix(Fd connection);
+
+}  // namespace convene::pmix

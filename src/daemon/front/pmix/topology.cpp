@@ -1,0 +1,39 @@
+#include "daemon/front/pmix/topology.h"
+
+#include <hwloc.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "common/os/fd.h"
+
+namespace convene::pmix {
+namespace {
+
+// Finding I/O devices takes ten times as long as all the rest. An MPI looks at them only to choose
+// among fabric cards and GPUs.
+bool has_fabric_or_gpu() {
+  for (const char* kind : {"infiniband", "cxi", "gni", "bxi", "accel"}) {
+    if (!list_directory(std::string("/sys/class/") + kind).empty()) return true;
+  }
+  return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/kfd", F_OK) == 0;
+}
+
+hwloc_topology_t probe() {
+  const bool with_devices = has_fabric_or_gpu();
+  if (!with_devices) setenv("HWLOC_PLUGINS_PATH", "", 1);
+  hwloc_topology_t topology = nullptr;
+  if (hwloc_topology_init(&topology) != 0) fail_errno("cannot start hwloc");
+  if (with_devices) hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
+  if (hwloc_topology_load(topology) != 0) fail_errno("hwloc cannot read this host's topology");
+  return topology;
+}
+
+}  // namespace
+
+void add_shared_topology(InfoList& server_settings) {
+  static char source[] = "hwloc:" HWLOC_VERSION;
+  static const pmix_topology_t topology{.source = source, .topology = probe()};
+  server_settings.add(PMIX_TOPOLOGY2, &topology, PMIX_TOPO).add_flag(PMIX_SERVER_SHARE_TOPOLOGY);
+}
+
+}  // namespace convene::pmix
