@@ -57,8 +57,8 @@ void deal(Table& table, const HostOptions& options, const wire::BindingPolicy& b
         : binding.ranks_per_object > 0
             ? fmt::format("{} per {}", binding.ranks_per_object, binding.map_by)
             : fmt::format("{} per host", options.ranks_per_host);
-    fail("{} ranks were asked for, but at {} there is room for only {} on {} host{}", ranks, rule,
-         slots, table.hosts.size(), table.hosts.size() == 1 ? "" : "s");
+    fail("{} ranks were asked for, but at {} there is room for only {} on {}", ranks, rule, slots,
+         counted(table.hosts.size(), "host"));
   }
   table.dealt = deal_ranks(table.hosts, ranks, dealing_of(options));
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,6 +33,8 @@ std::string excerpt(std::string_view word);
 std::vector<std::string> split_words(std::string_view text);
 // One word for a POSIX shell, quoted only if it has to be.
 std::string shell_quote(std::string_view word);
+// "1 rank", "2 ranks"
+std::string counted(std::uint64_t count, std::string_view noun);
 // "SIGSEGV", or "signal 40" for one without a name.
 std::string signal_name(int number);
 

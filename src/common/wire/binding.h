@@ -13,7 +13,9 @@ struct BindingPolicy {
   bool rank_per_gpu = false;           // --ppn gpu
   std::uint32_t ranks_per_object = 0;  // of `map_by`, as in "ppr:2:package"
   bool optional = false;  // the scheduler asked, not the user: where it cannot be met, do not bind
+  bool overload = false;  // ranks may share cores when there are too few
 
+  bool uses_gpus() const { return rank_per_gpu || gpus_per_rank > 0; }
   // How many ranks a host takes then depends on its hardware.
   bool sets_rank_count() const { return rank_per_gpu || ranks_per_object > 0; }
   // Only then is hwloc loaded.
@@ -24,7 +26,7 @@ struct BindingPolicy {
   void fields(Fields& f) {
     f("map_by", map_by)("bind_to", bind_to)("cpus_per_rank", cpus_per_rank);
     f("gpus_per_rank", gpus_per_rank)("rank_per_gpu", rank_per_gpu);
-    f("ranks_per_object", ranks_per_object)("optional", optional);
+    f("ranks_per_object", ranks_per_object)("optional", optional)("overload", overload);
   }
 };
 
@@ -33,8 +35,9 @@ struct BindRequest {
   std::uint32_t ranks = 0;       // on this host
   RankSet busy_cpus;             // bound by other jobs
   std::vector<std::string> env;  // the ranks', for CUDA_VISIBLE_DEVICES and its kin
+  bool dry_run = false;
   void fields(Fields& f) {
-    f("policy", policy)("ranks", ranks)("busy_cpus", busy_cpus)("env", env);
+    f("policy", policy)("ranks", ranks)("busy_cpus", busy_cpus)("env", env)("dry_run", dry_run);
   }
 };
 
@@ -42,16 +45,27 @@ struct RankBinding {
   RankSet cpus;  // by the kernel's numbers; empty if the rank is not bound
   RankSet numa_nodes;
   std::vector<std::string> env;
-  std::string locality;  // as PMIX_LOCALITY_STRING has it
+  std::string locality;           // as PMIX_LOCALITY_STRING has it
+  std::vector<std::string> gpus;  // as `env` names them
   void fields(Fields& f) {
-    f("cpus", cpus)("numa_nodes", numa_nodes)("env", env)("locality", locality);
+    f("cpus", cpus)("numa_nodes", numa_nodes)("env", env)("locality", locality)("gpus", gpus);
   }
+};
+
+struct CoreSummary {
+  std::uint32_t index = 0;
+  std::uint32_t package = 0;
+  std::uint32_t numa = 0;
+  RankSet cpus;
+  void fields(Fields& f) { f("index", index)("package", package)("numa", numa)("cpus", cpus); }
 };
 
 struct BindResult {
   std::string error;
   std::vector<RankBinding> ranks;  // by local rank
-  void fields(Fields& f) { f("error", error)("ranks", ranks); }
+  std::uint32_t slots = 0;         // if the policy sets the count of ranks
+  std::vector<CoreSummary> cores;  // the usable ones, in a dry run
+  void fields(Fields& f) { f("error", error)("ranks", ranks)("slots", slots)("cores", cores); }
 };
 
 }  // namespace convene::wire

@@ -1,0 +1,142 @@
+// Each rank takes seats in the best of the areas that the mapping offers it, and is then bound to
+// the parts that hold those seats.
+#include "daemon/topo/cpus.h"
+
+#include <algorithm>
+
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "daemon/topo/seats.h"
+
+namespace convene::topo {
+namespace {
+
+using Areas = std::vector<RankSet>;
+
+Areas areas_of(const std::vector<Part>& parts) {
+  Areas areas;
+  for (const Part& part : parts) areas.push_back(part.cpus);
+  return areas;
+}
+
+RankSet widen(const RankSet& cpus, const std::vector<Part>& parts) {
+  RankSet wide = cpus;
+  for (const Part& part : parts) {
+    if (part.cpus.intersects(cpus)) wide.add(part.cpus);
+  }
+  return wide;
+}
+
+bool is_narrow(std::string_view level) {
+  return level == "core" || level == "hwthread";
+}
+
+class Assigner {
+ public:
+  Assigner(const Machine& machine, const wire::BindRequest& request)
+      : machine_(machine),
+        policy_(request.policy),
+        ranks_(request.ranks),
+        width_(std::max(policy_.cpus_per_rank, 1U)),
+        bind_to_(policy_.bind_to.empty() && policy_.cpus_per_rank == 0 ? policy_.map_by
+                                                                       : policy_.bind_to),
+        busy_(widen(request.busy_cpus, machine.parts(Level::core))),
+        seats_(list_seats(), busy_) {}
+
+  RankSet assign(std::uint32_t rank, const RankSet& home) {
+    Seats::Offer offer = seats_.best_offer(areas_for(rank, home), width_);
+    if (offer.cost >= Seats::kShared && is_exclusive() && policy_.map_by.empty()) {
+      Seats::Offer anywhere = seats_.best_offer({machine_.cpus}, width_);
+      if (anywhere.cost < offer.cost) offer = std::move(anywhere);
+    }
+    const bool is_overload = offer.cost >= Seats::kShared && is_exclusive() && !policy_.overload;
+    if (offer.cost == Seats::kNone || is_overload) refuse();
+    const RankSet cpus = seats_.take(offer);
+    return bind_to_.empty() ? cpus : widen(cpus, parts_named(machine_, bind_to_));
+  }
+
+ private:
+  bool names(std::string_view level) const { return policy_.map_by == level || bind_to_ == level; }
+  bool is_exclusive() const { return policy_.cpus_per_rank > 0 || is_narrow(policy_.bind_to); }
+  bool counts_cores() const {
+    return !names("hwthread") && (names("core") || policy_.cpus_per_rank == 0);
+  }
+
+  Areas list_seats() const {
+    Areas cores = areas_of(machine_.parts(Level::core));
+    if (counts_cores()) return cores;
+    if (names("hwthread") || std::uint64_t{ranks_} * width_ > cores.size()) {
+      return areas_of(machine_.parts(Level::hwthread));
+    }
+    // Two threads of one core are slower than two cores, so they are used only when needed.
+    for (RankSet& core : cores) core = RankSet::only(core.front());
+    return cores;
+  }
+
+  // In the order of preference.
+  Areas areas_for(std::uint32_t rank, const RankSet& home) const {
+    const bool spans_parts = is_narrow(policy_.map_by) && width_ > 1;
+    if (!policy_.map_by.empty() && !spans_parts) {
+      Areas areas = areas_of(parts_named(machine_, policy_.map_by));
+      if (policy_.ranks_per_object > 0) {
+        return {areas[rank / policy_.ranks_per_object % areas.size()]};
+      }
+      std::ranges::rotate(areas, areas.begin() + static_cast<long>(rank % areas.size()));
+      return areas;
+    }
+    if (home.intersects(machine_.cpus)) return {home};
+    if (!is_exclusive()) return {even_block_of(rank)};
+    Areas areas = width_ > 1 ? areas_of(machine_.parts(Level::numa)) : Areas();
+    areas.push_back(machine_.cpus);
+    return areas;
+  }
+
+  // Consecutive ranks share a part, and a part takes ranks in proportion to its cores.
+  RankSet even_block_of(std::uint32_t rank) const {
+    const RankSet taken = widen(busy_, parts_named(machine_, bind_to_));
+    Areas cores = areas_of(machine_.parts(Level::core));
+    Areas idle = cores;
+    std::erase_if(idle, [&](const RankSet& core) { return core.intersects(taken); });
+    if (idle.size() >= ranks_) cores = std::move(idle);
+    return cores[std::uint64_t{rank} * cores.size() / ranks_];
+  }
+
+  [[noreturn]] void refuse() const {
+    std::string wish = counted(width_, counts_cores() ? "core" : "CPU");
+    if (!policy_.map_by.empty() && !is_narrow(policy_.map_by)) {
+      wish += fmt::format(" within one {}", policy_.map_by);
+    }
+    fail("cannot give {} {}{}: the host has {}\nrun fewer ranks there, or ask for less binding",
+         counted(ranks_, "rank"), wish, ranks_ == 1 ? "" : " each", machine_.describe());
+  }
+
+  const Machine& machine_;
+  const wire::BindingPolicy& policy_;
+  const std::uint32_t ranks_;
+  const std::uint32_t width_;
+  const std::string bind_to_;  // empty: just the seats
+  const RankSet busy_;
+  Seats seats_;
+};
+
+}  // namespace
+
+const std::vector<Part>& parts_named(const Machine& machine, std::string_view name) {
+  const std::vector<Part>& parts = machine.parts(level_named(name));
+  if (parts.empty()) {
+    fail("cannot place ranks by {0}: the host has no {0}, only {1}", name, machine.describe());
+  }
+  return parts;
+}
+
+std::vector<RankSet> assign_cpus(const Machine& machine, const wire::BindRequest& request,
+                                 const std::vector<RankSet>& homes) {
+  Assigner assigner(machine, request);
+  std::vector<RankSet> cpus;
+  for (std::uint32_t rank = 0; rank < request.ranks; ++rank) {
+    cpus.push_back(assigner.assign(rank, homes.empty() ? RankSet() : homes[rank]));
+  }
+  return cpus;
+}
+
+}  // namespace convene::topo

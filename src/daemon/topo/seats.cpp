@@ -1,0 +1,44 @@
+#include "daemon/topo/seats.h"
+
+#include <algorithm>
+
+namespace convene::topo {
+
+Seats::Seats(std::vector<RankSet> seats, const RankSet& busy) : cpus_(std::move(seats)) {
+  for (const RankSet& seat : cpus_) {
+    costs_.push_back(seat.intersects(busy) ? kUsedByAnotherJob : kFree);
+  }
+}
+
+Seats::Offer Seats::best_offer(const std::vector<RankSet>& areas, std::uint32_t count) const {
+  Offer best;
+  for (const RankSet& area : areas) {
+    Offer offer = offer_in(area, count);
+    if (offer.cost < best.cost) best = std::move(offer);
+    if (best.cost == kFree) break;
+  }
+  return best;
+}
+
+Seats::Offer Seats::offer_in(const RankSet& area, std::uint32_t count) const {
+  Offer offer;
+  for (std::size_t seat = 0; seat < cpus_.size(); ++seat) {
+    if (cpus_[seat].intersects(area)) offer.seats.push_back(seat);
+  }
+  if (offer.seats.size() < count) return {};
+  std::ranges::stable_sort(offer.seats, {}, [&](std::size_t seat) { return costs_[seat]; });
+  offer.seats.resize(count);
+  offer.cost = costs_[offer.seats.back()];
+  return offer;
+}
+
+RankSet Seats::take(const Offer& offer) {
+  RankSet cpus;
+  for (const std::size_t seat : offer.seats) {
+    cpus.add(cpus_[seat]);
+    costs_[seat] += kShared;
+  }
+  return cpus;
+}
+
+}  // namespace convene::topo
