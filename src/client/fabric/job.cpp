@@ -11,7 +11,7 @@ namespace {
 constexpr Nanos kDeadRanksLifetime = 200 * kMillisecond;
 
 void check(int status, std::string_view what) {
-  if (status != CONVENE_OK) throw Failure(status, "cannot {}: {}", what, convene_strerror(status));
+  if (status != CONVENE_OK) throw Failure(status, "cannot {}: {}", what, convene_last_error());
 }
 
 // A key keeps its value, so a fabric that is opened again needs a new one: every rank's Nth fabric

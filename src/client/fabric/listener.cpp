@@ -113,8 +113,12 @@ Admission Listener::admit(ucp_conn_request_h request, uint32_t worker) {
                                    [loads = loads_, worker](void*) { --(*loads)[worker]; });
   const auto welcome = [seat, address, worker, hooks = options_]() -> std::shared_ptr<void> {
     void* session = nullptr;
-    if (hooks.on_connect && hooks.on_connect(address.c_str(), worker, &session, hooks.arg) != 0) {
-      throw Failure(CONVENE_ERR_DENIED, "it refused this client");
+    try {
+      if (hooks.on_connect && hooks.on_connect(address.c_str(), worker, &session, hooks.arg) != 0) {
+        fail("its hook said no");
+      }
+    } catch (...) {
+      throw Failure(CONVENE_ERR_DENIED, "it refused this client: {}", current_failure().what());
     }
     return {session, [hooks](void* ended) {
               if (hooks.on_disconnect) hooks.on_disconnect(ended, hooks.arg);

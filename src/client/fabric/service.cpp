@@ -38,7 +38,7 @@ bool Service::admit(Message& request) {
     if (is_call(request.frame)) admit_call(request);
     return true;
   } catch (...) {
-    refuse(request.frame.id, current_failure());
+    refuse(request.frame.id, current_failure(CONVENE_ERR_HANDLER));
     return false;
   }
 }
@@ -64,12 +64,16 @@ void Service::admit_call(Message& request) {
 void Service::allocate(Message& request) {
   const Core& core = link_.worker().core();
   Buffer body{nullptr, request.frame.total, CONVENE_MEMORY_HOST};
-  if (request.handler->allocate(&body, request.handler->arg) != 0 || body.data == nullptr) {
+  const bool given = request.handler->allocate(&body, request.handler->arg) == 0 && body.data;
+  if (given) {
+    request.body = body;
+    request.from_allocator = true;
+  }
+  if (!given || body.size < request.frame.total) {
     throw Failure(CONVENE_ERR_HANDLER, "function {} has no memory for {} bytes", request.frame.code,
                   request.frame.total);
   }
-  request.body = slice(body, 0, request.frame.total);
-  request.from_allocator = true;
+  request.body.size = request.frame.total;
   check_message({&request.body, 1}, core.context, core.settings);
 }
 
