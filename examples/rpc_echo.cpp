@@ -1,4 +1,5 @@
-// Rank 0 serves a function under a name. Every rank finds the server, calls it and checks the reply.
+// Rank 0 serves a function under a name. Every rank finds the server, calls it and checks the
+// reply.
 //
 //   c++ rpc_echo.cpp -o rpc_echo $(pkg-config --cflags --libs convene-fabric)
 //   convene run -n 4 ./rpc_echo

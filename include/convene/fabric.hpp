@@ -34,7 +34,8 @@ class TimeLimit {
   template <class Rep, class Period>
   TimeLimit(std::chrono::duration<Rep, Period> limit) {
     const double wanted = std::chrono::duration<double, std::milli>(limit).count();
-    if (wanted < INT32_MAX && wanted != CONVENE_FOREVER) milliseconds_ = wanted > 0 ? static_cast<int>(wanted + 0.999) : 0;
+    if (wanted < INT32_MAX && wanted != CONVENE_FOREVER)
+      milliseconds_ = wanted > 0 ? static_cast<int>(wanted + 0.999) : 0;
   }
   int milliseconds() const { return milliseconds_; }
 
@@ -248,7 +249,7 @@ class Fabric {
   std::string listen(ListenOptions options = {}) {
     Hooks& kept = keep(hooks_, Hooks{std::move(options)});
     const char* name = kept.name.empty() ? nullptr : kept.name.c_str();
-    const convene_listen_options_t given{sizeof given,   kept.url.c_str(), name, kept.max_clients,
+    const convene_listen_options_t given{sizeof given,   kept.url.c_str(),  name, kept.max_clients,
                                          Hooks::connect, Hooks::disconnect, &kept};
     check(convene_fabric_listen(fabric_, &given));
     const char* url = nullptr;

@@ -1,0 +1,157 @@
+"""libconvene-fabric, over each transport and with both an old UCX and a current one."""
+import re
+import socket
+import threading
+
+import pytest
+
+import harness
+from harness import CONVENE, HOST_LIST, PREFIX, execute, run, succeeds
+
+UCX_PEER = harness.PEERS / "ucx"
+RANK_CASES = ["transport", "bytes", "caller_drives", "scatter", "atomics", "bounds",
+              "many_threads", "one_flush_per_batch", "connect_all", "calls", "withdraw",
+              "remove_in_flight", "sleeps_when_idle"]
+SERVER_CASES = ["messages", "allocator", "failures_harm_no_others", "bounded_queues",
+                "shutdown_drains", "ports", "devices", "clients_and_hooks", "secure", "no_cuda"]
+PLACES = {"shared_memory": ([], "sysv/memory posix/memory"), "tcp": (["-H", HOST_LIST], "tcp/eth0")}
+
+
+@pytest.fixture(params=["debian", pytest.param("current", marks=pytest.mark.peer("ucx"))])
+def ucx(request, monkeypatch, tmp_path_factory):
+    """Makes every program of the test load this UCX, and nothing else from its directory."""
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    if request.param == "current":
+        links = tmp_path_factory.mktemp("ucx")
+        for library in [*UCX_PEER.glob("lib/libuc[mpst].so.0"), UCX_PEER / "lib/ucx"]:
+            (links / library.name).symlink_to(library)
+        monkeypatch.setenv("LD_LIBRARY_PATH", str(links))
+        assert str(links) in execute("ldd", PREFIX / "lib/libconvene-fabric.so").stdout
+
+
+def program(name, *flags):
+    return harness.build(harness.PROGRAMS / "fabric" / name,
+                         *harness.pkg_config("convene-fabric"), *flags, *harness.SANITIZE)
+
+
+def passed(output):
+    return re.findall(r"^ok (\w+)$", output, re.MULTILINE)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("place", PLACES)
+def test_ranks(ucx, place):
+    hosts, path = PLACES[place]
+    result = run("-n", 3, *hosts, program("ranks.cpp"), *RANK_CASES, env={"EXPECTED_PATH": path})
+    assert passed(succeeds(result)) == RANK_CASES
+
+
+def test_ranks_over_verbs(ucx):
+    cases = ["transport", "bytes", "scatter", "atomics", "bounds", "calls"]
+    result = execute(harness.TOP / "contrib/softroce", "env", "SMALL=1",
+                     "EXPECTED_PATH=rc_verbs/rxe0:1", "UCX_TLS=rc_verbs,ud_verbs",
+                     CONVENE, "run", "-n", 2, program("ranks.cpp"), *cases,
+                     cwd="/", timeout=5 * harness.PATIENCE)
+    assert passed(succeeds(result)) == cases
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("place", PLACES)
+def test_a_killed_rank_fails_only_its_own_operations(ucx, place):
+    result = run("-n", 3, *PLACES[place][0], "--keep-going", program("failures.cpp"), "killed")
+    assert (passed(result.stdout), result.returncode) == (["killed"], 137), result.stderr
+    assert "line " not in result.stderr
+
+
+@pytest.mark.quick
+def test_late_and_absent_ranks(ucx):
+    cases = ["overdue_call", "absent", "departed"]
+    assert passed(succeeds(run("-n", 3, "-H", HOST_LIST, program("failures.cpp"), *cases))) == cases
+
+
+def test_a_pulled_cable_fails_operations_until_it_is_back(ucx):
+    result = harness.in_cluster(3, CONVENE, "run", "-n", 3, "-H", HOST_LIST, "--dead-after", 100,
+                                program("failures.cpp"), "pulled_cable")
+    assert passed(succeeds(result)) == ["pulled_cable"]
+
+
+@pytest.mark.quick
+def test_servers(ucx):
+    assert succeeds(execute(program("servers.cpp"), *SERVER_CASES)).split()[1::2] == SERVER_CASES
+
+
+def test_a_gibibyte_each_way():
+    assert passed(succeeds(execute(program("servers.cpp"), "gibibyte"))) == ["gibibyte"]
+
+
+@pytest.mark.quick
+def test_malformed_requests(ucx):
+    result = execute(program("malformed.cpp", "-lucp"), "malformed")
+    assert passed(succeeds(result)) == ["malformed"]
+
+
+class Recorder:
+    """Keeps the packets that cross this test host's own eth0."""
+
+    def __enter__(self):
+        self.packets, self._stop = [], False
+        every_protocol = 3
+        self._socket = socket.socket(socket.AF_PACKET, socket.SOCK_RAW)
+        self._socket.bind(("eth0", every_protocol))
+        self._socket.settimeout(0.05)
+        self._thread = threading.Thread(target=self._record)
+        self._thread.start()
+        return self
+
+    def _record(self):
+        while True:
+            try:
+                self.packets.append(self._socket.recv(4096))
+            except TimeoutError:
+                if self._stop:
+                    return
+
+    def __exit__(self, *_):
+        self._stop = True
+        self._thread.join()
+        self._socket.close()
+
+
+@pytest.mark.parametrize("secret", [{}, {"SECRET": "sixteen bytes or more"}], ids=["plain", "sealed"])
+def test_a_call_between_hosts_is_legible_only_without_a_secret(secret):
+    servers = program("servers.cpp")
+    server = harness.Background("serve", program=servers, env=secret)
+    server.await_output("\n")
+    assert server.stdout.startswith("ucx://10.213.0.1:")
+    with Recorder() as recorder:
+        visit = harness.on("node1", servers, "visit",
+                           env={"URL": server.stdout, "SMALL": "1", **secret})
+    assert succeeds(visit) == "tcp/eth0\nok visit\n"
+    assert server.wait() == 0
+    assert len(recorder.packets) > 20
+    assert any(b"the eagle has landed" in packet for packet in recorder.packets) == (not secret)
+
+
+@pytest.mark.quick
+def test_the_c_interface():
+    assert succeeds(run("-n", 1, program("plain.c", "-std=c99", "-pedantic-errors"))) == (
+        "rank 0 on node0: function 1 failed: no thanks\nthe operation was canceled\n")
+
+
+@pytest.mark.parametrize("name", ["rma_ring", "rpc_echo"])
+def test_the_installed_examples(name):
+    example = harness.build(PREFIX / f"share/doc/convene/examples/{name}.cpp", "-std=c++17",
+                            "-Wall", "-Wextra", "-Werror", *harness.pkg_config("convene-fabric"),
+                            *harness.SANITIZE)
+    assert succeeds(execute(example)).startswith(f"{name}: ok, 1 ranks")
+    for size, hosts in [(1, []), (2, []), (7, ["-H", HOST_LIST])]:
+        output = succeeds(run("-n", size, *hosts, example))
+        assert re.fullmatch(f"{name}: ok, {size} ranks .*\n", output)
+
+
+def test_the_library_exports_its_header_and_nothing_else():
+    header = (PREFIX / "include/convene/fabric.h").read_text()
+    declared = set(re.findall(r"\b(convene_\w+)\(", header))
+    symbols = succeeds(execute("nm", "-D", "--defined-only", PREFIX / "lib/libconvene-fabric.so"))
+    exported = {line.split()[-1] for line in symbols.splitlines()} - {"CONVENE_FABRIC_0.1"}
+    assert exported == {f"{name}@@CONVENE_FABRIC_0.1" for name in declared}
