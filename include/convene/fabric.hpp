@@ -34,8 +34,8 @@ class TimeLimit {
   template <class Rep, class Period>
   TimeLimit(std::chrono::duration<Rep, Period> limit) {
     const double wanted = std::chrono::duration<double, std::milli>(limit).count();
-    if (wanted < INT32_MAX && wanted != CONVENE_FOREVER)
-      milliseconds_ = wanted > 0 ? static_cast<int>(wanted + 0.999) : 0;
+    if (wanted >= INT32_MAX || wanted == static_cast<double>(forever.count())) return;
+    milliseconds_ = wanted > 0 ? static_cast<int>(wanted + 0.999) : 0;
   }
   int milliseconds() const { return milliseconds_; }
 

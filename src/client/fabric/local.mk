@@ -36,6 +36,9 @@ libconvene_fabric_la_LDFLAGS = $(AM_LDFLAGS) -version-info 0:0:0 -Wl,-rpath,'$$O
   -Wl,--version-script=$(srcdir)/src/client/fabric/libconvene-fabric.map -Wl,libcommon.a
 EXTRA_libconvene_fabric_la_DEPENDENCIES = libcommon.a src/client/fabric/libconvene-fabric.map
 
+unit_test_sources += test/unit/fabric_test.cpp src/client/fabric/basics.cpp \
+  src/client/fabric/cipher.cpp src/client/fabric/frame.cpp src/client/fabric/url.cpp
+
 pkgconfig_DATA += convene-fabric.pc
 CLEANFILES += convene-fabric.pc
 convene-fabric.pc: src/client/fabric/convene-fabric.pc.in Makefile

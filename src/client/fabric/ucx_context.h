@@ -15,6 +15,9 @@ inline ucs_memory_type_t ucx_memory_type(convene_memory_t memory) {
   return memory == CONVENE_MEMORY_CUDA ? UCS_MEMORY_TYPE_CUDA : UCS_MEMORY_TYPE_HOST;
 }
 
+// Collects what `print` writes. Some things UCX tells only as text.
+std::string printed(const std::function<void(FILE*)>& print);
+
 // The names in a list such as "eth0,mlx5_0:1", without their ports.
 std::vector<std::string> device_names(std::string_view devices);
 

@@ -1,25 +1,12 @@
 #include "client/fabric/ucx_worker.h"
 
 #include <cstdio>
-#include <cstdlib>
 #include <utility>
 
 namespace convene::fabric {
 namespace {
 
 constexpr unsigned kActiveMessage = 1;
-
-// UCX 1.13 tells an endpoint's lanes only as text.
-std::string describe(ucp_ep_h endpoint) {
-  char* text = nullptr;
-  size_t size = 0;
-  FILE* stream = open_memstream(&text, &size);
-  if (stream == nullptr) throw std::bad_alloc();
-  ucp_ep_print_info(endpoint, stream);
-  fclose(stream);
-  const std::unique_ptr<char, decltype(&free)> owner(text, free);
-  return {text, size};
-}
 
 }  // namespace
 
@@ -171,7 +158,7 @@ ucs_status_t UcxWorker::note_arrival(void* self, const void* header, size_t head
 
 convene_path_t path_of(ucp_ep_h endpoint) {
   // A lane reads "lane[0]:  2:tcp/eth0.0 md[1] -> md[1]/tcp/sysdev[255] am am_bw#0".
-  const std::string text = describe(endpoint);
+  const std::string text = printed([&](FILE* to) { ucp_ep_print_info(endpoint, to); });
   convene_path_t path{"unknown", "unknown"};
   for (size_t at = text.find("lane["); at != std::string::npos; at = text.find("lane[", at + 1)) {
     const std::string line = text.substr(at, text.find('\n', at) - at) + " ";
