@@ -1,0 +1,11 @@
+#pragma once
+
+#include "client/cli/arguments.h"
+#include "client/cli/run_options.h"
+
+namespace convene::mpiexec {
+
+// Translates --map-by, --bind-to and their kin, in Open MPI's grammar or Hydra's.
+void read_mapping(const Arguments& arguments, RunOptions& options);
+
+}  // namespace convene::mpiexec
