@@ -12,6 +12,7 @@
 
 namespace convene {
 
+extern const Command kMpiexecCommand;
 extern const Command kRunCommand;
 
 namespace {
@@ -19,6 +20,7 @@ namespace {
 // In the order of --help.
 constexpr const Command* kCommands[] = {
     &kRunCommand,
+    &kMpiexecCommand,
 };
 
 bool is_mpiexec(std::string_view path) {

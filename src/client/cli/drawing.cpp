@@ -48,7 +48,8 @@ std::string draw_cores(const std::vector<wire::CoreSummary>& cores, RanksByCpu& 
     }
     rows.back().cores.add(cores[i].index);
     rows.back().cells += fmt::format("[{:>{}}]", cells[i], cell_width);
-    label_width = std::max(label_width, place.size() + 2 + rows.back().cores.describe("core").size());
+    label_width =
+        std::max(label_width, place.size() + 2 + rows.back().cores.describe("core").size());
   }
   std::string text;
   for (const Row& row : rows) {
@@ -63,7 +64,8 @@ std::string describe(const wire::RankBinding& binding) {
   if (!binding.cpus.empty()) {
     text = fmt::format("CPU{} {}", binding.cpus.size() == 1 ? "" : "s", binding.cpus.to_string());
   }
-  if (!binding.numa_nodes.empty()) text += "; memory of " + binding.numa_nodes.describe("NUMA node");
+  if (!binding.numa_nodes.empty())
+    text += "; memory of " + binding.numa_nodes.describe("NUMA node");
   if (!binding.gpus.empty()) {
     text += fmt::format("; GPU{} {}", binding.gpus.size() == 1 ? "" : "s",
                         printable(join(binding.gpus, ",")));

@@ -38,7 +38,8 @@ void add_bindings(Control& control, const wire::TreeSpec& tree, const wire::JobS
     hosts_by_count[layout.ranks[host].size()].add(host);
   }
   layout.bindings.resize(tree.hosts.size());
-  wire::BindRequest request{.policy = job.binding, .env = environment_of_ranks(job), .dry_run = true};
+  wire::BindRequest request{
+      .policy = job.binding, .env = environment_of_ranks(job), .dry_run = true};
   for (const auto& [count, hosts] : hosts_by_count) {
     request.ranks = count;
     std::vector<wire::BindResult> results = ask_binding(control, tree, request, hosts);

@@ -142,7 +142,7 @@ HostIndex HostChoice::index_of(const ListedHost& host) {
     return kRootHost;
   }
   const auto next = static_cast<HostIndex>(tree_.hosts.size());
-  const auto [place, is_new] = indices_.try_emplace(host_key(host.name), next);
+  const auto [place, is_new] = indices_.try_emplace(lower_case(host.name), next);
   if (is_new) tree_.hosts.push_back({.name = host.name, .user = host.user});
   return place->second;
 }

@@ -4,6 +4,8 @@ libcli_a_SOURCES = \
   src/client/cli/commands.cpp \
   src/client/cli/console.cpp \
   src/client/cli/control.cpp \
+  src/client/cli/drawing.cpp \
+  src/client/cli/hardware.cpp \
   src/client/cli/help.cpp \
   src/client/cli/host_choice.cpp \
   src/client/cli/host_options.cpp \

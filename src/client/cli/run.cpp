@@ -20,7 +20,7 @@ constexpr Option kPlacementOptions[] = {
     {"--ppn", "N|gpu", "Ranks per host, or one for each GPU"},
     {"--map-by", "node|package|numa|l3|core|hwthread", "Deal ranks out over these", false},
     {"--bind-to", "none|package|numa|l3|core|hwthread", "Bind each rank to one (none)"},
-    {"--cpus-per-rank", "N", "Reserve and bind N cores for each rank", false},
+    {"--cpus-per-rank", "N", "Reserve and bind N CPUs for each rank", false},
     {"--gpus-per-rank", "N", "Give each rank N GPUs of its own", false},
     {"--dry-run", "", "Show the placement and start no rank"},
     {"--json", "", "With --dry-run: as JSON", false},
@@ -116,14 +116,7 @@ void read_placement(const Arguments& arguments, RunOptions& options) {
 void read_streams(const Arguments& arguments, RunOptions& options) {
   options.label = arguments.has("--label");
   options.output_directory = arguments.text("--output");
-  const std::string reader = arguments.text("--stdin", "0");
-  if (reader == "all" || reader == "none") {
-    options.job.input = reader == "all" ? wire::InputMode::all : wire::InputMode::none;
-  } else if (const auto rank = parse_number<Rank>(reader)) {
-    options.job.input_rank = *rank;
-  } else {
-    fail("--stdin takes a rank, all or none, not '{}'", printable(reader));
-  }
+  read_input_mode(arguments.text("--stdin", "0"), options.job);
 }
 
 void read_failure_policy(const Arguments& arguments, RunOptions& options) {
@@ -171,6 +164,16 @@ int run(const Arguments& arguments) {
 }
 
 }  // namespace
+
+void read_input_mode(const std::string& reader, wire::JobSpec& job) {
+  if (reader == "all" || reader == "none") {
+    job.input = reader == "all" ? wire::InputMode::all : wire::InputMode::none;
+  } else if (const auto rank = parse_number<Rank>(reader)) {
+    job.input_rank = *rank;
+  } else {
+    fail("--stdin takes a rank, all or none, not '{}'", printable(reader));
+  }
+}
 
 void export_variable(std::string_view word, wire::Program& program) {
   const std::string name(variable_name(word));

@@ -12,6 +12,7 @@ struct RunOptions {
   wire::JobSpec job{.input = wire::InputMode::one_rank};
 
   bool label = false;
+  bool tag_output = false;  // labels are Open MPI's: "[1,RANK]<stdout>:"
   std::string output_directory;
   Millis timeout = kForever;
   std::uint32_t max_restarts = 0;
@@ -22,6 +23,7 @@ struct RunOptions {
   bool detach = false;
 
   bool dry_run = false;
+  bool report_bindings = false;  // draw_placement() goes to standard error before the job starts
   bool json = false;
   bool timing = false;
 };
@@ -29,6 +31,8 @@ struct RunOptions {
 // Runs the job to its end and gives the exit status. Throws Error if it cannot begin.
 int run_job(const RunOptions& options);
 
+// What --stdin means.
+void read_input_mode(const std::string& reader, wire::JobSpec& job);
 // What -x means: "NAME=VALUE" as it is, and "NAME" with the value that it has here, if any.
 void export_variable(std::string_view word, wire::Program& program);
 

@@ -55,6 +55,14 @@ std::string_view trim(std::string_view text) {
   return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
 }
 
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    if (letter >= 'A' && letter <= 'Z') letter |= 0x20;
+  }
+  return lower;
+}
+
 std::string printable(std::string_view text) {
   std::string safe;
   while (!text.empty()) {

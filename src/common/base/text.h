@@ -23,6 +23,8 @@ std::optional<Integer> parse_number(std::string_view text) {
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 std::string_view trim(std::string_view text);
+// Of ASCII letters only.
+std::string lower_case(std::string_view text);
 
 // Safe for a terminal: control characters and broken UTF-8 become \n, \x1b and so on.
 std::string printable(std::string_view text);

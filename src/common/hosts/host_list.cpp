@@ -32,7 +32,7 @@ std::uint32_t parse_slot_count(std::string_view count, std::string_view word) {
 
 void HostList::add(ListedHost host) {
   ++mentions_;
-  const auto [position, is_new] = positions_.try_emplace(host_key(host.name), hosts_.size());
+  const auto [position, is_new] = positions_.try_emplace(lower_case(host.name), hosts_.size());
   if (is_new) {
     hosts_.push_back(std::move(host));
     return;
@@ -80,7 +80,7 @@ void HostList::add_item(std::string_view item, ListedHost host) {
 }
 
 const ListedHost* HostList::find(std::string_view name) const {
-  const auto position = positions_.find(host_key(name));
+  const auto position = positions_.find(lower_case(name));
   return position == positions_.end() ? nullptr : &hosts_[position->second];
 }
 

@@ -193,18 +193,10 @@ std::vector<std::string_view> split_host_list(std::string_view list) {
   return items;
 }
 
-std::string host_key(std::string_view name) {
-  std::string key(name);
-  for (char& letter : key) {
-    if (letter >= 'A' && letter <= 'Z') letter |= 0x20;
-  }
-  return key;
-}
-
-ThisHost::ThisHost() : name_(host_name()), key_(host_key(name_)) {}
+ThisHost::ThisHost() : name_(host_name()), key_(lower_case(name_)) {}
 
 bool ThisHost::is_called(std::string_view name) {
-  const std::string key = host_key(name);
+  const std::string key = lower_case(name);
   if (key == key_ || key == "localhost" || key == "localhost.localdomain") return true;
   if (const std::string address = address_bytes(key); !address.empty()) return has_address(address);
   return is_first_label_of(key, key_) || is_first_label_of(key_, key);

@@ -17,9 +17,6 @@ bool is_ipv6_address(std::string_view text);
 // Splits at the commas outside brackets, trims the parts and drops empty ones.
 std::vector<std::string_view> split_host_list(std::string_view list);
 
-// Equal for two spellings of one name.
-std::string host_key(std::string_view name);
-
 // Tells which names mean this host without asking a name service, which can take seconds.
 class ThisHost {
  public:

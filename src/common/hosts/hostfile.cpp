@@ -38,7 +38,7 @@ void set_count(std::optional<std::uint32_t>& count, std::string_view value, std:
 }
 
 void apply_setting(std::string_view word, ListedHost& settings) {
-  const std::string key = host_key(variable_name(word));
+  const std::string key = lower_case(variable_name(word));
   const bool has_value = key.size() < word.size();
   const std::string_view value = has_value ? word.substr(key.size() + 1) : "";
   if (parse_number<std::uint32_t>(word) && !settings.slots) {

@@ -55,7 +55,7 @@ inline constexpr Option kDefaultFlags[] = {
     {"-q, --quiet", "", "A successful run prints nothing of its own", false},
 };
 inline constexpr OptionGroup kGroups[] = {
-    {"Each program", kProgramFlags}, {"Hosts", kHostFlags},       {"Placement", kMappingFlags},
+    {"Each program", kProgramFlags}, {"Hosts", kHostFlags},        {"Placement", kMappingFlags},
     {"The job", kJobFlags},          {"Always so", kDefaultFlags},
 };
 

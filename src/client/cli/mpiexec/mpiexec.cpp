@@ -86,7 +86,8 @@ bool apply_launcher_parameter(std::string_view name, const std::string& value, H
     return false;
   } else if (name.starts_with("hwloc_base_") ||
              std::ranges::count(kLauncherFrameworks, name.substr(0, name.find('_'))) > 0) {
-    fail("--mca {} is not supported\nit tunes Open MPI's own launcher, not the ranks", excerpt(name));
+    fail("--mca {} is not supported\nit tunes Open MPI's own launcher, not the ranks",
+         excerpt(name));
   } else {
     return false;
   }
@@ -118,8 +119,8 @@ HostOptions read_hosts(const Arguments& whole) {
   HostOptions hosts{.lists = whole.all("--hosts"), .files = whole.all("--hostfile")};
   append(hosts.files, whole.all("-f"));
   hosts.wrap = whole.has("--hosts") || whole.has("-f") || whole.has("--ppn");
-  hosts.ranks_per_host = whole.number("--ppn", whole.number("--npernode", 0, 1, limits::kRanks), 1,
-                                      limits::kRanks);
+  hosts.ranks_per_host =
+      whole.number("--ppn", whole.number("--npernode", 0, 1, limits::kRanks), 1, limits::kRanks);
   if (whole.has("--nolocal")) hosts.excluded.emplace_back("localhost");
   hosts.launcher = whole.choice("--launcher", hosts.launcher);
   if (whole.has("--launcher-exec")) hosts.rsh = shell_quote(whole.text("--launcher-exec"));
