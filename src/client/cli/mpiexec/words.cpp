@@ -1,6 +1,7 @@
 #include "client/cli/mpiexec/words.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "client/cli/mpiexec/flags.h"
 #include "common/base/error.h"
