@@ -117,7 +117,7 @@ class Recorder:
         self._socket.close()
 
 
-@pytest.mark.parametrize("secret", [{}, {"SECRET": "sixteen bytes or more"}], ids=["plain", "sealed"])
+@pytest.mark.parametrize("secret", [{}, {"SECRET": "16 bytes or more"}], ids=["plain", "sealed"])
 def test_a_call_between_hosts_is_legible_only_without_a_secret(secret):
     servers = program("servers.cpp")
     server = harness.Background("serve", program=servers, env=secret)

@@ -26,7 +26,7 @@ constexpr Preference kPreferences[] = {
     // Endpoints that report a peer's failure use shared memory only with this.
     {"MM_ERROR_HANDLING", "y", "UCX_POSIX_ERROR_HANDLING", {" posix/", " sysv/"}},
     // Otherwise connecting to a dead host stops the worker, and all its other peers, for minutes.
-    {"CONN_NB", "y", "UCX_TCP_CONN_NB", {" tcp/"}},
+    {"TCP_CONN_NB", "y", "UCX_TCP_CONN_NB", {" tcp/"}},
     // A restarted server gets its port back at once.
     {"CM_REUSEADDR", "y", "UCX_TCP_CM_REUSEADDR", {"/"}},
 };
@@ -43,13 +43,22 @@ void check_devices(std::string_view devices) {
   }
 }
 
+// Old releases know a transport's setting only without the transport's name, new ones only with it.
+const char* spelt(const char* key) {
+  unsigned major = 0, minor = 0, release = 0;
+  ucp_get_version(&major, &minor, &release);
+  const bool is_old = major == 1 && minor < 15;
+  return is_old && std::string_view(key).starts_with("TCP_") ? key + strlen("TCP_") : key;
+}
+
 Config configure(const Settings& settings, std::span<const Preference> preferences) {
   ucp_config_t* read = nullptr;
   check_ucx(ucp_config_read(nullptr, nullptr, &read), "read the UCX_ variables",
             CONVENE_ERR_INVALID);
   Config config(read, ucp_config_release);
   for (const Preference& preference : preferences) {
-    if (!getenv(preference.variable)) ucp_config_modify(read, preference.key, preference.value);
+    if (!getenv(preference.variable))
+      ucp_config_modify(read, spelt(preference.key), preference.value);
   }
   check_devices(settings.devices);
   for (auto [key, value] :
