@@ -1,0 +1,30 @@
+#pragma once
+
+#include "client/cli/doctor/errands.h"
+#include "client/cli/doctor/probe.h"
+
+namespace convene::doctor {
+
+enum class Verdict { ok, warning, problem };
+
+// All of its text is safe to print.
+struct Finding {
+  Verdict verdict;
+  std::string check;
+  std::string text;
+  std::string remedy;
+  bool operator==(const Finding&) const = default;
+};
+
+struct Visit {
+  std::string route;        // "ssh" or "srun"; empty for this host
+  std::string destination;  // "me@node1"
+  std::string directory;
+  std::string program;
+};
+
+std::vector<Finding> examine(const Visit& visit, const Errand& errand, const Facts& facts);
+// The part of that which concerns the program.
+std::vector<Finding> examine_program(const Visit& visit, const Facts& facts);
+
+}  // namespace convene::doctor
