@@ -1,0 +1,40 @@
+#include "client/cli/console.h"
+#include "client/traffic/ranks/probe.h"
+#include "client/traffic/ranks/roles.h"
+#include "client/traffic/ranks/team.h"
+#include "client/traffic/report/report.h"
+#include "common/base/text.h"
+
+namespace convene::traffic {
+namespace {
+
+std::vector<Reading> measure(Team& team, const Round& round, std::string_view stage) {
+  team.live().show(stage);
+  std::vector<Reading> readings(round.size());
+  team.perform({.task = Task::probe, .round = round}, [&](Follower from, const Report& report) {
+    const auto pair = std::ranges::find(round, from, &Pair::from);
+    if (pair != round.end() && report.has_reading) readings[pair - round.begin()] = report.reading;
+  });
+  return readings;
+}
+
+}  // namespace
+
+int lead_check(Client& client, const Plan& plan) {
+  Team team(client, plan);
+  std::optional<Survey> survey;
+  team.lead(kProbeSize, [&] {
+    survey.emplace(team.roster().present(), plan.thresholds,
+                   std::bind_front(measure, std::ref(team)));
+    survey->run();
+  });
+  const Roster& roster = team.roster();
+  const Diagnosis diagnosis = diagnose(survey ? survey->links() : Links(), roster, plan);
+  if (plan.display.format == Format::table) {
+    return team.conclude(check_text(diagnosis, roster, plan.display), diagnosis.ok);
+  }
+  for (const std::string& warning : check_warnings(diagnosis, roster)) say(printable(warning));
+  return team.conclude(check_json(diagnosis, roster), diagnosis.ok);
+}
+
+}  // namespace convene::traffic
