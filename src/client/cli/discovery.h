@@ -7,6 +7,9 @@
 
 namespace convene {
 
+// A daemon that takes longer over a question is shown as silent.
+inline constexpr Millis kAnswerPatience = 1500;
+
 struct FoundTree {
   std::shared_ptr<Control> control;
   wire::TreeState state;
@@ -32,5 +35,9 @@ std::optional<FoundTree> find_pool(std::string_view name);
 std::optional<FoundJob> find_job(std::string_view id_or_name);
 // The same, but throws an Error that says what became of the job, or which jobs there are.
 FoundJob require_job(std::string_view id_or_name);
+
+std::string describe_silence(std::string_view tree_id);
+// Why find_job() found nothing.
+std::string describe_absence(std::string_view id_or_name);
 
 }  // namespace convene
