@@ -14,12 +14,26 @@ namespace convene {
 
 extern const Command kMpiexecCommand;
 extern const Command kRunCommand;
+extern const Command kPsCommand;
+extern const Command kStatusCommand;
+extern const Command kWhyCommand;
+extern const Command kTopCommand;
+extern const Command kKillCommand;
+extern const Command kKvsCommand;
+extern const Command kPeersCommand;
 
 namespace {
 
 // In the order of --help.
 constexpr const Command* kCommands[] = {
     &kRunCommand,
+    &kPsCommand,
+    &kStatusCommand,
+    &kWhyCommand,
+    &kTopCommand,
+    &kKillCommand,
+    &kKvsCommand,
+    &kPeersCommand,
     &kMpiexecCommand,
 };
 

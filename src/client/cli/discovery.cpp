@@ -57,7 +57,8 @@ std::vector<FoundJob> jobs_matching(const Survey& survey, std::string_view wante
     list += '\n' + title_of(matches[i].job);
   }
   if (matches.size() > kJobsListed) list += "\nand more: see `convene ps`";
-  if (wanted.empty()) fail("there are {} jobs; give the id or name of one:{}", matches.size(), list);
+  if (wanted.empty())
+    fail("there are {} jobs; give the id or name of one:{}", matches.size(), list);
   fail("{} jobs are named '{}'; give the id of one:{}", matches.size(), printable(wanted), list);
 }
 
@@ -105,9 +106,10 @@ FoundJob require_job(std::string_view id_or_name) {
 }
 
 std::string describe_silence(std::string_view tree_id) {
-  return fmt::format("job or pool {} is silent: its daemon on {}, or one on the way to its launcher's "
-                     "host, has not answered within {}",
-                     printable(tree_id), host_name(), format_duration(kAnswerPatience));
+  return fmt::format(
+      "job or pool {} is silent: its daemon on {}, or one on the way to its launcher's "
+      "host, has not answered within {}",
+      printable(tree_id), host_name(), format_duration(kAnswerPatience));
 }
 
 std::string describe_absence(std::string_view id_or_name) {

@@ -2,9 +2,13 @@
 #pragma once
 
 #include "client/cli/json.h"
+#include "client/cli/options.h"
 #include "common/wire/job.h"
 
 namespace convene {
+
+inline constexpr Option kJsonOption{"--json", "", "Print JSON"};
+inline constexpr OptionGroup kOnlyJsonOption[] = {{"Options", {&kJsonOption, 1}}};
 
 // Its --name, else its program's.
 std::string display_name(const wire::JobSummary& job);

@@ -14,6 +14,28 @@ libcli_a_SOURCES = \
   src/client/cli/root_daemon.cpp \
   src/client/cli/run.cpp
 
+# The commands that show a job's state.
+libcli_a_SOURCES += \
+  src/client/cli/discovery.cpp \
+  src/client/cli/history.cpp \
+  src/client/cli/job_view.cpp \
+  src/client/cli/json.cpp \
+  src/client/cli/kill.cpp \
+  src/client/cli/kvs.cpp \
+  src/client/cli/peers.cpp \
+  src/client/cli/ps.cpp \
+  src/client/cli/screen.cpp \
+  src/client/cli/status.cpp \
+  src/client/cli/top.cpp \
+  src/client/cli/why.cpp \
+  src/client/cli/state/diagnosis.cpp \
+  src/client/cli/state/explanation.cpp \
+  src/client/cli/state/full_screen.cpp \
+  src/client/cli/state/inquiry.cpp \
+  src/client/cli/state/snapshot.cpp \
+  src/client/cli/state/stacks.cpp \
+  src/client/cli/state/usage.cpp
+
 bin_PROGRAMS += bin/convene
 bin_convene_SOURCES = src/client/cli/main.cpp
 bin_convene_LDADD = libcli.a libcommon.a

@@ -1,0 +1,115 @@
+#include "client/cli/state/snapshot.h"
+
+#include <map>
+#include <tuple>
+
+#include "client/cli/state/inquiry.h"
+
+namespace convene {
+namespace {
+
+Condition condition_of(const wire::RankReport& report) {
+  switch (report.activity) {
+    case wire::Activity::starting:
+      return Condition::starting;
+    case wire::Activity::sleeping:
+      return Condition::sleeping;
+    case wire::Activity::blocked:
+      return Condition::blocked;
+    case wire::Activity::stopped:
+      return Condition::stopped;
+    case wire::Activity::exited:
+      return report.status == 0 ? Condition::exited : Condition::failed;
+    default:
+      return Condition::running;
+  }
+}
+
+// Of a rank that its host has said nothing about.
+Condition presumed_condition(const Snapshot& snapshot, Rank rank, HostIndex host) {
+  const wire::HostState state = snapshot.tree.hosts.at(host).state;
+  if (snapshot.job.exited.contains(rank) && !snapshot.job.dead.contains(rank)) {
+    return Condition::exited;
+  }
+  if (state == wire::HostState::lost) return Condition::lost;
+  if (snapshot.job.dead.contains(rank)) return Condition::failed;
+  return snapshot.silent_hosts.contains(host) ? Condition::silent : Condition::starting;
+}
+
+std::vector<wire::WaitReport> merged_waits(const HostReports& reports) {
+  using Identity =
+      std::tuple<wire::Awaited, std::vector<wire::Members>, std::uint64_t, std::string>;
+  std::map<Identity, std::size_t> positions;
+  std::vector<wire::WaitReport> waits;
+  for (const auto& [host, report] : reports) {
+    for (const wire::WaitReport& wait : report.waits) {
+      const auto [found, is_new] =
+          positions.try_emplace({wait.what, wait.members, wait.sequence, wait.key}, waits.size());
+      wire::WaitReport& merged = is_new ? waits.emplace_back(wait) : waits[found->second];
+      merged.ranks.add(wait.ranks);
+      merged.waited = std::max(merged.waited, wait.waited);
+    }
+  }
+  return waits;
+}
+
+void mark_waiting_ranks(Snapshot& snapshot) {
+  for (const wire::WaitReport& wait : snapshot.waits) {
+    for (const Rank rank : wait.ranks) {
+      RankView& view = snapshot.ranks.at(rank);
+      if (view.is_alive() && view.condition != Condition::stopped) {
+        view.condition = Condition::waiting;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(Condition condition) {
+  constexpr std::string_view kNames[] = {"queued",  "starting", "running", "sleeping",
+                                         "blocked", "stopped",  "waiting", "exited",
+                                         "failed",  "silent",   "lost"};
+  return kNames[static_cast<int>(condition)];
+}
+
+std::optional<std::string> Snapshot::host_of(Rank rank) const {
+  if (job.placement.empty()) return std::nullopt;
+  return tree.hosts.at(ranks[rank].host).name;
+}
+
+RankSet Snapshot::hosts_of(const RankSet& some_ranks) const {
+  RankSet hosts;
+  if (job.placement.empty()) return hosts;
+  for (const Rank rank : some_ranks) hosts.add(ranks[rank].host);
+  return hosts;
+}
+
+Snapshot assemble_snapshot(wire::TreeState tree, wire::JobSummary job, const HostReports& reports) {
+  Snapshot snapshot{std::move(tree), std::move(job)};
+  const Placement& placement = snapshot.job.placement;
+  snapshot.silent_hosts = reachable(snapshot.tree, placement.hosts());
+  for (const auto& [host, report] : reports) snapshot.silent_hosts.remove(host);
+
+  snapshot.ranks.resize(std::max(snapshot.job.size, placement.size()));
+  for (Rank rank = 0; rank < placement.size(); ++rank) {
+    const HostIndex host = placement.host_of(rank);
+    snapshot.ranks[rank] = {{.rank = rank}, host, presumed_condition(snapshot, rank, host)};
+  }
+  for (const auto& [host, report] : reports) {
+    for (const wire::RankReport& rank : report.ranks) {
+      snapshot.ranks.at(rank.rank) = {rank, host, condition_of(rank), report.sampled_at};
+    }
+  }
+  snapshot.waits = merged_waits(reports);
+  mark_waiting_ranks(snapshot);
+  return snapshot;
+}
+
+Snapshot take_snapshot(Control& control, const wire::TreeState& tree, const wire::JobSummary& job,
+                       const RankSet& silent_hosts) {
+  const wire::Query query{.job = job.number, .hosts = job.placement.hosts().minus(silent_hosts)};
+  return assemble_snapshot(tree, job, inquire<wire::RanksReport>(control, tree, query).reports);
+}
+
+}  // namespace convene
