@@ -21,6 +21,10 @@ extern const Command kTopCommand;
 extern const Command kKillCommand;
 extern const Command kKvsCommand;
 extern const Command kPeersCommand;
+extern const Command kUpCommand;
+extern const Command kDownCommand;
+extern const Command kWaitCommand;
+extern const Command kLogsCommand;
 
 namespace {
 
@@ -34,6 +38,10 @@ constexpr const Command* kCommands[] = {
     &kKillCommand,
     &kKvsCommand,
     &kPeersCommand,
+    &kUpCommand,
+    &kDownCommand,
+    &kWaitCommand,
+    &kLogsCommand,
     &kMpiexecCommand,
 };
 

@@ -30,4 +30,10 @@ void say(std::string_view message) {
   write_error(as_own_message(message));
 }
 
+std::string seconds_text(Millis duration) {
+  std::string fraction = fmt::format(".{:03}", duration % 1000);
+  fraction.erase(fraction.find_last_not_of(".0") + 1);
+  return fmt::format("{}{} s", duration / 1000, fraction);
+}
+
 }  // namespace convene

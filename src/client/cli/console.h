@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include "common/base/ids.h"
+
 namespace convene {
 
 // Writes to standard output. Throws if that fails.
@@ -14,5 +16,8 @@ void write_error(std::string_view text);
 std::string as_own_message(std::string_view message);
 // Writes that to standard error.
 void say(std::string_view message);
+
+// "15 s", "0.25 s"
+std::string seconds_text(Millis duration);
 
 }  // namespace convene

@@ -1,45 +1,44 @@
 #include "client/cli/control.h"
 
-#include <sys/socket.h>
-
 #include <algorithm>
-#include <csignal>
 
+#include "client/cli/console.h"
 #include "client/cli/root_daemon.h"
+#include "common/base/text.h"
 #include "common/os/run_directory.h"
 #include "common/os/system.h"
 
 namespace convene {
 namespace {
 
-constexpr std::size_t kLargestRead = limits::kMiB;
 constexpr Millis kClosePatience = 5000;
 
 bool has_passed(Millis deadline) {
   return deadline != kForever && monotonic_millis() >= deadline;
 }
 
-std::string ident_frame() {
-  return wire::frame_of(wire::Ident{.role = wire::Role::control});
+Fd connect_to_daemon(const std::string& run_directory) {
+  constexpr Millis kPatience = 1000;
+  Fd socket = connect_patiently(socket_path_in(run_directory), kPatience);
+  if (socket) return socket;
+  throw DaemonLost(
+      fmt::format("cannot reach the daemon in {}: {}", run_directory, describe_errno(errno)));
 }
 
 }  // namespace
 
-Control::Control(const wire::TreeSpec& tree)
-    : outbox_(ident_frame()), dead_after_(tree.dead_after) {
-  auto [ours, theirs] = make_socket_pair();
-  socket_ = std::move(ours);
-  daemon_ = start_root_daemon(theirs, /*stays=*/!tree.pool.empty());
+Control::Control(const wire::TreeSpec& tree) : Control(tree, make_socket_pair()) {}
+
+Control::Control(const wire::TreeSpec& tree, std::pair<Fd, Fd> sockets)
+    : connection_(std::move(sockets.first)),
+      daemon_(start_root_daemon(sockets.second, /*stays=*/!tree.pool.empty())),
+      dead_after_(tree.dead_after) {
+  connection_.queue(wire::Ident{.role = wire::Role::control});
   send(tree);
 }
 
-Control::Control(const std::string& run_directory)
-    : socket_(connect_to_unix_socket(socket_path_in(run_directory), SOCK_NONBLOCK)),
-      outbox_(ident_frame()) {
-  if (!socket_) {
-    throw DaemonLost(
-        fmt::format("cannot reach the daemon in {}: {}", run_directory, describe_errno(errno)));
-  }
+Control::Control(const std::string& run_directory) : connection_(connect_to_daemon(run_directory)) {
+  connection_.queue(wire::Ident{.role = wire::Role::control});
 }
 
 Control::~Control() {
@@ -47,21 +46,10 @@ Control::~Control() {
   close_tree();
 }
 
-void Control::flush() {
-  while (unsent() > 0) {
-    const ssize_t count =
-        ::send(socket_.get(), outbox_.data() + sent_, unsent(), MSG_DONTWAIT | MSG_NOSIGNAL);
-    if (count < 0 && (errno == EAGAIN || errno == EINTR)) break;
-    // If the daemon has gone, its last words are still to be read.
-    sent_ += count < 0 ? unsent() : count;
-  }
-  if (sent_ >= unsent()) outbox_.erase(0, std::exchange(sent_, 0));
-}
-
 void Control::wait(std::span<pollfd> others, Millis deadline) {
   flush();
   std::vector<pollfd> all(others.begin(), others.end());
-  all.push_back({socket_.get(), static_cast<short>(unsent() > 0 ? POLLIN | POLLOUT : POLLIN), 0});
+  all.push_back({connection_.fd(), connection_.poll_events(), 0});
   const Millis start = monotonic_millis();
   const Millis tick = wire::Heartbeat::interval(dead_after_);
   const Millis pause = std::max<Millis>(earlier(deadline, start + tick) - start, 0);
@@ -72,26 +60,14 @@ void Control::wait(std::span<pollfd> others, Millis deadline) {
   if ((all.back().revents & ~POLLOUT) != 0) return read_some();
   // Only the time that was asked for counts, so that time spent stopped is not silence.
   silence_ += std::min(monotonic_millis() - start, pause);
-  if (silence_ > dead_after_ + tick) {
-    lose_daemon(
-        fmt::format("it has been silent for {:g} s", static_cast<double>(dead_after_) / 1e3));
-  }
+  const Millis limit = earlier(dead_after_, silence_limit_);
+  if (silence_ >= limit) lose_daemon(fmt::format("it has been silent for {}", seconds_text(limit)));
 }
 
 void Control::read_some() {
-  const std::span<char> room = inbox_.room(read_size_);
-  const ssize_t count = recv(socket_.get(), room.data(), room.size(), MSG_DONTWAIT);
-  if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
-  if (count <= 0) lose_daemon("it ended unexpectedly");
-  if (static_cast<std::size_t>(count) == room.size()) {
-    read_size_ = std::min(2 * read_size_, kLargestRead);
-  }
-  silence_ = 0;
-  inbox_.commit(count);
-  while (auto frame = wire::parse_frame(inbox_.bytes(), limits::kControlFrame)) {
-    inbox_.consume(frame->size());
-    accept(std::move(*frame));
-  }
+  if (connection_.read_some()) silence_ = 0;
+  if (connection_.closed()) lose_daemon("it ended unexpectedly");
+  while (auto frame = connection_.next_frame()) accept(std::move(*frame));
 }
 
 void Control::accept(wire::Frame frame) {
@@ -103,6 +79,8 @@ void Control::accept(wire::Frame frame) {
   } else if (frame.is<wire::Heartbeat>()) {
     const Millis dead_after = frame.as<wire::Heartbeat>().dead_after;
     if (dead_after > 0) dead_after_ = dead_after;
+  } else if (frame.is<wire::Bootstrap>()) {
+    print(std::string(trim(frame.as<wire::Bootstrap>().line)) + '\n');
   } else {
     received_.push_back(std::move(frame));
   }
@@ -175,7 +153,7 @@ void Control::close_tree() noexcept {
   try {
     closed = !lost_ && await_reply(send(wire::Close{}), monotonic_millis() + kClosePatience);
   } catch (const std::exception&) {
-    closed = silence_ <= dead_after_;  // it has gone, which is what was asked
+    closed = has_hung_up();  // it has gone, which is what was asked
   }
   reap_root_daemon(std::exchange(daemon_, 0), closed ? kClosePatience : 0);
 }

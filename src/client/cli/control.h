@@ -7,9 +7,8 @@
 #include <span>
 
 #include "common/base/error.h"
-#include "common/os/fd.h"
+#include "common/os/frame_connection.h"
 #include "common/wire/control_messages.h"
-#include "common/wire/inbox.h"
 
 namespace convene {
 
@@ -36,7 +35,7 @@ class Control {
   // Queues a request and gives its tag. Waiting sends it.
   template <class Request>
   std::uint32_t send(const Request& request) {
-    wire::append_frame(outbox_, {Request::kKind, 0, ++last_tag_}, request);
+    connection_.queue(request, ++last_tag_);
     return last_tag_;
   }
 
@@ -59,33 +58,35 @@ class Control {
   // can. Call next() until it gives nothing before waiting again.
   void wait(std::span<pollfd> others, Millis deadline);
   std::optional<wire::Frame> next();
-  void flush();
-  std::size_t unsent() const { return outbox_.size() - sent_; }
+  void flush() { connection_.write_some(); }
+  std::size_t unsent() const { return connection_.unsent(); }
+  // From now on, gives up on a silent daemon sooner than --dead-after says.
+  void limit_silence(Millis limit) { silence_limit_ = limit; }
 
   // Ends the tree that this connection started, and reaps its root. The destructor does so too.
   void close_tree() noexcept;
   // Leaves it standing instead.
   void release_tree() { daemon_ = 0; }
 
+  bool has_hung_up() const { return connection_.closed(); }
+
   // Known once any reply has come.
   const wire::IdentReply& ident() const { return ident_; }
 
  private:
+  Control(const wire::TreeSpec& tree, std::pair<Fd, Fd> sockets);
   std::optional<wire::Frame> await_reply(std::uint32_t tag, Millis deadline);
   void read_some();
   void accept(wire::Frame frame);
   [[noreturn]] void lose_daemon(std::string_view how);
 
-  Fd socket_;
+  FrameConnection connection_;
   pid_t daemon_ = 0;
-  std::string outbox_;
-  std::size_t sent_ = 0;
-  wire::Inbox inbox_;
-  std::size_t read_size_ = 4 * limits::kKiB;
   std::deque<wire::Frame> received_;
   std::uint32_t last_tag_ = 0;
   wire::IdentReply ident_;
   Millis dead_after_ = wire::TreeSpec().dead_after;
+  Millis silence_limit_ = kForever;
   Millis silence_ = 0;
   bool lost_ = false;
 };

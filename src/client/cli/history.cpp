@@ -23,26 +23,12 @@ constexpr int kLockTries = 200;
 constexpr const char* kNewer = "/history.jsonl";
 constexpr const char* kOlder = "/history.old.jsonl";
 
-// The XDG specification has relative paths ignored. Empty if there is no home.
-std::string state_directory() {
-  const char* state = getenv("XDG_STATE_HOME");
-  if (state != nullptr && *state == '/') return std::string(state) + "/convene";
-  const char* home = getenv("HOME");
-  return home != nullptr && *home == '/' ? std::string(home) + "/.local/state/convene" : "";
-}
-
-void make_directories(const std::string& path) {
-  if (path.empty() || mkdir(path.c_str(), 0700) == 0 || errno != ENOENT) return;
-  make_directories(path.substr(0, path.rfind('/')));
-  mkdir(path.c_str(), 0700);
-}
-
 Fd open_to_append(const std::string& directory) {
   const std::string path = directory + kNewer;
   constexpr int kFlags = O_WRONLY | O_APPEND | O_CREAT | O_NONBLOCK | O_CLOEXEC;
   Fd file(open(path.c_str(), kFlags, 0600));
   if (file || errno != ENOENT) return file;
-  make_directories(directory);
+  make_directories(directory, 0700);
   return Fd(open(path.c_str(), kFlags, 0600));
 }
 
@@ -125,6 +111,14 @@ std::string read_regular_file(const std::string& path) {
 }
 
 }  // namespace
+
+// The XDG specification has relative paths ignored.
+std::string state_directory() {
+  const char* state = getenv("XDG_STATE_HOME");
+  if (state != nullptr && *state == '/') return std::string(state) + "/convene";
+  const char* home = getenv("HOME");
+  return home != nullptr && *home == '/' ? std::string(home) + "/.local/state/convene" : "";
+}
 
 void record_in_history(const wire::JobSummary& job) noexcept {
   try {

@@ -5,6 +5,9 @@
 
 namespace convene {
 
+// Empty if there is no home.
+std::string state_directory();
+
 // A job that cannot be recorded is not a failed job, so this reports nothing.
 void record_in_history(const wire::JobSummary& job) noexcept;
 

@@ -5,11 +5,11 @@ libcli_a_SOURCES = \
   src/client/cli/console.cpp \
   src/client/cli/control.cpp \
   src/client/cli/drawing.cpp \
+  src/client/cli/dry_run.cpp \
   src/client/cli/hardware.cpp \
   src/client/cli/help.cpp \
   src/client/cli/host_choice.cpp \
   src/client/cli/host_options.cpp \
-  src/client/cli/launch.cpp \
   src/client/cli/plan.cpp \
   src/client/cli/root_daemon.cpp \
   src/client/cli/run.cpp

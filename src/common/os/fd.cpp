@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -98,6 +99,14 @@ std::vector<std::string> list_directory(const std::string& path) {
   }
   closedir(directory);
   return names;
+}
+
+bool make_directories(const std::string& path, unsigned mode) {
+  if (mkdir(path.c_str(), mode) == 0 || errno == EEXIST) return true;
+  const std::size_t slash = path.rfind('/');
+  if (errno != ENOENT || slash == 0 || slash == std::string::npos) return false;
+  return make_directories(path.substr(0, slash), mode) &&
+         (mkdir(path.c_str(), mode) == 0 || errno == EEXIST);
 }
 
 void remove_tree(const std::string& path) {

@@ -47,6 +47,8 @@ std::optional<std::string> read_file(const std::string& path, std::size_t limit 
 
 // The names in a directory, without "." and ".."; none if it cannot be read.
 std::vector<std::string> list_directory(const std::string& path);
+// Makes a directory and its parents, unless they exist. Leaves errno set when it fails.
+bool make_directories(const std::string& path, unsigned mode);
 // Removes a directory and all in it, following no link.
 void remove_tree(const std::string& path);
 

@@ -42,10 +42,10 @@ void FrameConnection::write_some() {
 
 bool FrameConnection::read_some() {
   constexpr std::size_t kLeastRoom = 4 * limits::kKiB;
-  constexpr std::size_t kRoom = 64 * limits::kKiB;
+  constexpr std::size_t kMostRoom = limits::kMiB;
   if (closed_) return false;
   std::span<char> room = inbox_.room(0);
-  if (room.size() < kLeastRoom) room = inbox_.room(kRoom);
+  if (room.size() < kLeastRoom) room = inbox_.room(room_);
   iovec part{room.data(), room.size()};
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))];
   msghdr message{
@@ -56,6 +56,8 @@ bool FrameConnection::read_some() {
     return false;
   }
   inbox_.commit(got);
+  // A frame that straddles two blocks is copied, so a steady stream gets large ones.
+  if (static_cast<std::size_t>(got) >= room_) room_ = std::min(4 * room_, kMostRoom);
   if (const cmsghdr* header = CMSG_FIRSTHDR(&message); header && header->cmsg_type == SCM_RIGHTS) {
     int number = -1;
     std::memcpy(&number, CMSG_DATA(header), sizeof number);

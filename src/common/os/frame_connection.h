@@ -57,6 +57,7 @@ class FrameConnection {
   std::string unsent_;
   std::size_t sent_ = 0;
   wire::Inbox inbox_;
+  std::size_t room_ = 64 * limits::kKiB;
   std::deque<Fd> descriptors_;
 };
 

@@ -1,0 +1,319 @@
+#include "client/cli/launch/batch.h"
+
+#include <csignal>
+
+#include "client/cli/console.h"
+#include "client/cli/history.h"
+#include "client/cli/launch/post_mortem.h"
+#include "client/cli/why.h"
+#include "common/os/system.h"
+
+namespace convene {
+namespace {
+
+// Enough queued jobs that a slot never waits for the launcher.
+constexpr std::size_t kQueuedJobs = 64;
+constexpr std::size_t kJobsAtOnce = limits::kJobs / 2;
+constexpr std::size_t kFailuresTold = 10;
+
+Millis deadline_in(Millis timeout) {
+  return timeout == kForever ? kForever : monotonic_millis() + timeout;
+}
+
+RankSet reading_hosts(const wire::JobSpec& spec, const Placement& placement) {
+  if (spec.input == wire::InputMode::all) return placement.hosts();
+  if (spec.input == wire::InputMode::none || spec.input_rank >= placement.size()) return {};
+  return RankSet::only(placement.host_of(spec.input_rank));
+}
+
+std::string label_of(const RunOptions& options, const wire::Output& output,
+                     const std::string& name) {
+  if (!options.tag_output) return options.label ? "[" + name + "] " : "";
+  return fmt::format("[{},{}]<std{}>:", output.job - output.run + 1, output.rank,
+                     output.stream == wire::Stream::out ? "out" : "err");
+}
+
+}  // namespace
+
+Batch::Batch(const RunOptions& options, Tree& tree, JobOutput& output, JobInput& input)
+    : options_(options),
+      tree_(tree),
+      output_(output),
+      input_(input),
+      request_{options.job},
+      unsubmitted_(options.array) {
+  // Where nobody waits at a terminal for this one job, its time in the queue does not count.
+  if (!is_array())
+    submit(std::nullopt, 0, options.detach ? kForever : deadline_in(options.timeout));
+}
+
+void Batch::submit(std::optional<std::uint32_t> index, std::uint32_t attempt, Millis deadline) {
+  for (std::size_t i = 0; i < request_.spec.programs.size(); ++i) {
+    std::vector<std::string>& env = request_.spec.programs[i].env;
+    env = options_.job.programs[i].env;
+    env.push_back(fmt::format("CONVENE_ATTEMPT={}", attempt));
+    if (index) env.push_back(fmt::format("CONVENE_ARRAY_INDEX={}", *index));
+  }
+  tree_.control->send(request_);
+  unconfirmed_.push_back({index, attempt, deadline});
+  ++queued_;
+}
+
+void Batch::submit_more() {
+  while (!unsubmitted_.empty() && tree_.is_up && queued_ < kQueuedJobs &&
+         runs_.size() < kJobsAtOnce) {
+    submit(unsubmitted_.front(), 0, kForever);
+    unsubmitted_.remove(unsubmitted_.front());
+  }
+}
+
+bool Batch::end_overdue_jobs() {
+  const Millis first = deadline();
+  if (first == kForever || monotonic_millis() < first) return false;
+  for (auto& [number, run] : runs_) {
+    if (run.deadline == first) time_out(run);
+  }
+  return true;
+}
+
+Millis Batch::deadline() const {
+  Millis first = kForever;
+  if (options_.timeout == kForever || is_stopped()) return first;
+  for (const auto& [number, run] : runs_) first = earlier(first, run.deadline);
+  return first;
+}
+
+void Batch::time_out(RunRecord& run) {
+  run.deadline = kForever;
+  wire::Cause cause{"timeout", wire::kTimeoutStatus,
+                    fmt::format("the job timed out after {}", seconds_text(options_.timeout))};
+  if (run.job.state == wire::JobState::queued) {
+    cause.message += ", while it waited for free slots";
+  } else if (is_told_of(run)) {
+    cause.message += '\n' + explain_job(*tree_.control, run.job.number);
+  }
+  if (is_array()) {
+    tree_.control->send(wire::End{run.job.number, cause});
+  } else {
+    output_.say(cause.message);
+    stop(cause, SIGTERM);
+  }
+}
+
+void Batch::on_frame(const wire::Frame& frame) {
+  switch (frame.header.kind) {
+    case wire::Output::kKind:
+      return on_output(frame.as<wire::Output>());
+    case wire::InputTaken::kKind:
+      return input_.on_taken(frame.as<wire::InputTaken>());
+    case wire::TreeSpec::kKind:
+      return on_tree_state(frame.as<wire::TreeState>());
+    case wire::Submit::kKind:
+      return on_submitted(frame.as<wire::Submitted>());
+    case wire::JobPlaced::kKind:
+      return on_placed(frame.as<wire::JobPlaced>().job);
+    case wire::RankExits::kKind:
+      return on_exits(frame.as<wire::RankExits>());
+    case wire::RunFailed::kKind:
+      return on_failed(frame.as<wire::RunFailed>());
+    case wire::RunEnded::kKind:
+      return on_ended(frame.as<wire::RunEnded>().job);
+    case wire::Notice::kKind: {
+      const auto notice = frame.as<wire::Notice>();
+      const RunRecord* run = find(notice.run);
+      return run != nullptr ? say_of(*run, notice.message) : output_.say(notice.message);
+    }
+    default:
+      return;
+  }
+}
+
+// A single job hears of a host that cannot be started as its own failure.
+void Batch::on_tree_state(const wire::TreeState& state) {
+  tree_.is_up = !state.cause.is_failure();
+  if (tree_.is_up || !is_array() || is_stopped()) return;
+  output_.say(state.cause.message);
+  stop(state.cause, SIGTERM);
+}
+
+void Batch::on_submitted(const wire::Submitted& reply) {
+  if (unconfirmed_.empty()) return;
+  RunRecord run = std::move(unconfirmed_.front());
+  unconfirmed_.pop_front();
+  if (!reply.error.empty()) {
+    --queued_;
+    unsubmitted_ = {};
+    if (!std::exchange(was_refused_, true)) output_.say(reply.error);
+    if (!first_failure_.is_failure()) {
+      first_failure_ = {"failure", wire::kOwnFailureStatus, reply.error};
+    }
+    return;
+  }
+  if (first_id_.empty()) first_id_ = reply.id;
+  run.job = {.number = reply.run, .run = reply.run, .id = reply.id, .name = options_.job.name};
+  runs_[reply.run] = std::move(run);
+  if (stop_) tree_.control->send(wire::End{reply.run, stop_->cause, stop_->signal});
+}
+
+void Batch::on_placed(const wire::JobSummary& job) {
+  RunRecord* run = find(job.run);
+  if (run == nullptr) return;
+  const bool is_spawned = job.number != job.run;
+  if (output_.goes_to_files() && (run->attempt == 0 || is_spawned)) {
+    for (Rank rank = 0; rank < job.size; ++rank) {
+      output_.create_files(run->name_of_rank(job.number, rank));
+    }
+  }
+  if (is_spawned) return;
+  --queued_;
+  run->job = job;
+  if (run->deadline == kForever) run->deadline = deadline_in(options_.timeout);
+  input_.begin(job.number, reading_hosts(options_.job, job.placement));
+  for (const int number : std::exchange(early_signals_, {})) signal(number);
+}
+
+void Batch::on_output(const wire::Output& output) {
+  RunRecord* run = find(output.run);
+  if (run == nullptr) return;
+  if (output.stream == wire::Stream::err && output.job == output.run && !run->lost_pmi_descriptor &&
+      tells_of_lost_pmi_descriptor(output.data.view())) {
+    run->lost_pmi_descriptor = output.rank;
+  }
+  const std::string name = run->name_of_rank(output.job, output.rank);
+  output_.add(output, name, label_of(options_, output, name));
+}
+
+void Batch::on_exits(const wire::RankExits& news) {
+  RunRecord* run = find(news.job);
+  if (run != nullptr) run->exits.insert(run->exits.end(), news.exits.begin(), news.exits.end());
+}
+
+void Batch::on_failed(const wire::RunFailed& failed) {
+  RunRecord* run = find(failed.run);
+  if (run == nullptr) return;
+  run->job.cause = failed.cause;
+  if (!is_stopped_by(failed.cause)) say_of(*run, failed.cause.message);
+}
+
+void Batch::on_ended(const wire::JobSummary& job) {
+  if (!runs_.contains(job.run)) return;
+  RunRecord run = std::move(runs_.extract(job.run).mapped());
+  if (run.job.state == wire::JobState::queued) --queued_;
+  run.job = job;
+  input_.end();
+  if (!is_array()) output_.release_held();
+  if (job.cause.is_failure()) say_of(run, explain_failure(run, tree_.host_names));
+  record_in_history(run.job);
+  if (may_restart(run)) return restart(run);
+  conclude(run);
+}
+
+void Batch::conclude(const RunRecord& run) {
+  const wire::Cause& cause = run.job.cause;
+  if (run.index && !is_stopped_by(cause))
+    (cause.is_failure() ? failed_ : succeeded_).add(*run.index);
+  if (cause.is_failure() && !first_failure_.is_failure()) {
+    first_failure_ = cause;
+    if (output_.goes_to_files() && cause.rank != kNoRank) {
+      const std::string name = run.name_of_rank(cause.job, cause.rank);
+      first_failures_file_ = output_.file_of(name, wire::Stream::err);
+    }
+  }
+  if (on_job_ended) on_job_ended(run);
+}
+
+// Only what may go better the next time, and that nobody asked for.
+bool Batch::may_restart(const RunRecord& run) const {
+  const wire::Cause& cause = run.job.cause;
+  return run.attempt < options_.max_restarts && !is_stopped() && cause.status != 0 &&
+         (cause.kind == "rank_failed" || cause.kind == "abort" || cause.kind == "rank_left" ||
+          cause.kind == "host_lost");
+}
+
+void Batch::restart(const RunRecord& run) {
+  say_of(run, fmt::format("starting the job again (restart {} of {})", run.attempt + 1,
+                          options_.max_restarts));
+  if (run.job.cause.kind == "host_lost" && tree_.own && !is_array()) {
+    tree_.control->close_tree();
+    tree_ = Tree::start(*tree_.own);
+  }
+  submit(run.index, run.attempt + 1, run.deadline);
+}
+
+void Batch::signal(int number) {
+  if (runs_.empty() && !unconfirmed_.empty()) early_signals_.push_back(number);
+  for (const auto& [run, record] : runs_) tree_.control->send(wire::Signal{run, number});
+}
+
+void Batch::stop(const wire::Cause& cause, int signal) {
+  stop_ = {stop_ ? stop_->cause : cause, signal};
+  unsubmitted_ = {};
+  input_.end();
+  // Latest first, so that no queued job starts in the slots that another leaves.
+  for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
+    tree_.control->send(wire::End{run->first, stop_->cause, signal});
+  }
+}
+
+void Batch::abandon(const wire::Cause& cause) {
+  if (!stop_) stop_ = {cause, SIGKILL};
+  unsubmitted_ = {};
+  unconfirmed_.clear();
+  input_.end();
+  for (auto& [number, run] : std::exchange(runs_, {})) {
+    run.job.state = wire::JobState::ended;
+    run.job.ended_at = unix_millis();
+    if (!run.job.cause.is_failure()) run.job.cause = stop_->cause;
+    record_in_history(run.job);
+    conclude(run);
+  }
+}
+
+bool Batch::is_done() const {
+  return unsubmitted_.empty() && unconfirmed_.empty() && runs_.empty();
+}
+
+wire::Cause Batch::outcome() const {
+  return stop_ && (is_array() || !first_failure_.is_failure()) ? stop_->cause : first_failure_;
+}
+
+std::vector<std::string> Batch::closing_messages() const {
+  std::vector<std::string> messages;
+  if (!first_failures_file_.empty()) messages.push_back(quote_last_lines(first_failures_file_));
+  const RankSet again = options_.array.minus(succeeded_);
+  const bool is_quiet = outcome().status == 128 + SIGPIPE && is_stopped();
+  if (!again.empty() && !first_id_.empty() && !is_quiet) {
+    const std::uint32_t unfinished = again.size() - failed_.size();
+    messages.push_back(
+        fmt::format("{} of {} jobs failed{}; to run them again: --array {}", failed_.size(),
+                    options_.array.size(),
+                    unfinished > 0 ? fmt::format(" and {} did not finish", unfinished) : "",
+                    again.to_string()));
+  }
+  std::erase(messages, "");
+  return messages;
+}
+
+std::string Batch::describe_progress() const {
+  return fmt::format("{} of {} jobs done, {} running{}", succeeded_.size() + failed_.size(),
+                     options_.array.size(), runs_.size() + unconfirmed_.size() - queued_,
+                     failed_.empty() ? "" : fmt::format(", {} failed", failed_.size()));
+}
+
+bool Batch::is_told_of(const RunRecord& run) const {
+  return !run.index || told_of_.contains(*run.index) || told_of_.size() < kFailuresTold;
+}
+
+void Batch::say_of(const RunRecord& run, const std::string& message) {
+  if (message.empty() || !is_told_of(run)) return;
+  if (!run.index) return output_.say(message);
+  told_of_.add(*run.index);
+  output_.say(fmt::format("index {}: {}", *run.index, message));
+}
+
+RunRecord* Batch::find(JobNumber run) {
+  const auto found = runs_.find(run);
+  return found != runs_.end() ? &found->second : nullptr;
+}
+
+}  // namespace convene

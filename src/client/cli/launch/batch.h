@@ -1,0 +1,94 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+
+#include "client/cli/launch/job_input.h"
+#include "client/cli/launch/job_output.h"
+#include "client/cli/launch/run_record.h"
+#include "client/cli/launch/tree.h"
+#include "client/cli/run_options.h"
+
+namespace convene {
+
+// The jobs of one `convene run`: a single one or an array, each through as many attempts as it
+// gets.
+class Batch {
+ public:
+  Batch(const RunOptions& options, Tree& tree, JobOutput& output, JobInput& input);
+
+  void submit_more();
+  // Whether there were any. Frames may have come meanwhile.
+  bool end_overdue_jobs();
+  Millis deadline() const;
+  void on_frame(const wire::Frame& frame);
+
+  void signal(int number);
+  // Ends every job and starts no more. The first cause stands.
+  void stop(const wire::Cause& cause, int signal);
+  // The daemon has gone, and so has every job.
+  void abandon(const wire::Cause& cause);
+
+  bool is_done() const;
+  bool is_stopped() const { return stop_.has_value(); }
+  const std::string& first_id() const { return first_id_; }
+  // What gives the exit status.
+  wire::Cause outcome() const;
+  // What is left to say once all output has been written.
+  std::vector<std::string> closing_messages() const;
+  // "120 of 500 jobs done, 8 running, 2 failed"
+  std::string describe_progress() const;
+
+  // Called with the last attempt at each job.
+  std::function<void(const RunRecord&)> on_job_ended;
+
+ private:
+  struct Stop {
+    wire::Cause cause;
+    int signal;
+  };
+
+  void submit(std::optional<std::uint32_t> index, std::uint32_t attempt, Millis deadline);
+  void on_tree_state(const wire::TreeState& state);
+  void on_submitted(const wire::Submitted& reply);
+  void on_placed(const wire::JobSummary& job);
+  void on_output(const wire::Output& output);
+  void on_exits(const wire::RankExits& news);
+  void on_failed(const wire::RunFailed& failed);
+  void on_ended(const wire::JobSummary& job);
+  void conclude(const RunRecord& run);
+  bool may_restart(const RunRecord& run) const;
+  void restart(const RunRecord& run);
+  void time_out(RunRecord& run);
+  bool is_told_of(const RunRecord& run) const;
+  void say_of(const RunRecord& run, const std::string& message);
+  RunRecord* find(JobNumber run);
+  bool is_stopped_by(const wire::Cause& cause) const {
+    return stop_ && stop_->cause.message == cause.message;
+  }
+  bool is_array() const { return !options_.array.empty(); }
+
+  const RunOptions& options_;
+  Tree& tree_;
+  JobOutput& output_;
+  JobInput& input_;
+  wire::Submit request_;
+
+  RankSet unsubmitted_;
+  std::deque<RunRecord> unconfirmed_;
+  std::map<JobNumber, RunRecord> runs_;
+  std::size_t queued_ = 0;  // submitted, and not yet placed
+  std::vector<int> early_signals_;
+  std::string first_id_;
+
+  std::optional<Stop> stop_;
+  bool was_refused_ = false;
+  RankSet succeeded_;
+  RankSet failed_;
+  wire::Cause first_failure_;
+  std::string first_failures_file_;
+  RankSet told_of_;  // the first few indices to fail, whose messages are shown
+};
+
+}  // namespace convene

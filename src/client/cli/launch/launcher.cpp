@@ -1,0 +1,192 @@
+#include "client/cli/launch/launcher.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "client/cli/console.h"
+#include "client/cli/job_log.h"
+#include "client/cli/job_view.h"
+#include "client/cli/launch/report.h"
+#include "common/base/text.h"
+
+namespace convene {
+namespace {
+
+constexpr std::size_t kOutputBacklog = 4 * limits::kMiB;
+constexpr Millis kStall = 1000;
+constexpr Millis kStallCheck = 100;
+// timeout(1) signals a command and then its group, and a hang-up comes from terminal and shell.
+constexpr Millis kEcho = 250;
+constexpr Millis kLeastSilence = 2500;
+
+wire::Cause own_failure(const std::exception& error) {
+  return {"failure", wire::kOwnFailureStatus, error.what()};
+}
+
+}  // namespace
+
+Launcher::Launcher(const RunOptions& options, Tree tree, Report* report, Timing& timing)
+    : options_(options),
+      tree_(std::move(tree)),
+      report_(report),
+      timing_(timing),
+      output_(options.output_directory),
+      batch_(options, tree_, output_, input_),
+      progress_(options) {
+  if (report == nullptr) return;
+  batch_.on_job_ended = [this](const RunRecord& run) { report_->add(run, tree_.host_names); };
+}
+
+Launcher::~Launcher() = default;
+
+int Launcher::run() {
+  serve_jobs();
+  timing_.mark("running");
+  connected_ = false;
+  tree_.control->close_tree();
+  timing_.mark("stopping the daemons");
+
+  output_.release_held();
+  drain_output();
+  output_.finish();
+  advance_output();
+  for (const std::string& message : batch_.closing_messages()) output_.say(message);
+  try {
+    if (report_ != nullptr) report_->write(batch_.outcome());
+  } catch (const Error& error) {
+    fail_with(own_failure(error));
+  }
+  if (options_.timing) output_.say(timing_.describe());
+  drain_output();
+  if (log_) log_->finish(batch_.outcome());
+  return batch_.outcome().status;
+}
+
+void Launcher::serve_jobs() try {
+  for (;;) {
+    take_frames();
+    if (batch_.end_overdue_jobs()) continue;
+    progress_.advance(batch_, tree_, output_);
+    advance_output();
+    if (output_.backlog() < kOutputBacklog) batch_.submit_more();
+    if (batch_.is_done()) return;
+    wait();
+  }
+} catch (const DaemonLost& error) {
+  connected_ = false;
+  output_.show_progress("");
+  output_.say(error.what());
+  batch_.abandon({"host_lost", wire::kOwnFailureStatus, error.what(), 0, kNoRank, host_name()});
+}
+
+void Launcher::take_frames() {
+  while (const auto frame = tree_.control->next()) {
+    batch_.on_frame(*frame);
+    progress_.on_frame(*frame);
+    if (options_.timing) timing_.on_frame(*frame);
+    if (options_.detach && !log_ && !batch_.first_id().empty() && !batch_.is_stopped()) detach();
+  }
+}
+
+void Launcher::advance_output() {
+  if (batch_.is_stopped() && impatient_from_ == kForever && batch_.outcome().kind == "timeout") {
+    impatient_from_ = monotonic_millis() + options_.job.grace;
+  }
+  if (impatient_from_ != kForever && monotonic_millis() >= impatient_from_) {
+    output_.abandon_stalled(kStall);
+  }
+  for (const wire::OutputTaken& credit : output_.advance()) {
+    if (connected_) tree_.control->send(credit);
+  }
+  if (const auto failure = output_.take_failure()) {
+    fail_with(*failure);
+    advance_output();
+  }
+}
+
+void Launcher::wait() {
+  std::vector<pollfd> waits{{signals_.fd(), POLLIN, 0}, input_.wait()};
+  output_.add_waits(waits);
+  Millis deadline = earlier(earlier(batch_.deadline(), progress_.deadline()),
+                            earlier(output_.deadline(), input_.deadline()));
+  if (impatient_from_ != kForever) deadline = earlier(deadline, monotonic_millis() + kStallCheck);
+  if (connected_) {
+    tree_.control->wait(waits, deadline);
+  } else {
+    poll(waits.data(), waits.size(), deadline == kForever ? -1 : kStallCheck);
+  }
+  if (waits[0].revents != 0) take_signals();
+  try {
+    if (waits[1].revents != 0) input_.forward(*tree_.control);
+  } catch (const Error& error) {
+    fail_with(own_failure(error));
+  }
+}
+
+void Launcher::drain_output() {
+  for (advance_output(); !output_.is_drained(); advance_output()) wait();
+}
+
+void Launcher::take_signals() {
+  while (const int signal = signals_.take()) {
+    if (ends_job(signal)) {
+      interrupt(signal);
+    } else if (signal == SIGTSTP) {
+      suspend();
+    } else {
+      batch_.signal(signal);
+    }
+  }
+}
+
+void Launcher::interrupt(int signal) {
+  const Millis now = monotonic_millis();
+  const wire::Cause cause{"interrupted", 128 + signal, "interrupted by " + signal_name(signal)};
+  if (interrupted_at_ == kForever) {
+    interrupted_at_ = now;
+    impatient_from_ = earlier(impatient_from_, now + options_.job.grace);
+    tree_.control->limit_silence(std::max(options_.job.grace, kLeastSilence));
+    output_.say(cause.message + (signal == SIGINT ? "; ending the job (Ctrl-C again kills it)"
+                                                  : "; ending the job"));
+    batch_.stop(cause, signal);
+  } else if (signal == SIGINT || now - interrupted_at_ > kEcho) {
+    impatient_from_ = now;
+    batch_.stop(cause, SIGKILL);
+  }
+}
+
+// SIGSTOP, because the kernel drops SIGTSTP for a process group that no shell looks after. The
+// SIGCONT that wakes this process is forwarded like any other signal.
+void Launcher::suspend() {
+  batch_.signal(SIGSTOP);
+  const Millis deadline = monotonic_millis() + kStall;
+  for (tree_.control->flush(); connected_ && tree_.control->unsent() > 0; tree_.control->flush()) {
+    if (monotonic_millis() >= deadline) break;
+    tree_.control->wait({}, deadline);
+  }
+  stop_this_process();
+}
+
+void Launcher::fail_with(const wire::Cause& cause) {
+  if (cause.status != 128 + SIGPIPE) output_.say(cause.message);
+  if (!batch_.is_stopped()) batch_.stop(cause, SIGTERM);
+}
+
+// Nothing has been written yet, so there is no other thread.
+void Launcher::detach() {
+  const std::string name =
+      display_name({.name = options_.job.name, .command = options_.job.programs[0].argv});
+  log_ = std::make_unique<JobLog>(LoggedJob{batch_.first_id(), name, options_.pool, unix_millis()});
+  const pid_t child = fork();
+  if (child < 0) fail_errno("cannot detach the job");
+  if (child > 0)
+    _exit(write_all(STDOUT_FILENO, batch_.first_id() + '\n') ? 0 : wire::kOwnFailureStatus);
+  setsid();
+  const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) dup2(nothing.get(), fd);
+  output_.redirect(log_->make_sink());
+}
+
+}  // namespace convene

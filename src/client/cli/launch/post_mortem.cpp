@@ -1,0 +1,99 @@
+#include "client/cli/launch/post_mortem.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "common/base/text.h"
+#include "common/os/fd.h"
+
+namespace convene {
+namespace {
+
+constexpr std::size_t kKindsShown = 5;
+constexpr std::size_t kLinesQuoted = 10;
+constexpr off_t kBytesQuoted = 2048;
+
+std::string name_ranks(const RunRecord& run, const RankSet& ranks,
+                       const std::vector<std::string>& host_names) {
+  RankSet hosts;
+  for (const Rank rank : ranks) hosts.add(run.job.placement.host_of(rank));
+  std::vector<std::string> names;
+  for (const HostIndex host : hosts) names.push_back(host_names.at(host));
+  return fmt::format("{} on {}", ranks.describe(), name_some(names));
+}
+
+std::vector<std::string> fold_other_failures(const RunRecord& run,
+                                             const std::vector<std::string>& host_names) {
+  const wire::Cause& cause = run.job.cause;
+  std::map<std::string, RankSet> alike;
+  for (const wire::RankExit& exit : run.exits) {
+    const bool is_the_cause = exit.rank == cause.rank && cause.job == run.job.number;
+    if (exit.status() != 0 && !exit.ended_by_convene && !is_the_cause) {
+      alike[exit.describe()].add(exit.rank);
+    }
+  }
+  std::vector<std::string> lines;
+  RankSet others;
+  for (auto [how, ranks] : std::move(alike)) {
+    if (lines.size() == kKindsShown) {
+      others.add(ranks);
+      continue;
+    }
+    const bool is_plural = ranks.size() > 1 && how.starts_with("was ");
+    lines.push_back(fmt::format("also, {} {}", name_ranks(run, ranks, host_names),
+                                is_plural ? "were" + how.substr(3) : how));
+  }
+  if (!others.empty()) lines.push_back(fmt::format("and {} failed otherwise", others.describe()));
+  return lines;
+}
+
+}  // namespace
+
+bool tells_of_lost_pmi_descriptor(std::string_view standard_error) {
+  const auto has = [&](std::string_view part) {
+    return memmem(standard_error.data(), standard_error.size(), part.data(), part.size());
+  };
+  return has(" error; fd=") != nullptr && has("cmd=init pmi_version=") != nullptr;
+}
+
+std::string explain_failure(const RunRecord& run, const std::vector<std::string>& host_names) {
+  std::vector<std::string> lines;
+  if (run.job.cause.kind == "rank_failed") lines = fold_other_failures(run, host_names);
+  if (run.lost_pmi_descriptor) {
+    lines.push_back(
+        fmt::format("{} could not reach convene: a wrapper has closed the descriptor in PMI_FD\n"
+                    "let the MPI program inherit it; in Python, give subprocess close_fds=False",
+                    name_ranks(run, RankSet::only(*run.lost_pmi_descriptor), host_names)));
+  }
+  return join(lines, "\n");
+}
+
+std::string quote_last_lines(const std::string& path) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  const off_t size = file ? lseek(file.get(), 0, SEEK_END) : 0;
+  if (size <= 0) return "";
+  lseek(file.get(), std::max<off_t>(size - kBytesQuoted, 0), SEEK_SET);
+  const std::string tail = read_all(file.get(), kBytesQuoted).value_or("");
+  if (trim(tail).empty()) return "";
+  const auto lines =
+      split(std::string_view(tail).substr(0, tail.find_last_not_of("\r\n") + 1), '\n');
+  std::string text = fmt::format("the end of {}:", printable(path));
+  for (std::size_t i = lines.size() - std::min(lines.size(), kLinesQuoted); i < lines.size(); ++i) {
+    text += "\n| " + printable(lines[i]);
+  }
+  return text;
+}
+
+std::string name_some(const std::vector<std::string>& names) {
+  constexpr std::size_t kShown = 3;
+  if (names.size() <= kShown + 1) return join(names, ", ");
+  return fmt::format("{} and {} more", join({names.begin(), names.begin() + kShown}, ", "),
+                     names.size() - kShown);
+}
+
+}  // namespace convene

@@ -1,0 +1,20 @@
+// What a launcher adds to the cause of a failure, once all of it is known.
+#pragma once
+
+#include "client/cli/launch/run_record.h"
+
+namespace convene {
+
+// Whether this is how an MPI library reports that the descriptor in PMI_FD is not open.
+bool tells_of_lost_pmi_descriptor(std::string_view standard_error);
+
+// The other ranks that failed, folded by how, and a likely reason if there is one. Often empty.
+std::string explain_failure(const RunRecord& run, const std::vector<std::string>& host_names);
+
+// The last lines of a rank's standard error; empty if there are none.
+std::string quote_last_lines(const std::string& path);
+
+// "node1", or "node1, node2 and 5 more"
+std::string name_some(const std::vector<std::string>& names);
+
+}  // namespace convene

@@ -1,0 +1,80 @@
+#include "client/cli/launch/report.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "client/cli/job_view.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+
+namespace convene {
+namespace {
+
+constexpr int kFormatVersion = 1;
+
+Json json_of(const wire::Cause& cause) {
+  if (!cause.is_failure()) return {};
+  return Json::object({{"kind", cause.kind},
+                       {"message", cause.message},
+                       {"rank", cause.rank != kNoRank ? Json(cause.rank) : Json()},
+                       {"host", cause.host.empty() ? Json() : Json(cause.host)}});
+}
+
+// Of a rank that never started, or was lost with its host, only the place is known.
+Json json_of(Rank rank, const std::string& host, const wire::RankExit* known) {
+  const wire::RankExit exit = known != nullptr ? *known : wire::RankExit();
+  const auto if_known = [&](Json value) { return known != nullptr ? value : Json(); };
+  return Json::object({{"rank", rank},
+                       {"host", host},
+                       {"pid", if_known(exit.pid)},
+                       {"exit_code", if_known(exit.status())},
+                       {"signal", exit.signal != 0 ? Json(exit.signal) : Json()},
+                       {"ended_by_convene", exit.ended_by_convene},
+                       {"out_of_memory", exit.out_of_memory},
+                       {"wall_ms", if_known(exit.wall_time)},
+                       {"cpu_ms", if_known(exit.cpu_time)},
+                       {"peak_memory_kib", if_known(exit.peak_kib)}});
+}
+
+Json ranks_of(const RunRecord& run, const std::vector<std::string>& host_names) {
+  std::vector<const wire::RankExit*> exits(run.job.placement.size());
+  for (const wire::RankExit& exit : run.exits) exits.at(exit.rank) = &exit;
+  Json ranks = Json::array();
+  for (Rank rank = 0; rank < exits.size(); ++rank) {
+    ranks.push(json_of(rank, host_names.at(run.job.placement.host_of(rank)), exits[rank]));
+  }
+  return ranks;
+}
+
+}  // namespace
+
+Report::Report(std::string path, bool is_array)
+    : path_(std::move(path)),
+      file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)),
+      is_array_(is_array),
+      content_(is_array ? Json::array() : Json::object({{"ranks", Json::array()}})) {
+  if (!file_) fail_errno("cannot write the report " + printable(path_));
+}
+
+void Report::add(const RunRecord& run, const std::vector<std::string>& host_names) {
+  Json job = json_of(run.job);
+  job.set("cause", json_of(run.job.cause)).set("attempts", run.attempt + 1);
+  if (run.index) job.set("index", *run.index);
+  job.set("ranks", ranks_of(run, host_names));
+  if (is_array_) {
+    content_.push(std::move(job));
+  } else {
+    content_ = std::move(job);
+  }
+}
+
+void Report::write(const wire::Cause& outcome) {
+  Json report = is_array_ ? Json::object().set("jobs", std::move(content_)) : std::move(content_);
+  report.set("version", kFormatVersion).set("exit_status", outcome.status);
+  report.set("state", outcome.is_failure() ? "failed" : "succeeded").set("cause", json_of(outcome));
+  if (!write_all(file_.get(), report.dump()) || close(file_.release()) != 0) {
+    fail_errno("cannot write the report " + printable(path_));
+  }
+}
+
+}  // namespace convene

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "client/cli/json.h"
+#include "client/cli/launch/run_record.h"
+#include "common/os/fd.h"
+
+namespace convene {
+
+// The file of --report. docs/running.md gives its format.
+class Report {
+ public:
+  // Opens the file at once, so that a bad path is known before the job runs.
+  Report(std::string path, bool is_array);
+
+  void add(const RunRecord& run, const std::vector<std::string>& host_names);
+  void write(const wire::Cause& outcome);
+
+ private:
+  std::string path_;
+  Fd file_;
+  bool is_array_;
+  Json content_;  // the job, or an array of them
+};
+
+}  // namespace convene

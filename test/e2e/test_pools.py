@@ -1,0 +1,239 @@
+"""Pools, detached jobs and arrays."""
+import json
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from harness import (CONVENE, HOST_LIST, HOSTS, PATIENCE, Background, convene, daemon_on, on,
+                     processes, run, succeeds, wait_until)
+from terminal import Terminal
+
+WAIT_FOR_GO = "until [ -e go ]; do sleep 0.02; done"
+
+
+@pytest.fixture
+def pool(monkeypatch):
+    """Two slots on each of three hosts."""
+    assert succeeds(convene("up", "-H", HOST_LIST, "--ppn", 2)) == (
+        "pool default is up: 6 slots on 3 hosts\n")
+    monkeypatch.setenv("CONVENE_POOL", "default")
+    yield
+    convene("down")
+
+
+def detach(*arguments):
+    return succeeds(run("--detach", *arguments)).strip()
+
+
+def await_log(job, text, count=1):
+    wait_until(lambda: convene("logs", job).stdout.count(text) >= count, f"{text!r} in the log")
+
+
+@pytest.mark.quick
+def test_jobs_share_the_daemons_and_nothing_else(pool, tmp_path):
+    daemons = [daemon_on(host) for host in HOSTS]
+    (tmp_path / "sub").mkdir()
+    show = ("sh", "-c", 'echo $(hostname) ${OWN-none} "${PWD##*/}"')
+    first = run(*show, env={"OWN": "first"}, cwd="sub")
+    assert sorted(succeeds(first).splitlines()) == sorted(f"{host} first sub" for host in HOSTS * 2)
+    assert run("-n", 3, "false").returncode == 1
+    assert succeeds(run("-n", 1, "-H", "node2", *show)) == f"node2 none {tmp_path.name}\n"
+    assert succeeds(run("-n", 1, "cat", input="typed")) == "typed"
+    assert [daemon_on(host) for host in HOSTS] == daemons
+
+
+def test_a_pool_can_be_used_from_any_of_its_hosts(pool):
+    result = on("node2", CONVENE, "run", "--wdir", "/", "--ppn", 1, "--exclude", "node1", "hostname")
+    assert sorted(succeeds(result).split()) == ["node0", "node2"]
+
+
+def test_pools_have_names_and_a_slot_for_each_cpu():
+    succeeds(convene("up", "--name", "mine"))
+    again = convene("up", "--name", "mine")
+    ranks = succeeds(run("--pool", "mine", "echo")).count("\n")
+    wrong = convene("down")
+    assert succeeds(convene("down", "mine")) == ""
+    assert again.returncode == 125 and "already up" in again.stderr
+    assert ranks == len(os.sched_getaffinity(0))
+    assert wrong.returncode == 125 and "these are up: mine" in wrong.stderr
+    assert run("--pool", "mine", "true").returncode == 125
+
+
+def test_a_pool_that_lacks_a_host_does_not_stay():
+    result = convene("up", "-H", "node1,nowhere")
+    assert result.returncode == 125 and "nowhere" in result.stderr
+
+
+@pytest.mark.parametrize("words, says", [(("-n", 7), "can never fit"),
+                                         (("-n", 7, "--detach"), "can never fit"),
+                                         (("-n", 7, "--array", "1-500"), "can never fit"),
+                                         (("-H", "node7"), "node7 is not in pool default")])
+def test_a_job_that_can_never_run_is_refused(pool, words, says):
+    result = run(*words, "true")
+    assert (result.returncode, result.stdout) == (125, "")
+    [message] = result.stderr.splitlines()
+    assert says in message
+
+
+def test_jobs_queue_in_order(pool):
+    note = "[ $CONVENE_RANK != 0 ] || echo $0 >>order"
+    detach("-n", 5, "sh", "-c", f"{WAIT_FOR_GO}; {note}", "first")
+    detach("-n", 6, "sh", "-c", note, "large")
+    detach("-n", 1, "sh", "-c", note, "small")
+    late = run("-n", 1, "--timeout", 0.3, "true")
+    assert late.returncode == 124 and "waited for free slots" in late.stderr
+    Path("go").touch()
+    assert succeeds(convene("wait", "--all")) == ""
+    assert Path("order").read_text().split() == ["first", "large", "small"]
+
+
+@pytest.mark.quick
+def test_a_detached_job_can_be_followed_and_waited_for(pool):
+    job = detach("--name", "sim", "-n", 1, "-H", "node1", "sh", "-c",
+                 f"echo early; {WAIT_FOR_GO}; echo late; echo oops >&2; exit 4")
+    follower, waiter = Background("logs", "-f", "sim"), Background("wait", job)
+    follower.await_output("early")
+    assert waiter.process.poll() is None
+    Path("go").touch()
+    assert (waiter.wait(), follower.wait()) == (4, 0)
+    assert f"job {job} failed: rank 0 on node1" in waiter.stderr
+    assert follower.stdout == "early\nlate\n" and follower.stderr.startswith("oops\n")
+
+    succeeds(convene("down"))
+    assert convene("wait", "sim").returncode == 4
+    assert convene("logs", job).stdout == "early\nlate\n"
+
+
+def test_waiting_for_all_tells_of_each_failure_once(pool):
+    failed = detach("-n", 2, "sh", "-c", "exit 6")
+    assert convene("wait", failed).returncode == 6
+    detach("-n", 2, "true")
+    result = convene("wait", "--pool", "default", "--all")
+    assert result.returncode == 6 and failed in result.stderr and "1 of 2 jobs" in result.stderr
+    detach("-n", 1, "--max-restarts", 1, "sh", "-c", "[ $CONVENE_ATTEMPT = 1 ]")
+    assert succeeds(convene("wait", "--all")) == ""
+
+
+def test_a_job_that_is_not_detached_can_be_waited_for_but_has_no_log(pool):
+    job = Background("run", "--name", "mine", "-n", 1, "sh", "-c", f"echo ready; {WAIT_FOR_GO}; exit 2")
+    job.await_output("ready")
+    assert "--detach" in convene("logs", "mine").stderr
+    Path("go").touch()
+    assert job.wait() == convene("wait", "mine").returncode == 2
+    assert convene("wait", "other").returncode == 125
+
+
+def test_a_log_is_bounded_and_keeps_the_end(pool):
+    job = detach("-n", 1, "sh", "-c", "head -c 60000000 /dev/zero; echo the end")
+    succeeds(convene("wait", job))
+    result = convene("logs", job)
+    assert result.stdout.endswith("\0the end\n") and 16e6 < len(result.stdout) < 35e6
+    assert "earlier output was dropped" in result.stderr
+
+
+def test_detaching_needs_a_place_for_the_log(pool):
+    result = run("--detach", "-n", 1, "touch", "ran", env={"XDG_STATE_HOME": "/proc/none"})
+    assert result.returncode == 125 and "XDG_STATE_HOME" in result.stderr
+    assert not Path("ran").exists()
+
+
+def test_down_ends_the_jobs(pool):
+    running = detach("sh", "-c", "echo ready; exec sleep 600")
+    queued = detach("touch", "ran")
+    await_log(running, "ready", 6)
+    succeeds(convene("down"))
+    assert [convene("wait", job).returncode for job in (running, queued)] == [143, 143]
+    assert not Path("ran").exists()
+
+
+def test_a_detached_launcher_that_is_killed_counts_as_a_failure(pool):
+    job = detach("sleep", 600)
+    [launcher] = wait_until(lambda: [pid for pid, name in processes().items() if name == "convene"])
+    os.kill(launcher, signal.SIGKILL)
+    assert convene("wait", job).returncode == 125
+    assert succeeds(run("true")) == ""
+
+
+def test_a_lost_host_fails_only_its_own_jobs(pool):
+    jobs = {host: detach("-H", host, "sh", "-c", f"echo ready; {WAIT_FOR_GO}") for host in HOSTS}
+    for job in jobs.values():
+        await_log(job, "ready", 2)
+    os.kill(daemon_on("node1"), signal.SIGKILL)
+    lost = convene("wait", jobs["node1"])
+    assert lost.returncode == 125 and "node1" in lost.stderr
+    Path("go").touch()
+    succeeds(convene("wait", jobs["node0"], jobs["node2"]))
+    assert set(succeeds(run("hostname")).split()) == {"node0", "node2"}
+    assert "can never fit" in run("-n", 6, "true").stderr
+
+
+def test_daemons_hold_no_more_after_10000_jobs_than_after_100(pool):
+    def holdings():
+        daemons = [daemon_on(host) for host in HOSTS]
+        kib = [int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+               for pid in daemons]
+        return kib, [len(os.listdir(f"/proc/{pid}/fd")) for pid in daemons]
+
+    succeeds(run("--array", "1-100", "true"))
+    memory, descriptors = holdings()
+    succeeds(run("--array", "1-10000", "true", timeout=5 * PATIENCE))
+    wait_until(lambda: all(now <= then for now, then in zip(holdings()[1], descriptors)),
+               "descriptors to be closed")
+    # The allocator keeps some of what it once had; a leak of 100 bytes a job would show.
+    assert all(now < then + 1000 for now, then in zip(holdings()[0], memory))
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("where", ["pool", "own tree"])
+def test_an_array_ends_with_the_indices_to_run_again(request, where):
+    hosts = request.getfixturevalue("pool") or () if where == "pool" else ("-H", HOST_LIST)
+    script = "echo $CONVENE_ARRAY_INDEX; case $CONVENE_ARRAY_INDEX in 3|7|8|9) exit 5; esac"
+    result = run(*hosts, "--array", "1-100", "sh", "-c", script)
+    assert result.returncode == 5
+    assert sorted(map(int, result.stdout.split())) == list(range(1, 101))
+    assert "convene: index 3: rank 0 on node" in result.stderr
+    assert result.stderr.endswith("4 of 100 jobs failed; to run them again: --array 3,7-9\n")
+    again = run(*hosts, *result.stderr.split()[-2:], "printenv", "CONVENE_ARRAY_INDEX")
+    assert sorted(succeeds(again).split()) == ["3", "7", "8", "9"]
+
+
+def test_an_array_uses_each_slot_and_no_more():
+    job = Background("run", "-H", "node1:2,node2:2", "-n", 2, "--array", "0-999999999", "--label",
+                     "sh", "-c", "echo ready; exec sleep 600")
+    job.await_output("ready", 4)
+    job.signal(signal.SIGTERM)
+    assert job.wait() == 143
+    assert sorted(job.stdout.split("\n")[:-1]) == [f"[{i}.{r}] ready" for i in "01" for r in "01"]
+    assert job.stderr.endswith("--array 0-999999999\n")
+
+
+def test_an_arrays_jobs_have_their_own_files_restarts_and_reports():
+    script = ("echo $CONVENE_ARRAY_INDEX.$CONVENE_ATTEMPT; "
+              "[ $CONVENE_ARRAY_INDEX.$CONVENE_ATTEMPT != 2.0 ]")
+    result = run("--array", "1-3", "--output", "out", "--max-restarts", 1, "--report", "report",
+                 "sh", "-c", script)
+    assert result.returncode == 0
+    assert [Path(f"out/{i}.0.out").read_text() for i in "123"] == ["1.0\n", "2.0\n2.1\n", "3.0\n"]
+    jobs = json.loads(Path("report").read_text())["jobs"]
+    assert {job["index"]: job["attempts"] for job in jobs} == {1: 1, 2: 2, 3: 1}
+
+
+def test_an_arrays_timeout_is_for_each_job():
+    result = run("-H", "node0:2", "--array", "1-3", "--timeout", 0.2, "sleep", 600)
+    assert result.returncode == 124 and result.stderr.count("timed out after 0.2 s\n") == 3
+
+
+def test_many_failed_jobs_do_not_flood_the_screen():
+    result = run("--array", "1-200", "false")
+    assert result.returncode == 1 and len(result.stderr.splitlines()) == 11
+
+
+def test_an_array_shows_its_progress_on_a_terminal():
+    with Terminal(CONVENE, "run", "-H", "node0:2", "--array", "1-5", "sh", "-c",
+                  f"[ $CONVENE_ARRAY_INDEX -lt 4 ] || {WAIT_FOR_GO}") as terminal:
+        terminal.expect("3 of 5 jobs done, 2 running")
+        Path("go").touch()
+        assert terminal.wait() == 0

@@ -1,0 +1,165 @@
+"""The ranks' standard input, output and error."""
+import collections
+import hashlib
+import os
+import random
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import (CONVENE, HOST_LIST, PATIENCE, Background, build, execute, processes, run,
+                     succeeds, wait_until)
+from terminal import Terminal
+
+WAIT_FOR_GO = "until [ -e go ]; do sleep 0.02; done"
+
+
+@pytest.mark.quick
+def test_output_and_error_stay_apart():
+    result = run("-H", "node1:2", "--label", "sh", "-c", "echo out; printf err >&2")
+    assert sorted(result.stdout.splitlines(True)) == ["[0] out\n", "[1] out\n"]
+    assert sorted(result.stderr.splitlines(True)) == ["[0] err\n", "[1] err\n"]
+
+
+@pytest.mark.parametrize("label", [False, pytest.param(True, marks=pytest.mark.quick)])
+@pytest.mark.parametrize("count, length, piece", [(1000, 300, 70), (4, 2_500_000, 50_000)])
+def test_lines_written_in_pieces_are_not_torn(label, count, length, piece):
+    result = run("-H", HOST_LIST, "--ppn", 3, *(["--label"] if label else []),
+                 build("lines_in_pieces.c"), count, length, piece, stderr=subprocess.STDOUT)
+    assert result.returncode == 0
+    whole = {(f"[{rank}] " if label else "") + chr(ord("a") + rank) * length: rank
+             for rank in range(9)}
+    seen = collections.Counter(whole.get(line, "torn") for line in result.stdout.splitlines())
+    assert seen == {rank: count for rank in range(9)}
+
+
+@pytest.mark.quick
+def test_a_prompt_shows_without_a_newline_and_silences_nobody():
+    job = Background("run", "--label", "-n", 1, "sh", "-c",
+                     f"printf 'name? '; {WAIT_FOR_GO}; echo thanks", ":", "-n", 1, "sh", "-c",
+                     "until [ -e asked ]; do sleep 0.02; done; echo meanwhile")
+    job.await_output("name? ")
+    Path("asked").touch()
+    job.await_output("meanwhile")
+    Path("go").touch()
+    assert job.wait() == 0
+    assert job.stdout == "[0] name? \n[1] meanwhile\n[0] thanks\n"
+
+
+@pytest.mark.quick
+def test_binary_data_passes_byte_for_byte():
+    data = random.Random(1).randbytes(3_000_000) + b"\r\n\0\x1b no newline"
+    assert succeeds(run("-H", "node1", "cat", input=data, text=False)) == data
+
+
+def test_printf_lines_show_at_once_on_a_terminal():
+    with Terminal(CONVENE, "run", "-H", "node0,node1", build("print_and_wait.c"), "go") as terminal:
+        terminal.expect("a line, to a terminal\r\n", 2)
+        Path("go").touch()
+        assert terminal.wait() == 0
+        assert "\r\r" not in terminal.screen
+
+
+def test_no_terminal_codes_reach_a_file():
+    with Terminal("sh", "-c", '"$@" >file', "-", CONVENE, "run", "-H", "node0,node1",
+                  build("print_and_wait.c")) as terminal:
+        assert terminal.wait() == 0
+    assert Path("file").read_bytes() == b"a line, to something else\n" * 2
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("option, readers", [
+    ((), {0}), (("--stdin", 2), {2}), (("--stdin", "all"), {0, 1, 2, 3}), (("--stdin", "none"), ())])
+def test_who_reads_standard_input(option, readers):
+    result = run("-H", "node0:2,node1:2", "--label", *option, "wc", "-c", input="x" * 3_000_000)
+    assert sorted(succeeds(result).splitlines()) == [
+        f"[{rank}] {3_000_000 if rank in readers else 0}" for rank in range(4)]
+
+
+def test_200_mb_reach_a_remote_rank_whole():
+    data = random.Random(2).randbytes(1_000_003) * 200
+    result = run("-H", "node2", "md5sum", input=data, text=False, timeout=3 * PATIENCE)
+    assert succeeds(result).split()[0].decode() == hashlib.md5(data).hexdigest()
+
+
+def test_input_that_nobody_reads_holds_nothing_up():
+    with open("/dev/zero") as endless:
+        result = run("-H", "node0,node1", "--stdin", "all", "-n", 1, "true", ":",
+                     "-n", 1, "sh", "-c", "head -c 5000000 | wc -c", stdin=endless)
+    assert succeeds(result) == "5000000\n"
+
+
+def test_input_that_cannot_be_read_is_a_failure():
+    result = execute("sh", "-c", 'exec "$0" run -n 1 cat </', CONVENE)
+    assert result.returncode == 125 and "cannot read standard input" in result.stderr
+
+
+@pytest.mark.quick
+def test_a_reader_that_leaves_ends_the_job_quietly():
+    result = execute("bash", "-c", '"$@" | head -1; echo ${PIPESTATUS[0]}', "-",
+                     CONVENE, "run", "-H", HOST_LIST, "yes")
+    assert succeeds(result) == "y\n141\n"
+
+
+def figure(pid, file, name):
+    lines = Path(f"/proc/{pid}/{file}").read_text().splitlines()
+    return next(int(line.split()[1]) for line in lines if line.startswith(name))
+
+
+def pids_named(prefix):
+    return [pid for pid, name in processes().items() if name.startswith(prefix)]
+
+
+def test_1_gb_into_a_slow_reader_slows_the_ranks_and_keeps_memory_flat():
+    each = 250_000_000
+    Path("line").write_text(("x" * 99 + "\n") * 10_000)
+    job = subprocess.Popen([CONVENE, "run", "-H", "node0:3,node1:1", "sh", "-c",
+                            f"cat {'line ' * (each // 1_000_000)}; {WAIT_FOR_GO}"],
+                           stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, bufsize=0)
+    wait_until(lambda: len(pids_named("cat")) == 4, "the ranks")
+    history = collections.deque(maxlen=15)
+
+    def stalled():
+        history.append(sum(figure(pid, "io", "wchar") for pid in pids_named("cat")))
+        return len(history) == history.maxlen and history[0] == history[-1] > 0
+    wait_until(stalled, "the ranks to stall")
+    assert history[-1] < 50_000_000
+
+    left, buffer = 4 * each, bytearray(1 << 20)
+    while left > 0:
+        count = job.stdout.readinto(buffer)
+        assert count > 0
+        left -= count
+    peaks = [figure(pid, "status", "VmHWM") for pid in pids_named("convene")]
+    Path("go").touch()
+    assert (left, job.stdout.read(), job.wait(PATIENCE)) == (0, b"", 0)
+    assert max(peaks) < 50_000
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("command", [("echo", "little"), ("yes",)])
+def test_a_full_disk_is_a_failure(command):
+    with open("/dev/full", "w") as full:
+        result = run("-H", HOST_LIST, *command, stdout=full)
+    assert result.returncode == 125
+    assert result.stderr == ("convene: cannot write the job's output to standard output: "
+                             "No space left on device\n")
+
+
+def test_a_full_disk_under_the_output_directory_names_the_file():
+    os.mkdir("small")
+    result = execute("unshare", "--mount", "sh", "-c",
+                     'mount -t tmpfs -o size=64k none small && exec "$@"', "-",
+                     CONVENE, "run", "-n", 1, "--output", "small", "yes")
+    assert result.returncode == 125 and "small/0.out: No space left" in result.stderr
+
+
+@pytest.mark.quick
+def test_output_goes_to_fresh_files_for_each_rank():
+    os.makedirs("a/b")
+    Path("a/b/0.err").write_text("from an earlier run")
+    script = 'printf "out $CONVENE_RANK"; [ $CONVENE_RANK = 0 ] || echo err >&2'
+    assert succeeds(run("-H", "node0,node1", "--output", "a/b", "sh", "-c", script)) == ""
+    assert {path.name: path.read_text() for path in Path("a/b").iterdir()} == {
+        "0.out": "out 0", "0.err": "", "1.out": "out 1", "1.err": "err\n"}
