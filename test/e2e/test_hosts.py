@@ -1,0 +1,144 @@
+"""Host lists, hostfiles, and the allocations that are only variables and files."""
+import codecs
+from pathlib import Path
+
+import pytest
+
+from harness import CONVENE, HOST_LIST, in_cluster, run, succeeds
+from placing import WHERE, by_rank, planned, refusal, script
+
+CLEAN = "node1 slots=2\nnode2\n"
+
+
+def hostfile(contents):
+    Path("hosts").write_bytes(contents if isinstance(contents, bytes) else contents.encode())
+    return "--hostfile", "hosts"
+
+
+@pytest.mark.parametrize("text, hosts", [
+    ("a\n", "a"),
+    ("a:2\nb\n", "a a b"),
+    ("a slots=2\n", "a a"),
+    ("a slots=2 max_slots=4\n", "a a"),
+    ("a\na\nb\n", "a a b"),
+    ("user@a\n", "a"),
+    ("n[01-04]\n", "n01 n02 n03 n04"),
+    ("2001:db8::1\n[2001:db8::2]:2\n", "2001:db8::1 2001:db8::2 2001:db8::2"),
+])
+def test_every_dialect_is_read(text, hosts):
+    assert planned("host", *hostfile(text)) == hosts.split()
+
+
+@pytest.mark.parametrize("saved", [
+    CLEAN.replace("\n", "\r\n"),
+    codecs.BOM_UTF8 + CLEAN.encode(),
+    CLEAN.replace("\n", "\r\n").encode("utf-16"),
+    CLEAN.encode("utf-16-be"),
+    CLEAN.replace(" ", "\t"),
+    CLEAN.replace(" ", "\u00a0"),
+    "# caf\xe9\n\n  node1 slots=2  # big\n\nnode2#small".encode("latin-1"),
+], ids=["crlf", "bom", "utf-16", "utf-16-unmarked", "tabs", "no-break-space", "comments"])
+def test_a_hostfile_reads_the_same_however_it_was_saved(saved):
+    assert planned("host", *hostfile(saved)) == ["node1", "node1", "node2"]
+
+
+@pytest.mark.parametrize("line, word", [("b slots=2 fast", "fast"), ("b slots=two", "slots=two"),
+                                        ("b:x", "b:x"), ("b c", "c")])
+def test_a_bad_line_is_named(line, word):
+    message = refusal(run(*hostfile(f"a\n\n{line}\n"), "true"))
+    assert "hosts:3: " in message and f"'{word}'" in message
+
+
+def test_a_hostfile_that_is_missing_or_endless_is_refused():
+    assert "hostfile absent: No such file" in refusal(run("--hostfile", "absent", "true"))
+    assert "larger than 64 MiB" in refusal(run("--hostfile", "/dev/zero", "true"))
+
+
+@pytest.mark.parametrize("name", ["-oProxyCommand=x", "a;b", "$(b)", "me@-x", "-x@a"])
+def test_a_dangerous_name_never_reaches_ssh(name):
+    rsh = script("rsh", f"touch {Path.cwd()}/reached")
+    for hosts in (["--hosts", f"node1,{name}"], hostfile(f"node1\n{name}\n")):
+        assert "is not a" in refusal(run("--rsh", rsh, *hosts, "true"))
+    assert not Path("reached").exists()
+
+
+def test_a_huge_range_is_refused_and_a_large_one_is_placed():
+    assert "limit of 1048576 hosts" in refusal(run("-H", "n[1-99999999999]", "true"))
+    assert planned("host", "-H", "n[1-100000]") == [f"n{n}" for n in range(1, 100001)]
+
+
+@pytest.mark.parametrize("options, hosts", [
+    ("-H a,b,c -n 7", "aaabbcc"),
+    ("-H a:3,b:3 -n 4", "aaab"),
+    ("-H a:1,b:2 -n 6", "aabbbb"),
+    ("-H a:4,b:4,c:4 -N 2 -n 4", "aabb"),
+    ("-H a,b,c --exclude a -N 1 -n 2", "bb"),
+    ("-H a:9,b --ppn 2", "aabb"),
+    ("-H a,b --map-by node -n 5", "ababa"),
+    ("-H a:2,b:2 -n 1 true :", "aabb"),
+    ("-H b -n 2 true : -H a,b", "bbab"),
+])
+def test_ranks_are_dealt_to_hosts(options, hosts):
+    assert planned("host", *options.split()) == list(hosts)
+
+
+def test_local_ranks_count_within_a_host():
+    assert planned("local_rank", "-H", "a,b", "--map-by", "node", "-n", 4) == [0, 0, 1, 1]
+
+
+def test_a_list_picks_from_a_hostfile():
+    assert planned("host", *hostfile(CLEAN), "-H", "node1") == ["node1", "node1"]
+    assert "node9 is not in it" in refusal(run(*hostfile(CLEAN), "-H", "node9", "true"))
+
+
+@pytest.mark.parametrize("options, message", [
+    ("-H a,b -N 3", "-N asks for 3 hosts, but there are only 2"),
+    ("-H a,b --ppn 2 -n 5", "5 ranks were asked for, but at 2 per host there is room for only 4"),
+    ("-H node0 --exclude localhost", "--exclude leaves no host"),
+    ("--hostfile hosts -n 4", "max_slots allow only 3"),
+    ("--launcher slurm", "needs an allocation"),
+])
+def test_what_cannot_be_placed_says_why(options, message):
+    hostfile("a slots=2 max_slots=3")
+    assert message in refusal(run(*options.split(), "true"))
+
+
+def test_a_dry_run_contacts_no_host():
+    rsh = script("rsh", f"touch {Path.cwd()}/reached")
+    shown = succeeds(run("--dry-run", "--rsh", rsh, "-H", "node1:2,node2", "touch", "reached"))
+    assert shown == "node1: ranks 0-1\nnode2: rank 2\n"
+    assert not Path("reached").exists()
+
+
+def test_ranks_run_where_the_hostfile_says():
+    output = succeeds(run(*hostfile("root@node2 slots=2\r\nnode0\r\nnode1\r\n"), *WHERE))
+    assert by_rank(output) == ["node2", "node2", "node0", "node1"]
+
+
+@pytest.mark.parametrize("name", ["localhost", "127.0.0.1", "::1", "NODE0", "node0.example.org",
+                                  "10.213.0.1"])
+def test_any_name_of_this_host_needs_no_ssh(name):
+    assert succeeds(run("--rsh", "false", "-H", name, "hostname")) == "node0\n"
+
+
+@pytest.mark.parametrize("variable, text", [
+    ("PBS_NODEFILE", "node1\nnode1\nnode2\n"),
+    ("LSB_DJOB_HOSTFILE", "node1\nnode1\nnode2\n"),
+    ("PE_HOSTFILE", "node1 2 all.q@node1 UNDEFINED\nnode2 1 all.q@node2 0,0:0,1\n"),
+])
+def test_a_scheduler_gives_the_hosts(variable, text):
+    hostfile(text)
+    assert by_rank(succeeds(run(*WHERE, env={variable: "hosts"}))) == ["node1", "node1", "node2"]
+    assert planned("host", "-H", "other", env={variable: "hosts"}) == ["other"]
+
+
+def test_hosts_that_resolve_their_own_names_to_loopback_connect():
+    prepare = script("prepare", """
+        for host in node0 node1 node2; do
+          sed "s/.* $host$/127.0.1.1 $host/" /etc/hosts >$host.hosts
+          ssh $host mount --bind "$PWD/$host.hosts" /etc/hosts || exit
+        done
+        exec "$@" """)
+    output = succeeds(in_cluster(3, prepare, CONVENE, "run", "-H", HOST_LIST, "--fanout", 1, "sh",
+                                 "-c", "echo $RANK $(hostname -i) $MASTER_ADDR"))
+    assert by_rank(output) == ["127.0.1.1 10.213.0.1"] * 3
