@@ -33,6 +33,7 @@ include src/daemon/topo/local.mk
 include src/client/lib/local.mk
 include src/client/cli/local.mk
 include src/client/cli/launch/local.mk
+include src/client/cli/doctor/local.mk
 include src/client/cli/mpiexec/local.mk
 include src/client/fabric/local.mk
 include src/client/traffic/local.mk

@@ -12,6 +12,7 @@
 
 namespace convene {
 
+extern const Command kDoctorCommand;
 extern const Command kMpiexecCommand;
 extern const Command kRunCommand;
 extern const Command kPsCommand;
@@ -42,6 +43,7 @@ constexpr const Command* kCommands[] = {
     &kDownCommand,
     &kWaitCommand,
     &kLogsCommand,
+    &kDoctorCommand,
     &kMpiexecCommand,
 };
 

@@ -18,6 +18,11 @@ std::vector<std::string> list_run_directories();
 inline std::string socket_path_in(const std::string& run_directory) {
   return run_directory + "/socket";
 }
+// The file that lists the CPUs which a job is bound to, for other jobs to keep off.
+inline constexpr char kCpuClaimPrefix[] = "cpus-";
+inline std::string cpu_claim_path_in(const std::string& run_directory, JobNumber job) {
+  return run_directory + '/' + kCpuClaimPrefix + std::to_string(job);
+}
 
 // These two leave errno set when they give no descriptor. `flags` may be SOCK_NONBLOCK.
 Fd listen_on_unix_socket(const std::string& path);

@@ -36,8 +36,10 @@ struct BindRequest {
   RankSet busy_cpus;             // bound by other jobs
   std::vector<std::string> env;  // the ranks', for CUDA_VISIBLE_DEVICES and its kin
   bool dry_run = false;
+  std::string claim_path;  // where to record the chosen CPUs; the daemon removes it after the job
   void fields(Fields& f) {
     f("policy", policy)("ranks", ranks)("busy_cpus", busy_cpus)("env", env)("dry_run", dry_run);
+    f("claim_path", claim_path);
   }
 };
 

@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libtopo.a
 libtopo_a_SOURCES = \
   src/daemon/topo/bind.cpp \
+  src/daemon/topo/claims.cpp \
   src/daemon/topo/cpus.cpp \
   src/daemon/topo/gpus.cpp \
   src/daemon/topo/machine.cpp \

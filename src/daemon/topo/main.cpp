@@ -8,6 +8,7 @@
 #include "common/base/text.h"
 #include "common/os/fd.h"
 #include "daemon/topo/bind.h"
+#include "daemon/topo/claims.h"
 
 namespace convene::topo {
 namespace {
@@ -21,6 +22,17 @@ void adopt_hwloc_variables(const std::vector<std::string>& environment) {
   }
 }
 
+wire::BindResult bind_beside_other_jobs(const Machine& machine, wire::BindRequest request) {
+  if (!machine.is_real) return bind_ranks(machine, request);
+  Claims claims;
+  request.busy_cpus.add(claims.claimed());
+  wire::BindResult result = bind_ranks(machine, request);
+  RankSet chosen;
+  for (const wire::RankBinding& rank : result.ranks) chosen.add(rank.cpus);
+  if (!request.claim_path.empty()) claims.add(request.claim_path, chosen);
+  return result;
+}
+
 wire::BindResult answer() {
   try {
     std::optional<std::string> input = read_all(STDIN_FILENO, limits::kControlFrame);
@@ -28,7 +40,7 @@ wire::BindResult answer() {
     const auto request = wire::decode<wire::BindRequest>(Bytes(std::move(*input)));
     if (request.ranks > limits::kRanks) fail("{} ranks are too many", request.ranks);
     adopt_hwloc_variables(request.env);
-    return bind_ranks(probe_machine(request.policy.uses_gpus()), request);
+    return bind_beside_other_jobs(probe_machine(request.policy.uses_gpus()), request);
   } catch (const Error& error) {
     return {.error = error.what()};
   }

@@ -1,0 +1,39 @@
+#include "daemon/topo/claims.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "common/base/limits.h"
+#include "common/os/run_directory.h"
+#include "common/os/system.h"
+
+namespace convene::topo {
+
+// Anyone can hold the lock, so a job goes on without it rather than wait long.
+Claims::Claims() : lock_(open(run_directory_base().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+  const Millis deadline = monotonic_millis() + 2000;
+  while (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+         monotonic_millis() < deadline) {
+    usleep(1000);
+  }
+}
+
+RankSet Claims::claimed() const {
+  RankSet cpus;
+  for (const std::string& directory : list_run_directories()) {
+    for (const std::string& name : list_directory(directory)) {
+      if (!name.starts_with(kCpuClaimPrefix)) continue;
+      const std::string text = read_file(directory + '/' + name, limits::kMiB).value_or("");
+      cpus.add(RankSet::parse(text).value_or(RankSet()));
+    }
+  }
+  return cpus;
+}
+
+void Claims::add(const std::string& path, const RankSet& cpus) {
+  const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  if (file) write_all(file.get(), cpus.to_string());
+}
+
+}  // namespace convene::topo
