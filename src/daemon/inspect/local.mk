@@ -1,0 +1,7 @@
+noinst_LIBRARIES += libinspect.a
+libinspect_a_SOURCES = src/daemon/inspect/backtrace.cpp src/daemon/inspect/processes.cpp
+
+pkglibexec_PROGRAMS += libexec/convene/convene-inspect
+libexec_convene_convene_inspect_SOURCES = src/daemon/inspect/main.cpp
+libexec_convene_convene_inspect_LDADD = libinspect.a libcommon.a
+libexec_convene_convene_inspect_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LDFLAGS)
