@@ -16,3 +16,5 @@ libcommon_a_SOURCES = \
   src/common/wire/inbox.cpp \
   src/common/wire/job.cpp \
   src/common/wire/segment.cpp
+
+unit_test_sources += test/unit/base_test.cpp test/unit/wire_test.cpp

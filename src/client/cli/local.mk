@@ -40,3 +40,5 @@ bin_PROGRAMS += bin/convene
 bin_convene_SOURCES = src/client/cli/main.cpp
 bin_convene_LDADD = libcli.a libcommon.a
 bin_convene_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LDFLAGS)
+
+unit_test_sources += test/unit/state_test.cpp
