@@ -200,6 +200,17 @@ def test_an_array_ends_with_the_indices_to_run_again(request, where):
     assert sorted(succeeds(again).split()) == ["3", "7", "8", "9"]
 
 
+def test_a_detached_array_is_waited_for_and_killed_as_a_whole(pool):
+    short = detach("--array", "1-200", "printenv", "CONVENE_ARRAY_INDEX")
+    succeeds(convene("wait", short))
+    assert len(set(succeeds(convene("logs", short)).split())) == 200
+    long = detach("--name", "sweep", "--array", "1-200", "sh", "-c", "echo ready; exec sleep 600")
+    await_log(long, "ready", 6)
+    succeeds(convene("kill", "sweep"))
+    assert convene("wait", long).returncode == 143
+    assert convene("logs", long).stderr.endswith("--array 1-200\n")
+
+
 def test_an_array_uses_each_slot_and_no_more():
     job = Background("run", "-H", "node1:2,node2:2", "-n", 2, "--array", "0-999999999", "--label",
                      "sh", "-c", "echo ready; exec sleep 600")

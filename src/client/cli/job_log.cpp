@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "client/cli/history.h"
 #include "client/cli/json.h"
@@ -24,8 +25,7 @@ constexpr std::size_t kLargeLog = limits::kMiB;
 
 std::string logs_directory() {
   const std::string state = state_directory();
-  if (state.empty()) fail("detached jobs need a place for their logs: set HOME or XDG_STATE_HOME");
-  return state + "/logs";
+  return (state.empty() ? "/nonexistent" : state) + "/logs";
 }
 
 [[noreturn]] void fail_to_keep(const std::string& path) {
@@ -38,6 +38,7 @@ void write_summary(const LoggedJob& job) {
                                {"id", job.id},
                                {"name", job.name},
                                {"pool", job.pool},
+                               {"kind", job.is_array ? "array" : "job"},
                                {"submitted_at", job.submitted_at}});
   if (const auto& cause = job.outcome) {
     summary.set("ended_at", unix_millis());
@@ -100,6 +101,7 @@ void LoggedJob::mark_reported() const {
 }
 
 void JobLog::check_writable() {
+  if (state_directory().empty()) fail("a detached job's log needs HOME or XDG_STATE_HOME");
   const std::string path = logs_directory();
   if (!make_directories(path, 0700) || access(path.c_str(), W_OK) != 0) fail_to_keep(path);
 }
@@ -116,6 +118,10 @@ std::unique_ptr<Sink> JobLog::make_sink() const {
   return std::make_unique<SegmentSink>(log_directory_of(job_.id));
 }
 
+void JobLog::name_launcher(pid_t pid) {
+  write_all(lock_.get(), fmt::format("{} {}\n", host_name(), pid));
+}
+
 void JobLog::finish(const wire::Cause& outcome) {
   job_.outcome = outcome;
   write_summary(job_);
@@ -128,7 +134,7 @@ std::optional<LoggedJob> read_logged_job(const std::string& id) {
       Json::parse(read_file(log_directory_of(id) + "/job.json", limits::kMiB).value_or(""));
   if (summary["version"].integer() != kFormatVersion) return std::nullopt;
   LoggedJob job{id, summary["name"].text(), summary["pool"].text(),
-                summary["submitted_at"].integer()};
+                summary["submitted_at"].integer(), summary["kind"].text() == "array"};
   if (summary["ended_at"].integer() != 0) {
     const Json outcome = summary["outcome"];
     job.outcome = {outcome["kind"].text(), static_cast<std::int32_t>(outcome["status"].integer()),
@@ -159,6 +165,24 @@ std::optional<LoggedJob> find_logged_job(const std::string& id_or_name) {
          running.empty() ? matches.size() : running.size());
   }
   return matches.empty() ? std::nullopt : std::optional(matches.back());
+}
+
+bool end_detached_array(const std::string& id_or_name) {
+  for (const LoggedJob& job : list_logged_jobs()) {
+    if (!job.is_array || (job.id != id_or_name && job.name != id_or_name)) continue;
+    if (!job.is_running() || find_logged_job(id_or_name).value_or(LoggedJob()).id != job.id)
+      continue;
+    const std::string launcher = read_file(log_directory_of(job.id) + "/lock").value_or("");
+    const auto words = split(trim(launcher), ' ');
+    const pid_t pid = parse_number<pid_t>(words.back()).value_or(0);
+    if (words.front() != host_name() || pid <= 0) {
+      fail("array {} can be ended only on {}, where it was started", job.id, printable(words[0]));
+    }
+    kill(pid, SIGTERM);
+    await_outcome(job);
+    return true;
+  }
+  return false;
 }
 
 std::optional<wire::Cause> await_outcome(const LoggedJob& job) {

@@ -2,6 +2,8 @@
 // format.
 #pragma once
 
+#include <sys/types.h>
+
 #include <memory>
 
 #include "client/cli/launch/sink.h"
@@ -13,6 +15,7 @@ struct LoggedJob {
   std::string name;
   std::string pool;
   Millis submitted_at = 0;
+  bool is_array = false;
   std::optional<wire::Cause> outcome;
 
   std::string_view tree() const { return std::string_view(id).substr(0, id.find('.')); }
@@ -31,6 +34,7 @@ class JobLog {
 
   explicit JobLog(LoggedJob job);
   std::unique_ptr<Sink> make_sink() const;
+  void name_launcher(pid_t pid);
   void finish(const wire::Cause& outcome);
 
  private:
@@ -46,6 +50,9 @@ std::vector<LoggedJob> list_logged_jobs();
 std::optional<LoggedJob> find_logged_job(const std::string& id_or_name);
 // Waits for its launcher to end. Nothing if the log has been removed.
 std::optional<wire::Cause> await_outcome(const LoggedJob& job);
+
+// If this names a detached array that still runs, ends all of it by way of its launcher.
+bool end_detached_array(const std::string& id_or_name);
 
 // Where a job's log is, whether or not there is one.
 std::string log_directory_of(std::string_view id);

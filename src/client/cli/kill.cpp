@@ -3,6 +3,7 @@
 
 #include "client/cli/arguments.h"
 #include "client/cli/discovery.h"
+#include "client/cli/job_log.h"
 #include "client/cli/job_view.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
@@ -67,6 +68,7 @@ void signal_job(Control& control, const wire::JobSummary& job, int signal) {
 
 int kill_job(const Arguments& arguments) {
   const int signal = parse_signal(arguments.text("--signal", "TERM"));
+  if (!arguments.has("--signal") && end_detached_array(arguments.operand(0))) return 0;
   const auto [tree, job] = require_job(arguments.operand(0));
   if (!arguments.has("--signal") || signal == SIGKILL) {
     end_job(*tree.control, job, signal);

@@ -178,11 +178,14 @@ void Launcher::fail_with(const wire::Cause& cause) {
 void Launcher::detach() {
   const std::string name =
       display_name({.name = options_.job.name, .command = options_.job.programs[0].argv});
-  log_ = std::make_unique<JobLog>(LoggedJob{batch_.first_id(), name, options_.pool, unix_millis()});
+  log_ = std::make_unique<JobLog>(
+      LoggedJob{batch_.first_id(), name, options_.pool, unix_millis(), !options_.array.empty()});
   const pid_t child = fork();
   if (child < 0) fail_errno("cannot detach the job");
-  if (child > 0)
+  if (child > 0) {
+    log_->name_launcher(child);
     _exit(write_all(STDOUT_FILENO, batch_.first_id() + '\n') ? 0 : wire::kOwnFailureStatus);
+  }
   setsid();
   const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) dup2(nothing.get(), fd);
