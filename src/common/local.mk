@@ -18,5 +18,6 @@ libcommon_a_SOURCES = \
   src/common/wire/segment.cpp
 
 unit_test_sources += test/unit/base_test.cpp test/unit/wire_test.cpp
+
 # This lets GCC inline fmt's one call to ceil, for which every start would load libm.
 src/common/base/format.$(OBJEXT): AM_CXXFLAGS += -fno-trapping-math

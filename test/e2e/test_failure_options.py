@@ -82,10 +82,11 @@ def test_a_report_that_cannot_be_written_is_a_failure():
 @pytest.mark.quick
 @pytest.mark.parametrize("restarts, status, attempts", [(1, 7, 2), (5, 0, 3)])
 def test_a_failed_job_runs_again(restarts, status, attempts):
+    script = 'echo $CONVENE_ATTEMPT "$(cat)"; [ $CONVENE_ATTEMPT = 2 ] || exit 7'
     Path("input").write_text("the input")
     with open("input") as given:
-        result = run("-H", "node1", "--max-restarts", restarts, "--report", "report.json", "sh", "-c",
-                     'echo $CONVENE_ATTEMPT "$(cat)"; [ $CONVENE_ATTEMPT = 2 ] || exit 7', stdin=given)
+        result = run("-H", "node1", "--max-restarts", restarts, "--report", "report.json",
+                     "sh", "-c", script, stdin=given)
     assert result.returncode == status
     assert result.stdout.splitlines() == [f"{attempt} the input" for attempt in range(attempts)]
     assert report()["attempts"] == attempts

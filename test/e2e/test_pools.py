@@ -46,7 +46,7 @@ def test_jobs_share_the_daemons_and_nothing_else(pool, tmp_path):
 
 
 def test_a_pool_can_be_used_from_any_of_its_hosts(pool):
-    result = on("node2", CONVENE, "run", "--wdir", "/", "--ppn", 1, "--exclude", "node1", "hostname")
+    result = on("node2", CONVENE, "run", "--ppn", 1, "--exclude", "node1", "hostname")
     assert sorted(succeeds(result).split()) == ["node0", "node2"]
 
 
@@ -118,7 +118,8 @@ def test_waiting_for_all_tells_of_each_failure_once(pool):
 
 
 def test_a_job_that_is_not_detached_can_be_waited_for_but_has_no_log(pool):
-    job = Background("run", "--name", "mine", "-n", 1, "sh", "-c", f"echo ready; {WAIT_FOR_GO}; exit 2")
+    job = Background("run", "--name", "mine", "-n", 1, "sh", "-c",
+                     f"echo ready; {WAIT_FOR_GO}; exit 2")
     job.await_output("ready")
     assert "--detach" in convene("logs", "mine").stderr
     Path("go").touch()

@@ -21,8 +21,8 @@ def script(name, text):
 
 @any_ssh
 def test_arguments_variables_and_input_cross_ssh(ssh):
-    result = run("-H", "node1,node2", "--stdin", "all", "sh", "-c", 'echo "$(cat)|$ODD|$1|$2|"', "-",
-                 "", "'a' $b", env={"ODD": "x  y"}, input="typed")
+    result = run("-H", "node1,node2", "--stdin", "all", "sh", "-c", 'echo "$(cat)|$ODD|$1|$2|"',
+                 "-", "", "'a' $b", env={"ODD": "x  y"}, input="typed")
     assert succeeds(result) == "typed|x  y||'a' $b|\n" * 2
 
 

@@ -34,8 +34,8 @@ def test_runs_as_root_without_ssh_network_or_home_on_too_few_cores():
 
 @pytest.mark.quick
 def test_arguments_reach_every_rank_unchanged():
-    words = ["", "two words", "'single'", '"double"', "$HOME", "`id`", "a\nb", "\\", "*", "-n", "--",
-             "--help", "ü\t", ""]
+    words = ["", "two words", "'single'", '"double"', "$HOME", "`id`", "a\nb", "\\", "*", "-n",
+             "--", "--help", "ü\t", ""]
     script = "import json, sys; print(json.dumps(sys.argv[1:]))"
     lines = lines_of(run(*EVERY_HOST, PYTHON, "-c", script, *words))
     assert [json.loads(line) for line in lines] == [words] * 3
@@ -72,8 +72,9 @@ def in_shell(setting, *arguments):
 
 
 def test_limits_and_umask_hold_on_every_host():
-    result = in_shell("ulimit -Ss 3000 && ulimit -Sl 32 && ulimit -Sn 333 && umask 027", *EVERY_HOST,
-                      "bash", "-c", "echo $(ulimit -s) $(ulimit -l) $(ulimit -n) $(umask)")
+    result = in_shell("ulimit -Ss 3000 && ulimit -Sl 32 && ulimit -Sn 333 && umask 027",
+                      *EVERY_HOST, "bash", "-c",
+                      "echo $(ulimit -s) $(ulimit -l) $(ulimit -n) $(umask)")
     assert succeeds(result) == "3000 32 333 0027\n" * 3
 
 
@@ -93,8 +94,8 @@ def test_100_hosts():
 @pytest.mark.parametrize("ending, status, says", [
     ("exit 3", 3, "exited with status 3"), ("kill -SEGV $$", 139, "was killed by SIGSEGV")])
 def test_the_first_rank_to_fail_gives_the_status(ending, status, says):
-    result = run(*EVERY_HOST, "sh", "-c",
-                 f'[ $CONVENE_RANK != 2 ] && exec sleep 600; ulimit -c 0; echo last words; {ending}')
+    result = run(*EVERY_HOST, "sh", "-c", "[ $CONVENE_RANK != 2 ] && exec sleep 600; "
+                 f'ulimit -c 0; echo last words; {ending}')
     assert (result.returncode, result.stdout) == (status, "last words\n")
     [message] = result.stderr.splitlines()
     assert message.startswith("convene: rank 2 on node2") and says in message

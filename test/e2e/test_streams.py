@@ -70,7 +70,8 @@ def test_no_terminal_codes_reach_a_file():
 
 @pytest.mark.quick
 @pytest.mark.parametrize("option, readers", [
-    ((), {0}), (("--stdin", 2), {2}), (("--stdin", "all"), {0, 1, 2, 3}), (("--stdin", "none"), ())])
+    ((), {0}), (("--stdin", 2), {2}), (("--stdin", "all"), {0, 1, 2, 3}),
+    (("--stdin", "none"), ())])
 def test_who_reads_standard_input(option, readers):
     result = run("-H", "node0:2,node1:2", "--label", *option, "wc", "-c", input="x" * 3_000_000)
     assert sorted(succeeds(result).splitlines()) == [
