@@ -2,5 +2,6 @@ if HAVE_CHECK
 check_PROGRAMS += test/unit/unit-tests
 TESTS += test/unit/unit-tests
 test_unit_unit_tests_SOURCES = test/unit/main.cpp $(unit_test_sources)
-test_unit_unit_tests_LDADD = $(noinst_LIBRARIES) libcommon.a $(EVENT_LIBS) $(SODIUM_LIBS) $(CHECK_LIBS)
+test_unit_unit_tests_LDADD = $(noinst_LIBRARIES) libcli.a libcommon.a \
+  $(EVENT_LIBS) $(SODIUM_LIBS) $(CHECK_LIBS)
 endif

@@ -1,10 +1,11 @@
 #!/usr/bin/python3
-"""Measures libconvene-fabric beside ucx_perftest, between two hosts of a private cluster.
+"""Measures libconvene-fabric and `convene fabric bench` beside ucx_perftest, on a private cluster.
 
 The two take turns, and each figure is the median of its rounds. The status is 1 if a ratio
 misses its goal.
 """
 import argparse
+import json
 import os
 import shlex
 import statistics
@@ -91,6 +92,26 @@ def compare(options: argparse.Namespace, program: Path, measure: Measure) -> boo
     return options.one_host or measure.meets(driven / peer)
 
 
+def compare_bench_command(options: argparse.Namespace, measure: Measure) -> bool:
+    hosts = "node0" if options.one_host else "node0,node1"
+
+    def ours() -> float:
+        report = output_of(options.prefix / "bin/convene", "fabric", "bench", "-H", hosts, "--json",
+                           "--op", measure.operation, "--size", measure.size,
+                           "--count", measure.count)
+        return float(json.loads(report)["results"][0]["ops_per_s"])
+
+    rounds = [(run_perftest(options.perftest, hosts.split(",")[-1], measure), ours())
+              for _ in range(options.rounds)]
+    peer, own = (statistics.median(column) * measure.scale for column in zip(*rounds))
+    ratios = [figures[1] / figures[0] for figures in rounds]
+    print("\n| | ucx_perftest | convene fabric bench | Ratio (range) | Goal |")
+    print("|---|---|---|---|---|")
+    print(f"| {measure.title}, {measure.unit} | {peer:,.0f} | {own:,.0f} | {own / peer:.2f} "
+          f"({min(ratios):.2f} to {max(ratios):.2f}) | {measure.goal} |")
+    return options.one_host or measure.meets(own / peer)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prefix", type=lambda path: Path(path).resolve(),
@@ -113,7 +134,8 @@ def main() -> int:
             os.environ["LD_LIBRARY_PATH"] = str(options.ucx / "lib")
         print("| | ucx_perftest | Caller drives | Threads drive | Caller's ratio (range) | Goal |")
         print("|---|---|---|---|---|---|")
-        return 0 if all([compare(options, program, measure) for measure in MEASURES]) else 1
+        met = [compare(options, program, measure) for measure in MEASURES]
+        return 0 if compare_bench_command(options, MEASURES[0]) and all(met) else 1
 
 
 if __name__ == "__main__":

@@ -26,6 +26,8 @@ extern const Command kUpCommand;
 extern const Command kDownCommand;
 extern const Command kWaitCommand;
 extern const Command kLogsCommand;
+extern const Command kFabricCheckCommand;
+extern const Command kFabricBenchCommand;
 
 namespace {
 
@@ -44,6 +46,8 @@ constexpr const Command* kCommands[] = {
     &kWaitCommand,
     &kLogsCommand,
     &kDoctorCommand,
+    &kFabricCheckCommand,
+    &kFabricBenchCommand,
     &kMpiexecCommand,
 };
 

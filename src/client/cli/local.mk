@@ -6,6 +6,7 @@ libcli_a_SOURCES = \
   src/client/cli/control.cpp \
   src/client/cli/drawing.cpp \
   src/client/cli/dry_run.cpp \
+  src/client/cli/fabric.cpp \
   src/client/cli/hardware.cpp \
   src/client/cli/help.cpp \
   src/client/cli/host_choice.cpp \
@@ -38,7 +39,7 @@ libcli_a_SOURCES += \
 
 bin_PROGRAMS += bin/convene
 bin_convene_SOURCES = src/client/cli/main.cpp
-bin_convene_LDADD = libcli.a libcommon.a
+bin_convene_LDADD = libcli.a libtraffic.a libcommon.a
 bin_convene_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LDFLAGS)
 
 unit_test_sources += test/unit/state_test.cpp

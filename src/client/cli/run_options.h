@@ -1,6 +1,8 @@
 // A job to launch, as `convene run` and the other fronts describe it.
 #pragma once
 
+#include <optional>
+
 #include "client/cli/plan.h"
 
 namespace convene {
@@ -10,6 +12,9 @@ struct RunOptions {
   // Set the programs (with -n, -x, --unset, --wdir and their own -H), name, binding, input, torch,
   // keep_going, grace and join_notice. The launcher adds its environment, directory and limits.
   wire::JobSpec job{.input = wire::InputMode::one_rank};
+  // One more rank, the last, that runs on this host whatever the host options say. It explains its
+  // own abort.
+  std::optional<wire::Program> leader;
 
   bool label = false;
   bool tag_output = false;  // labels are Open MPI's: "[1,RANK]<stdout>:"

@@ -37,7 +37,7 @@ std::string canonical(std::string_view word) {
 std::size_t choose(std::string_view word, std::span<const std::string_view> names) {
   const auto found = std::ranges::find(names, canonical(word), canonical);
   if (found != names.end()) return found - names.begin();
-  fail("'{}' is not one of {}", printable(word), join({names.begin(), names.end()}, ", "));
+  fail("'{}' is not one of {}", excerpt(word), join({names.begin(), names.end()}, ", "));
 }
 
 std::optional<Follower> find_follower(std::string_view word,
@@ -54,11 +54,11 @@ Pair parse_flow(std::string_view text, const std::vector<std::string>& names) {
     const auto from = find_follower(text.substr(0, at), names);
     const auto to = find_follower(text.substr(at + 1), names);
     if (!from || !to) continue;
-    if (from == to) fail("'{}' has the same follower at both ends", printable(text));
+    if (from == to) fail("'{}' has the same follower at both ends", excerpt(text));
     return {*from, *to};
   }
   fail("'{}' is not FROM:TO, each a follower's name (such as {}) or a number from 0 to {}",
-       printable(text), names.front(), names.size() - 1);
+       excerpt(text), names.front(), names.size() - 1);
 }
 
 template <class Item>
@@ -92,7 +92,7 @@ std::vector<Share> parse_mix(std::string_view text) {
     const auto op = static_cast<Op>(choose(item.substr(0, mark), kOpNames));
     const auto weight =
         parse_number<std::uint16_t>(mark == item.npos ? "1" : trim(item.substr(mark + 1)));
-    if (!weight || *weight == 0) fail("'{}' needs a weight from 1 to 65535", printable(item));
+    if (!weight || *weight == 0) fail("'{}' needs a weight from 1 to 65535", excerpt(item));
     if (std::ranges::count(mix, op, &Share::op) > 0) fail("{} is given twice", name_of(op));
     mix.push_back({op, *weight});
   }

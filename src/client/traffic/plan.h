@@ -114,12 +114,12 @@ struct Display {
   Format format = Format::table;
   bool by_flow = false;
   std::string plot;
-  bool color = false;
-  std::uint32_t columns = 100;
+  bool colour = false;
+  std::uint32_t columns = 80;
   bool live_line = false;  // one line of a terminal, drawn again and again
   bool live_log = false;   // a new line each time
   void fields(wire::Fields& f) {
-    f("format", format)("by_flow", by_flow)("plot", plot)("color", color)("columns", columns);
+    f("format", format)("by_flow", by_flow)("plot", plot)("colour", colour)("columns", columns);
     f("live_line", live_line)("live_log", live_log);
   }
 };

@@ -47,7 +47,7 @@ std::optional<std::uint64_t> whole(std::optional<double> number) {
 }
 
 [[noreturn]] void refuse(std::string_view text, std::string_view wanted) {
-  fail("'{}' is not {}", printable(text), wanted);
+  fail("'{}' is not {}", excerpt(text), wanted);
 }
 
 double positive(std::optional<double> number, std::string_view text, std::string_view wanted) {

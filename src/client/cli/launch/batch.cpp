@@ -192,7 +192,8 @@ void Batch::on_failed(const wire::RunFailed& failed) {
   RunRecord* run = find(failed.run);
   if (run == nullptr) return;
   run->job.cause = failed.cause;
-  if (!is_stopped_by(failed.cause)) say_of(*run, failed.cause.message);
+  const bool is_explained = options_.leader && failed.cause.kind == "abort";
+  if (!is_explained && !is_stopped_by(failed.cause)) say_of(*run, failed.cause.message);
 }
 
 void Batch::on_ended(const wire::JobSummary& job) {

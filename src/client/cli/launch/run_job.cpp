@@ -64,6 +64,10 @@ Tree start_tree(RunOptions& options, Timing& timing) {
     fail("in an array, all of a job's programs share one list of hosts");
   }
   wire::TreeSpec spec = is_array ? plan_tree(options.hosts) : plan_job(options.hosts, job);
+  if (options.leader) {
+    job.programs.emplace_back(*options.leader).count = 1;
+    job.placement.append(kRootHost, 1);
+  }
   timing.mark("choosing the hosts");
   Tree tree = Tree::start(std::move(spec));
   if (!job.binding.sets_rank_count() && !options.report_bindings) return tree;
@@ -79,7 +83,7 @@ Tree start_tree(RunOptions& options, Timing& timing) {
 int run_job(const RunOptions& given) {
   Timing timing;
   RunOptions options = given;
-  if (options.pool.empty()) options.pool = pool_of_environment("");
+  if (options.pool.empty() && !options.leader) options.pool = pool_of_environment("");
   check_combination(options);
   for (wire::Program& program : options.job.programs) {
     if (!options.array.empty() && program.count == 0) program.count = 1;

@@ -1,6 +1,7 @@
 // A benchmark's results as rows: a table to read, or CSV.
 #include <fmt/core.h>
 
+#include "client/cli/screen.h"
 #include "client/traffic/options.h"
 #include "client/traffic/quantities.h"
 #include "client/traffic/report/report.h"
@@ -45,28 +46,11 @@ void append_figures(const Figures& figures, std::string_view no_latency, Cells& 
   cells.push_back(std::to_string(figures.unfinished));
 }
 
-// The first column to the left, and the others to the right.
-std::string align(const std::vector<Cells>& table) {
-  std::vector<std::size_t> widths(table.front().size());
-  for (const Cells& cells : table) {
-    for (std::size_t i = 0; i < cells.size(); ++i) widths[i] = std::max(widths[i], cells[i].size());
-  }
-  std::string text;
-  for (const Cells& cells : table) {
-    text += fmt::format("{:<{}}", cells[0], widths[0]);
-    for (std::size_t i = 1; i < cells.size(); ++i) {
-      text += fmt::format("  {:>{}}", cells[i], widths[i]);
-    }
-    text += '\n';
-  }
-  return text;
-}
-
 std::string label_of(const Row& row, const Roster& roster) {
   if (row.flow == nullptr) return &row.figures == &row.step.overall ? row.op : "  " + row.op;
   const auto& [pattern, ends] = *row.flow;
-  return printable(
-      fmt::format("  {} {} > {}", name_of(pattern), roster.name(ends.from), roster.name(ends.to)));
+  return fmt::format("  {} {} > {}", name_of(pattern), roster.name(ends.from),
+                     roster.name(ends.to));
 }
 
 std::string csv_line(Cells cells) {
@@ -97,15 +81,17 @@ std::string bench_title(const BenchResults& results, const Roster& roster, const
 }
 
 std::string bench_text(const BenchResults& results, const Roster& roster, const Plan& plan) {
-  std::vector<Cells> table = {{"op", "size", "depth", "MB/s", "ops/s", "min", "p50", "p99", "p99.9",
-                               "max", "failed", "unfinished"}};
+  Table table({"OP", ">SIZE", ">DEPTH", ">MB/s", ">OPS/s", ">MIN", ">P50", ">P99", ">P99.9", ">MAX",
+               ">FAILED", ">UNFINISHED"});
   for (const Row& row : rows_of(results, plan)) {
-    table.push_back(
-        {label_of(row, roster), format_size(row.step.size), std::to_string(row.step.depth)});
-    append_figures(row.figures, "-", table.back());
+    Cells cells = {label_of(row, roster), format_size(row.step.size),
+                   std::to_string(row.step.depth)};
+    append_figures(row.figures, "-", cells);
+    table.add(std::move(cells));
   }
   const bool cut_short = !results.steps.empty() && !results.steps.back().complete;
-  return fmt::format("{}; latency in us\n{}{}", bench_title(results, roster, plan), align(table),
+  return fmt::format("{}; latency in us\n{}{}", bench_title(results, roster, plan),
+                     table.render({.colour = plan.display.colour}),
                      cut_short ? "The last step was cut short.\n" : "");
 }
 

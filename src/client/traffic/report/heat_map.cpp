@@ -71,7 +71,7 @@ class HeatMap {
   static const Look& look_of(Shade shade) { return kLooks[static_cast<int>(shade)]; }
 
   std::string paint(Shade shade, const std::string& text) const {
-    if (!display_.color || shade == Shade::none) return text;
+    if (!display_.colour || shade == Shade::none) return text;
     return fmt::format("\033[38;5;16;48;5;{}m{}\033[0m", look_of(shade).background, text);
   }
 

@@ -18,8 +18,8 @@ constexpr double kTop = 80;
 constexpr double kBottom = 380;
 constexpr std::size_t kMostXLabels = 8;
 // Okabe and Ito's colours, which the colour-blind can tell apart.
-constexpr std::string_view kColors[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
-                                        "#e69f00", "#56b4e9", "#000000"};
+constexpr std::string_view kColours[] = {"#0072b2", "#d55e00", "#009e73", "#cc79a7",
+                                         "#e69f00", "#56b4e9", "#000000"};
 
 std::string text_at(double x, double y, std::string_view style, std::string_view words) {
   std::string escaped;
@@ -92,7 +92,8 @@ class Plot {
                       frame(latency, "Latency (µs): p50 solid, p99 dashed");
     std::size_t index = 0;
     for (const auto& [key, points] : series_) {
-      svg += fmt::format("<g stroke-width='2' color='{}'>\n", kColors[index % std::size(kColors)]);
+      svg +=
+          fmt::format("<g stroke-width='2' color='{}'>\n", kColours[index % std::size(kColours)]);
       svg += curve(throughput, points, &Figures::mb_per_s) +
              curve(latency, points, &Figures::p50_us) + curve(latency, points, &Figures::p99_us);
       svg += legend_entry(index++, key) + "</g>\n";
