@@ -2,13 +2,18 @@ noinst_LIBRARIES += libcommon.a
 libcommon_a_SOURCES = \
   src/common/base/error.cpp \
   src/common/base/format.cpp \
+  src/common/base/log.cpp \
   src/common/base/placement.cpp \
   src/common/base/rank_set.cpp \
   src/common/base/text.cpp \
+  src/common/io/listener.cpp \
+  src/common/io/loop.cpp \
+  src/common/io/stream.cpp \
   src/common/os/fd.cpp \
   src/common/os/linked_mpi.cpp \
   src/common/os/frame_connection.cpp \
   src/common/os/mapping.cpp \
+  src/common/os/network.cpp \
   src/common/os/run_directory.cpp \
   src/common/os/system.cpp \
   src/common/wire/codec.cpp \

@@ -67,8 +67,8 @@ struct DescribeTree {
   void fields(Fields&) {}
 };
 
-// Ends every job, then the tree. The root replies when its children have gone, and exits. Closing
-// the first connection does the same, unless the tree is a pool.
+// Ends every job, then the tree. The root replies, and hangs up once its children have gone.
+// Closing the first connection does the same, unless the tree is a pool.
 struct Close {
   static constexpr Kind kKind = 34;
   void fields(Fields&) {}

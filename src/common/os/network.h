@@ -1,0 +1,26 @@
+// TCP by numeric address only, so that nothing here waits for a name server.
+#pragma once
+
+#include "common/os/fd.h"
+
+namespace convene {
+
+// These leave errno set when they give no descriptor.
+Fd listen_on_loopback();  // blocking
+Fd listen_on_all_addresses();
+// Non-blocking: the connection may still be under way.
+Fd begin_connecting(const std::string& address, std::uint16_t port);
+
+std::uint16_t local_port(int socket);
+std::string local_address(int socket);
+// One that nothing listens on now; 0 if there is none.
+std::uint16_t find_free_port();
+
+struct Interface {
+  std::string name;
+  std::string address;
+};
+// The addresses at which others might reach this host: IPv4 first, loopback last.
+std::vector<Interface> list_interfaces();
+
+}  // namespace convene

@@ -1,0 +1,229 @@
+// What daemons say to each other. A header's sender is the host of origin and its tag is the
+// destination. Messages about a whole job are addressed to each child that has ranks of it.
+#pragma once
+
+#include "common/wire/control_messages.h"
+
+namespace convene::wire {
+
+// Between a child and its parent, as their link opens.
+
+struct Hello {
+  static constexpr Kind kKind = 64;
+  HostIndex host = 0;  // 0 if the child knows only its name
+  std::string name;
+  std::uint16_t port = 0;  // where it listens
+  std::vector<std::string> addresses;
+  void fields(Fields& f) { f("host", host)("name", name)("port", port)("addresses", addresses); }
+};
+
+struct Welcome {
+  static constexpr Kind kKind = 65;
+  HostIndex host = 0;
+  std::string tree_id;
+  TreeSpec tree;
+  void fields(Fields& f) { f("host", host)("tree_id", tree_id)("tree", tree); }
+};
+
+// Instead of a Welcome: ask this daemon, which is nearer.
+struct Redirect {
+  static constexpr Kind kKind = 66;
+  std::uint16_t port = 0;
+  std::vector<std::string> addresses;
+  void fields(Fields& f) { f("port", port)("addresses", addresses); }
+};
+
+// To the root.
+
+struct HostUp {
+  static constexpr Kind kKind = 70;
+  std::uint32_t cpus = 0;
+  void fields(Fields& f) { f("cpus", cpus); }
+};
+
+// The first of the hosts failed, and the others lie behind it. The root passes this on to all.
+struct HostsLost {
+  static constexpr Kind kKind = 71;
+  RankSet hosts;
+  std::string message;
+  bool from_root = false;
+  void fields(Fields& f) { f("hosts", hosts)("message", message)("from_root", from_root); }
+};
+
+struct Prepared {
+  static constexpr Kind kKind = 72;
+  JobNumber job = 0;
+  std::string address;
+  std::uint16_t port = 0;
+  void fields(Fields& f) { f("job", job)("address", address)("port", port); }
+};
+
+// What has happened to a host's ranks since its last report.
+struct Progress {
+  static constexpr Kind kKind = 73;
+  JobNumber job = 0;
+  bool started = false;  // every rank here has been started
+  bool ending = false;   // they have been told to end
+  bool done = false;     // they have gone, and all their output has been sent
+  bool waited = false;   // one of them has waited for another rank
+  RankSet joined;
+  RankSet in_library;  // the present state: between an MPI library's init and its finalize
+  std::vector<RankExit> exits;
+  RankSet unfinalized;  // among the exits
+  void fields(Fields& f) {
+    f("job", job)("started", started)("ending", ending)("done", done)("waited", waited);
+    f("joined", joined)("in_library", in_library)("exits", exits)("unfinalized", unfinalized);
+  }
+};
+
+// A cause that only the sending host can understand. The root adds the host's name.
+struct Trouble {
+  static constexpr Kind kKind = 74;
+  Cause cause;
+  void fields(Fields& f) { f("cause", cause); }
+};
+
+// Ranks wait for one that has gone.
+struct Stranded {
+  static constexpr Kind kKind = 75;
+  JobNumber job = 0;
+  RankSet waiting;
+  std::string where;  // "in a fence"
+  JobNumber gone_job = 0;
+  Rank gone_rank = 0;
+  void fields(Fields& f) {
+    f("job", job)("waiting", waiting)("where", where)("gone_job", gone_job)("gone_rank", gone_rank);
+  }
+};
+
+// A rank's Publish, Lookup, Unpublish, Spawn or DescribeJob.
+struct Ask {
+  static constexpr Kind kKind = 76;
+  std::uint64_t wait = 0;
+  JobNumber job = 0;
+  Rank rank = 0;
+  Kind kind = 0;
+  Bytes payload;
+  void fields(Fields& f) {
+    f("wait", wait)("job", job)("rank", rank)("kind", kind)("payload", payload);
+  }
+};
+
+// A frame on a control connection, whose id has the client's host in its upper half.
+template <Kind kind_of_envelope>
+struct ClientFrame {
+  static constexpr Kind kKind = kind_of_envelope;
+  std::uint64_t client = 0;
+  Kind kind = 0;  // from a client, kRefusalKind means that it has gone
+  std::uint32_t tag = 0;
+  Bytes payload;
+  void fields(Fields& f) { f("client", client)("kind", kind)("tag", tag)("payload", payload); }
+};
+using FromClient = ClientFrame<77>;
+
+// From the root.
+
+using ToClient = ClientFrame<80>;
+
+// Asks rank 0's host for an address and a free port.
+struct Prepare {
+  static constexpr Kind kKind = 81;
+  JobNumber job = 0;
+  void fields(Fields& f) { f("job", job); }
+};
+
+struct Launch {
+  static constexpr Kind kKind = 82;
+  JobSpec spec;
+  void fields(Fields& f) { f("spec", spec); }
+};
+
+struct SignalRanks {
+  static constexpr Kind kKind = 83;
+  JobNumber job = 0;
+  std::int32_t signal = 0;
+  bool ending = false;  // SIGKILL follows after the grace period
+  void fields(Fields& f) { f("job", job)("signal", signal)("ending", ending); }
+};
+
+struct Gone {
+  static constexpr Kind kKind = 84;
+  JobNumber job = 0;
+  RankSet ranks;
+  RankSet dead;  // those that failed or did not finalize
+  void fields(Fields& f) { f("job", job)("ranks", ranks)("dead", dead); }
+};
+
+struct Forget {
+  static constexpr Kind kKind = 85;
+  JobNumber job = 0;
+  void fields(Fields& f) { f("job", job); }
+};
+
+struct Told {
+  static constexpr Kind kKind = 86;
+  std::uint64_t wait = 0;
+  Reply reply;
+  void fields(Fields& f) { f("wait", wait)("reply", reply); }
+};
+
+struct Shutdown {
+  static constexpr Kind kKind = 87;
+  RankSet silent;  // hosts not to wait for
+  void fields(Fields& f) { f("silent", silent); }
+};
+
+// Among daemons.
+
+// A rank that a fence or a get needed in vain.
+struct Absentee {
+  JobNumber job = 0;  // 0: there is none
+  Rank rank = 0;
+  bool dead = false;
+  void fields(Fields& f) { f("job", job)("rank", rank)("dead", dead); }
+};
+
+// To the parent: every member below has entered. It gets exactly one FenceDone.
+struct FenceReady {
+  static constexpr Kind kKind = 90;
+  std::uint64_t round = 0;  // unique in the tree
+  std::vector<Members> members;
+  Bytes records;
+  void fields(Fields& f) { f("round", round)("members", members)("records", records); }
+};
+
+struct FenceDone {
+  static constexpr Kind kKind = 91;
+  std::vector<std::uint64_t> rounds;  // one for each child that took part
+  Absentee absentee;
+  Bytes segment;
+  void fields(Fields& f) { f("rounds", rounds)("absentee", absentee)("segment", segment); }
+};
+
+// Goes up until a daemon knows the target's host. It is answered once the target has put
+// something newer than `known_version`, or has gone.
+struct Fetch {
+  static constexpr Kind kKind = 92;
+  JobNumber for_job = 0;
+  JobNumber job = 0;
+  Rank rank = 0;
+  std::uint32_t known_version = 0;
+  std::string key;  // one that is waited for
+  void fields(Fields& f) {
+    f("for_job", for_job)("job", job)("rank", rank)("known_version", known_version)("key", key);
+  }
+};
+
+struct Fetched {
+  static constexpr Kind kKind = 93;
+  JobNumber for_job = 0;
+  JobNumber job = 0;
+  Rank rank = 0;
+  Bytes records;
+  Status outlook = Status::ok;  // for any other key: not_found or rank_gone if none can come
+  void fields(Fields& f) {
+    f("for_job", for_job)("job", job)("rank", rank)("records", records)("outlook", outlook);
+  }
+};
+
+}  // namespace convene::wire

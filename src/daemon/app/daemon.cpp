@@ -1,0 +1,263 @@
+#include "daemon/app/daemon.h"
+
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/os/network.h"
+#include "common/os/run_directory.h"
+#include "common/os/system.h"
+#include "daemon/app/queries.h"
+#include "daemon/core/causes.h"
+
+namespace convene::app {
+namespace {
+
+constexpr Millis kTimeToLeave = 3000;  // for children, once this host has no ranks left
+constexpr Millis kStopPoll = 20;
+constexpr std::size_t kDescriptorsPerRank = 7;
+constexpr std::size_t kDescriptorsPerChild = 4;
+constexpr std::size_t kDescriptorsOfPool = 4096;
+constexpr std::size_t kOwnDescriptors = 48;
+
+Fd open_signal_descriptor() {
+  sigset_t all;
+  sigfillset(&all);
+  Fd fd(signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC));
+  if (!fd) fail_errno("cannot watch for signals");
+  return fd;
+}
+
+exec::HostFacts guarded_host(exec::Warden& warden, const wire::Welcome& welcome,
+                             Millis dead_after) {
+  exec::HostFacts host{welcome.tree_id, welcome.host,
+                       run_directory_path(welcome.tree_id, welcome.host), usable_cpu_count()};
+  warden.guard(host.run_directory, dead_after);
+  return host;
+}
+
+}  // namespace
+
+Daemon::Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
+               net::Membership membership)
+    : loop_(loop),
+      children_(children),
+      spec_(std::make_shared<const wire::TreeSpec>(std::move(membership.welcome.tree))),
+      host_(guarded_host(warden, membership.welcome, spec_->dead_after)),
+      run_directory_(host_.run_directory),
+      node_(host_.tree_id, spec_, host_.index, unix_millis() - monotonic_millis()),
+      effects_due_(loop, [this] { carry_out_effects(); }),
+      core_deadline_(loop,
+                     [this] {
+                       core_deadline_at_ = core::kNever;
+                       core().on_deadline();
+                     }),
+      heartbeat_(loop, [this] { beat(); }),
+      stop_check_(loop, [this] { stop_if_idle(); }),
+      signals_(open_signal_descriptor()),
+      signalled_(loop, signals_.get(), io::Watch::readable, [this] { on_signals(); }),
+      peers_(
+          loop, [this]() -> core::Node& { return core(); }, socket_path_in(host_.run_directory)),
+      surroundings_{.loop = loop,
+                    .children = children,
+                    .host = host_,
+                    .core = [this]() -> core::Node& { return core(); },
+                    .serve_pmi = [this](Proc rank, Fd fd) { peers_.add_pmi(rank, std::move(fd)); },
+                    .read_last_words = [this](Proc rank) { peers_.read_pmi_now(rank); },
+                    .hang_up = [this](JobNumber job) { peers_.hang_up(job); },
+                    .is_only_job = [this](JobNumber) { return runners_.size() == 1; },
+                    .on_finished = [this](JobNumber job) { on_job_finished(job); }},
+      tree_(loop, children, std::move(membership),
+            {.core = surroundings_.core,
+             .on_parent_lost = [this](const std::string& why) { on_parent_lost(why); },
+             .on_reached = [this](const std::string& address) { on_reached(address); },
+             .on_child_gone = [this] { stop_check_.soon(); }}),
+      queries_(std::make_unique<Queries>(*this)) {}
+
+Daemon::~Daemon() = default;
+
+void Daemon::adopt_launcher(Fd connection, std::string_view received) {
+  peers_.adopt(std::move(connection), received);
+  if (spec_->launcher != "manual") return;
+  peers_.deliver(
+      {1, wire::Bootstrap::kKind, 0, Bytes(wire::encode(wire::Bootstrap{tree_.bootstrap_line()}))});
+}
+
+void Daemon::run() {
+  log(LogLevel::info, "host {} of tree {} is up, in {}", host_.index, host_.tree_id,
+      host_.run_directory);
+  const std::size_t children = node_.site().shape.branches().size();
+  if (children > 0 || !spec_->pool.empty()) {
+    // Threads start before the jobs' sizes are known.
+    children_.expect_descriptors(kDescriptorsOfPool + kDescriptorsPerChild * children);
+  }
+  core().tell_root(wire::HostUp{host_.cpus});
+  tree_.start_children();
+  carry_out_effects();
+  run_directory_.sweep_abandoned();  // while the first ranks start
+  heartbeat_.start(wire::Heartbeat::interval(spec_->dead_after));
+  loop_.run();
+}
+
+core::Node& Daemon::core() {
+  node_.set_time(monotonic_millis());
+  effects_due_.soon();
+  return node_;
+}
+
+void Daemon::carry_out_effects() {
+  for (core::Effects effects; !(effects = node_.take_effects()).empty();) {
+    for (const core::Order& order : effects.orders) {
+      std::visit([this](const auto& each) { carry_out(each); }, order);
+    }
+    peers_.respond(effects.responses);
+    for (const core::Send& send : effects.sends) {
+      send.hop == host_.index ? node_.on_frame(send.frame) : tree_.send(send.hop, send.frame);
+    }
+  }
+  effects_due_.cancel();
+  if (const Millis deadline = node_.next_deadline(); deadline < core_deadline_at_) {
+    core_deadline_at_ = deadline;
+    core_deadline_.start(deadline - monotonic_millis());
+  }
+}
+
+exec::JobRunner* Daemon::runner_of(JobNumber job) {
+  const auto found = runners_.find(job);
+  return found != runners_.end() ? found->second.get() : nullptr;
+}
+
+void Daemon::carry_out(const core::StartRanks& order) {
+  const core::Job* job = node_.find_job(order.job);
+  if (job == nullptr) return;
+  log(LogLevel::info, "job {} starts {}", wire::job_id(host_.tree_id, order.job),
+      job->local.describe());
+  children_.expect_descriptors(kOwnDescriptors + kDescriptorsPerRank * job->ranks.size());
+  const auto runner = std::make_shared<exec::JobRunner>(surroundings_, *job);
+  runners_[order.job] = runner;
+  try {
+    runner->start(*job, job->spec.binding.needs_topology() ? busy_cpus() : RankSet());
+  } catch (const Error& error) {
+    runner->fail_to_start(error.what());
+  }
+}
+
+void Daemon::carry_out(const wire::SignalRanks& order) {
+  if (exec::JobRunner* runner = runner_of(order.job)) runner->signal(order.signal, order.ending);
+}
+
+void Daemon::carry_out(const wire::Input& order) {
+  if (exec::JobRunner* runner = runner_of(order.job)) runner->feed_input(order.data);
+}
+
+void Daemon::carry_out(const wire::OutputTaken& order) {
+  if (exec::JobRunner* runner = runner_of(order.job)) runner->grant_output(order.bytes);
+}
+
+void Daemon::carry_out(const wire::Prepare& order) {
+  if (host_.address.empty()) return awaiting_address_.push_back(order.job);
+  core().tell_root(wire::Prepared{order.job, host_.address, find_free_port()});
+}
+
+void Daemon::carry_out(const wire::Query& order) {
+  queries_->answer(order);
+}
+
+// Ranks are still here only if the root has given up on this host.
+void Daemon::carry_out(const wire::Forget& order) {
+  log(LogLevel::info, "job {} has ended", wire::job_id(host_.tree_id, order.job));
+  if (exec::JobRunner* runner = runner_of(order.job)) {
+    runner->signal(SIGKILL, true);
+    runner->discard_output();
+  }
+  peers_.hang_up(order.job);
+}
+
+void Daemon::carry_out(const wire::Shutdown& order) {
+  tree_.close(order.silent);
+  stop_when_idle();
+}
+
+void Daemon::on_job_finished(JobNumber job) {
+  loop_.discard(std::move(runners_.extract(job).mapped()));
+  stop_check_.soon();
+}
+
+RankSet Daemon::busy_cpus() const {
+  RankSet cpus;
+  for (const auto& [number, job] : node_.site().jobs) {
+    for (const core::LocalRank& rank : job.ranks) {
+      if (rank.phase != core::Phase::exited) cpus.add(rank.binding.cpus);
+    }
+  }
+  return cpus;
+}
+
+void Daemon::on_reached(const std::string& address) {
+  host_.address = address;
+  for (const JobNumber job : std::exchange(awaiting_address_, {})) carry_out(wire::Prepare{job});
+}
+
+// Other signals are ignored: a scheduler that sends one to the daemon sends it to the ranks too.
+void Daemon::on_signals() {
+  signalfd_siginfo signals[8];
+  const ssize_t got = read(signals_.get(), signals, sizeof signals);
+  for (ssize_t i = 0; i < got / static_cast<ssize_t>(sizeof signals[0]); ++i) {
+    const auto number = static_cast<int>(signals[i].ssi_signo);
+    if (number == SIGCHLD) children_.reap();
+    if (number == SIGTERM || number == SIGHUP || number == SIGINT) on_told_to_stop(number);
+  }
+}
+
+void Daemon::on_told_to_stop(int signal) {
+  const std::string message =
+      fmt::format("the daemon on {} got {}", spec_->hosts[host_.index].name,
+                  signal == SIGHUP ? "SIGHUP, or its warden died" : signal_name(signal));
+  log(LogLevel::info, "{}", message);
+  for (const auto& [number, job] : node_.site().jobs) {
+    core().on_trouble({"host_lost", wire::kOwnFailureStatus, message, number});
+  }
+  if (host_.index == kRootHost) {
+    carry_out_effects();  // the cause goes first
+    core().on_client_frame({0, wire::Close::kKind});
+  } else {
+    core().on_cut_off(SIGTERM);
+    stop_when_idle();
+  }
+}
+
+void Daemon::on_parent_lost(const std::string& why) {
+  log(LogLevel::info, "lost the parent daemon: {}", why);
+  core().on_cut_off(SIGTERM);
+  carry_out_effects();
+  for (const auto& [job, runner] : std::map(runners_)) runner->discard_output();
+  tree_.drop_children();
+  stop_when_idle();
+}
+
+void Daemon::beat() {
+  tree_.beat();
+  peers_.send_heartbeats(spec_->dead_after);
+  heartbeat_.start(wire::Heartbeat::interval(spec_->dead_after));
+}
+
+void Daemon::stop_when_idle() {
+  if (!stop_by_) stop_by_ = monotonic_millis() + kTimeToLeave;
+  stop_check_.soon();
+}
+
+void Daemon::stop_if_idle() {
+  if (!stop_by_) return;
+  const Millis now = monotonic_millis();
+  if (!runners_.empty()) {
+    stop_by_ = now + kTimeToLeave;
+  } else if (now >= *stop_by_ || (!tree_.has_children() && !effects_due_.is_pending() &&
+                                  tree_.is_flushed() && peers_.clients_are_flushed())) {
+    return loop_.stop();
+  }
+  stop_check_.start(runners_.empty() && !tree_.has_children() ? 1 : kStopPoll);
+}
+
+}  // namespace convene::app

@@ -1,0 +1,78 @@
+#pragma once
+
+#include "daemon/exec/job_runner.h"
+#include "daemon/exec/warden.h"
+#include "daemon/front/peers.h"
+#include "daemon/net/tree.h"
+
+namespace convene::app {
+
+class Queries;
+
+// The wiring: it feeds the core from the tree, the peers and the processes, and carries out the
+// core's effects on them.
+class Daemon {
+ public:
+  Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
+         net::Membership membership);
+  ~Daemon();
+
+  // The root's first connection, and what has been read from it.
+  void adopt_launcher(Fd connection, std::string_view received);
+  void run();
+
+  // Sets the core's time, and sees to its effects before the loop next waits.
+  core::Node& core();
+  io::Loop& loop() { return loop_; }
+  exec::Children& children() { return children_; }
+  const front::Peers& peers() const { return peers_; }
+  const exec::HostFacts& host() const { return host_; }
+  // Those bound by this daemon's running ranks.
+  RankSet busy_cpus() const;
+
+ private:
+  void carry_out_effects();
+  void carry_out(const core::StartRanks& order);
+  void carry_out(const core::Want& order) { peers_.tell_proxy(order); }
+  void carry_out(const wire::SignalRanks& order);
+  void carry_out(const wire::Input& order);
+  void carry_out(const wire::OutputTaken& order);
+  void carry_out(const wire::Prepare& order);
+  void carry_out(const wire::Query& order);
+  void carry_out(const wire::Forget& order);
+  void carry_out(const wire::ToClient& order) { peers_.deliver(order); }
+  void carry_out(const wire::Shutdown& order);
+
+  exec::JobRunner* runner_of(JobNumber job);
+  void on_job_finished(JobNumber job);
+  void on_reached(const std::string& address);
+  void on_signals();
+  void on_told_to_stop(int signal);
+  void on_parent_lost(const std::string& why);
+  void beat();
+  void stop_when_idle();
+  void stop_if_idle();
+
+  io::Loop& loop_;
+  exec::Children& children_;
+  std::shared_ptr<const wire::TreeSpec> spec_;
+  exec::HostFacts host_;
+  exec::RunDirectory run_directory_;
+  core::Node node_;
+  io::Timer effects_due_;
+  io::Timer core_deadline_;
+  Millis core_deadline_at_ = core::kNever;
+  io::Timer heartbeat_;
+  io::Timer stop_check_;
+  std::optional<Millis> stop_by_;
+  Fd signals_;
+  io::Watch signalled_;
+  front::Peers peers_;
+  exec::Surroundings surroundings_;
+  std::map<JobNumber, std::shared_ptr<exec::JobRunner>> runners_;
+  std::vector<JobNumber> awaiting_address_;
+  net::Tree tree_;
+  std::unique_ptr<Queries> queries_;
+};
+
+}  // namespace convene::app

@@ -1,0 +1,194 @@
+// convened: the per-host daemon. See docs/daemon.md.
+#include <fcntl.h>
+#include <linux/close_range.h>
+#include <malloc.h>
+#include <poll.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <span>
+
+#include "common/base/error.h"
+#include "common/base/log.h"
+#include "common/base/text.h"
+#include "common/os/system.h"
+#include "config.h"
+#include "daemon/app/daemon.h"
+
+namespace convene::app {
+namespace {
+
+constexpr const char* kUsage =
+    "usage: convened --root | --join [OPTION...]\n"
+    "\n"
+    "The per-host daemon of convene. `convene run` and `convene up` start it for you.\n"
+    "\n"
+    "  --root             lead a new tree; standard input is a socket to its launcher\n"
+    "  --join             join a tree; standard input holds its bootstrap line\n"
+    "  --name NAME        this host's name in the tree, if the line does not say which it is\n"
+    "  --tmpdir DIR       where the run directory goes (CONVENE_TMPDIR)\n"
+    "  --log-level LEVEL  error, warn, info or debug, on standard error (CONVENE_LOG)\n"
+    "  --version, --help\n";
+
+struct Options {
+  std::string_view mode;
+  std::string name;
+};
+
+void set_log_level(std::string_view name) {
+  const auto level = parse_log_level(name);
+  if (!level) fail("the log level must be error, warn, info or debug, not '{}'", printable(name));
+  log_level = *level;
+}
+
+Options parse_options(std::span<char*> words) {
+  Options options;
+  if (const char* level = getenv("CONVENE_LOG"); level != nullptr && *level != '\0')
+    set_log_level(level);
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    const std::string_view word = words[i];
+    const auto value = [&] {
+      if (++i == words.size()) fail("{} needs a value", word);
+      return words[i];
+    };
+    if (word == "--root" || word == "--join" || word == "--help" || word == "--version") {
+      options.mode = word;
+    } else if (word == "--name") {
+      options.name = value();
+    } else if (word == "--tmpdir") {
+      setenv("CONVENE_TMPDIR", value(), 1);
+    } else if (word == "--log-level") {
+      set_log_level(value());
+    } else {
+      fail("there is no option '{}'; see convened --help", printable(word));
+    }
+  }
+  if (options.mode.empty()) fail("give --root or --join; see convened --help");
+  return options;
+}
+
+void point_at_null(int fd) {
+  const Fd null(open("/dev/null", O_RDWR | O_CLOEXEC));
+  dup2(null.get(), fd);
+}
+
+// Leaves behind whatever the starter had set, so that none of it reaches the ranks.
+void detach() {
+  occupy_standard_descriptors();
+  syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
+  setsid();
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
+  for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
+  rlimit descriptors{};
+  getrlimit(RLIMIT_NOFILE, &descriptors);
+  descriptors.rlim_cur = descriptors.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &descriptors);
+  // Buffers of output come and go all the time, and should not be mapped afresh for each.
+  mallopt(M_MMAP_THRESHOLD, 1024 * 1024);
+  mallopt(M_TRIM_THRESHOLD, 4 * 1024 * 1024);
+  mallopt(M_ARENA_MAX, 1);
+}
+
+std::string new_tree_id() {
+  constexpr std::string_view kLetters = "abcdefghjkmnpqrstuvwxyz023456789";
+  std::string id = random_bytes(8);
+  for (char& letter : id) letter = kLetters[static_cast<unsigned char>(letter) % kLetters.size()];
+  return id;
+}
+
+void check(const wire::TreeSpec& tree) {
+  if (tree.hosts.empty() || tree.fanout == 0 || tree.dead_after <= 0 ||
+      tree.dead_after > INT32_MAX) {
+    fail("a tree needs a host, a fan-out and a time after which a host is lost");
+  }
+  if (tree.launcher != "ssh" && tree.launcher != "slurm" && tree.launcher != "manual") {
+    fail("there is no launcher '{}'", printable(tree.launcher));
+  }
+  for (const wire::Host& host : tree.hosts) {
+    if (host.name.empty() || host.name[0] == '-' || host.user.starts_with('-')) {
+      fail("'{}' is not a host name", printable(host.name));
+    }
+  }
+}
+
+// Reads until the launcher's second frame, its TreeSpec, is there. Nothing is consumed.
+wire::TreeSpec await_tree_spec(wire::Inbox& received) {
+  constexpr int kPatience = 60000;
+  for (;;) {
+    const Bytes bytes = received.bytes();
+    if (const auto ident = wire::parse_frame(bytes, limits::kIdentFrame)) {
+      const auto next =
+          wire::parse_frame(bytes.slice(bytes.view().substr(ident->size())), limits::kControlFrame);
+      if (next && !next->is<wire::TreeSpec>())
+        fail("the frame after the ident must describe the tree");
+      if (next) return next->as<wire::TreeSpec>();
+    }
+    const std::span<char> room = received.room(32 * limits::kKiB);
+    pollfd input{STDIN_FILENO, POLLIN, 0};
+    const ssize_t got =
+        poll(&input, 1, kPatience) > 0 ? read(STDIN_FILENO, room.data(), room.size()) : 0;
+    if (got <= 0) fail("the launcher did not describe a tree");
+    received.commit(got);
+  }
+}
+
+void lead(io::Loop& loop, exec::Children& children, exec::Warden& warden) {
+  wire::Inbox received;
+  net::Membership membership{random_bytes(net::kSecretSize),
+                             {kRootHost, new_tree_id(), await_tree_spec(received)}};
+  check(membership.welcome.tree);
+  const bool is_pool = !membership.welcome.tree.pool.empty();
+  Fd launcher(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
+  std::optional<Daemon> daemon;
+  try {
+    daemon.emplace(loop, children, warden, std::move(membership));
+  } catch (const Error& error) {
+    std::string refusal;
+    wire::append_frame(
+        refusal, {wire::kRefusalKind},
+        wire::Reply{Status::system, fmt::format("on {}, {}", host_name(), error.what())});
+    write_all(launcher.get(), refusal);
+    _exit(wire::kOwnFailureStatus);
+  }
+  point_at_null(STDIN_FILENO);
+  if (is_pool && log_level == LogLevel::error) point_at_null(STDERR_FILENO);
+  daemon->adopt_launcher(std::move(launcher), received.bytes().view());
+  daemon->run();
+}
+
+void follow(io::Loop& loop, exec::Children& children, exec::Warden& warden, std::string name) {
+  const char* slurms_name = getenv("SLURMD_NODENAME");
+  if (name.empty()) name = slurms_name != nullptr ? slurms_name : host_name();
+  Daemon(loop, children, warden, net::join_tree(loop, net::read_bootstrap(STDIN_FILENO), name))
+      .run();
+}
+
+int run(std::span<char*> words) {
+  const Options options = parse_options(words);
+  if (options.mode == "--help" || options.mode == "--version") {
+    return fputs(options.mode == "--help" ? kUsage : "convened " PACKAGE_VERSION "\n", stdout) < 0
+               ? 1
+               : 0;
+  }
+  detach();
+  exec::Warden warden = exec::Warden::fork_daemon();
+  point_at_null(STDOUT_FILENO);
+  io::Loop loop;
+  exec::Children children(loop);
+  options.mode == "--root" ? lead(loop, children, warden)
+                           : follow(loop, children, warden, options.name);
+  return 0;
+}
+
+}  // namespace
+}  // namespace convene::app
+
+int main(int argc, char** argv) try {
+  return convene::app::run({argv + 1, argv + argc});
+} catch (const std::exception& error) {
+  fprintf(stderr, "convened: %s\n", error.what());
+  return convene::wire::kOwnFailureStatus;
+}

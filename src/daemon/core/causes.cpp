@@ -1,0 +1,93 @@
+#include "daemon/core/causes.h"
+
+#include <fmt/core.h>
+
+#include "common/base/text.h"
+
+namespace convene::core::causes {
+namespace {
+
+wire::Cause about_rank(const Site& site, const wire::JobSpec& spec, Rank rank, std::int32_t pid,
+                       const char* kind, int status, std::string_view what) {
+  return {.kind = kind,
+          .status = status,
+          .message = fmt::format("{} {}", name_rank(site, spec, rank, pid), what),
+          .job = spec.number,
+          .rank = rank,
+          .host = site.name_of(spec.placement.host_of(rank))};
+}
+
+}  // namespace
+
+std::string name_rank(const Site& site, const wire::JobSpec& spec, Rank rank, std::int32_t pid) {
+  std::string text = fmt::format("rank {}", rank);
+  if (spec.parent != 0) text += " of spawned job " + wire::job_id(site.tree_id, spec.number);
+  text += " on " + site.name_of(spec.placement.host_of(rank));
+  return pid != 0 ? fmt::format("{} (pid {})", text, pid) : text;
+}
+
+std::string name_hosts(const Site& site, const RankSet& hosts) {
+  constexpr std::size_t kShown = 6;
+  std::vector<std::string> names;
+  for (const HostIndex host : hosts) {
+    if (names.size() == kShown) {
+      return fmt::format("{} and {} more", join(names, ", "), hosts.size() - kShown);
+    }
+    names.push_back(site.name_of(host));
+  }
+  return join(names, ", ");
+}
+
+wire::Cause rank_failed(const Site& site, const wire::JobSpec& spec, const wire::RankExit& exit) {
+  return about_rank(site, spec, exit.rank, exit.pid, "rank_failed", exit.status(), exit.describe());
+}
+
+wire::Cause aborted(const Site& site, const wire::JobSpec& spec, Rank rank, std::int32_t pid,
+                    const wire::Abort& request) {
+  constexpr std::size_t kLongestQuote = 1024;
+  // An exit status has only eight bits, and a failure must not be cut down to success.
+  const int low_byte = request.code & 0xff;
+  const int status = low_byte == 0 && request.code != 0 ? 1 : low_byte;
+  std::string what = fmt::format("aborted the job with code {}", request.code);
+  const std::string_view quote = trim(request.message).substr(0, kLongestQuote);
+  if (!quote.empty()) what += ": " + printable(quote);
+  return about_rank(site, spec, rank, pid, "abort", status, what);
+}
+
+wire::Cause rank_left(const Site& site, const wire::JobSpec& spec, Rank rank, std::int32_t pid,
+                      Departure departure, const RankSet& waiting, std::string_view where) {
+  const char* how = departure == Departure::before_joining       ? "before joining the job"
+                    : departure == Departure::without_finalizing ? "without finalizing"
+                                                                 : "after finalizing";
+  return about_rank(site, spec, rank, pid, "rank_left", wire::kOwnFailureStatus,
+                    fmt::format("exited with status 0 {},\nwhile {} {} for it {}", how,
+                                waiting.describe(), waiting.size() == 1 ? "waits" : "wait", where));
+}
+
+wire::Cause host_lost(const Site& site, const wire::HostsLost& lost, const RankSet& ranks) {
+  std::string message = lost.message;
+  RankSet behind = lost.hosts;
+  behind.remove(lost.hosts.front());
+  if (!behind.empty()) message += "\nout of reach behind it: " + name_hosts(site, behind);
+  if (!ranks.empty()) message += "\nlost with it: " + ranks.describe();
+  return {.kind = "host_lost",
+          .status = wire::kOwnFailureStatus,
+          .message = std::move(message),
+          .host = site.name_of(lost.hosts.front())};
+}
+
+wire::Cause own_failure(std::string message, JobNumber job) {
+  return {"failure", wire::kOwnFailureStatus, std::move(message), job};
+}
+
+std::string never_joined(const Site& site, const wire::JobSpec& spec, const RankSet& missing) {
+  RankSet hosts;
+  for (const Rank rank : missing) hosts.add(spec.placement.host_of(rank));
+  return fmt::format(
+      "{} on {} {} not joined the job after {:g} s, and the others wait\n"
+      "the job goes on; `convene why {}` says more",
+      missing.describe(), name_hosts(site, hosts), missing.size() == 1 ? "has" : "have",
+      static_cast<double>(spec.join_notice) / 1000, wire::job_id(site.tree_id, spec.number));
+}
+
+}  // namespace convene::core::causes

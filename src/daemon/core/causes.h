@@ -1,0 +1,25 @@
+// The words for how a job ends.
+#pragma once
+
+#include "daemon/core/site.h"
+
+namespace convene::core::causes {
+
+// "rank 5 on node2 (pid 4711)"
+std::string name_rank(const Site& site, const wire::JobSpec& spec, Rank rank, std::int32_t pid = 0);
+// "node1, node2 and 7 more"
+std::string name_hosts(const Site& site, const RankSet& hosts);
+
+enum class Departure { before_joining, without_finalizing, finalized };
+
+wire::Cause rank_failed(const Site& site, const wire::JobSpec& spec, const wire::RankExit& exit);
+wire::Cause aborted(const Site& site, const wire::JobSpec& spec, Rank rank, std::int32_t pid,
+                    const wire::Abort& request);
+wire::Cause rank_left(const Site& site, const wire::JobSpec& spec, Rank rank, std::int32_t pid,
+                      Departure departure, const RankSet& waiting, std::string_view where);
+wire::Cause host_lost(const Site& site, const wire::HostsLost& lost, const RankSet& ranks);
+wire::Cause own_failure(std::string message, JobNumber job = 0);
+
+std::string never_joined(const Site& site, const wire::JobSpec& spec, const RankSet& missing);
+
+}  // namespace convene::core::causes

@@ -1,0 +1,74 @@
+#include "daemon/core/names.h"
+
+#include <fmt/core.h>
+
+namespace convene::core {
+namespace {
+
+wire::Reply check(const std::string& name) {
+  if (!name.empty() && name.size() <= limits::kKey) return {};
+  return {name.empty() ? Status::invalid : Status::limit,
+          fmt::format("a name must have 1 to {} bytes", limits::kKey)};
+}
+
+}  // namespace
+
+wire::Reply Names::publish(JobNumber run, const wire::Publish& request) {
+  if (wire::Reply problem = check(request.name); problem.status != Status::ok) return problem;
+  if (request.value.size() > limits::kNameValue || names_.size() >= limits::kNames) {
+    return {Status::limit, fmt::format("there can be {} names, each with a value of {} bytes",
+                                       limits::kNames, limits::kNameValue)};
+  }
+  const Bytes value = Bytes::copy_of(request.value.view());
+  if (!names_.try_emplace(request.name, Name{run, value}).second) {
+    return {Status::exists, "the name is already published"};
+  }
+  auto lookup = lookups_.lower_bound({request.name, {}});
+  for (; lookup != lookups_.end() && lookup->first == request.name;
+       lookup = lookups_.erase(lookup)) {
+    lookup->second.tell(site_, {.value = value});
+    deadlines_.cancel(*lookup);
+  }
+  return {};
+}
+
+wire::Reply Names::unpublish(JobNumber run, const wire::Unpublish& request) {
+  const auto found = names_.find(request.name);
+  if (found == names_.end() || found->second.run != run) {
+    return {Status::not_found, "this job has not published the name"};
+  }
+  names_.erase(found);
+  return {};
+}
+
+void Names::look_up(const Asker& asker, const wire::Lookup& request) {
+  if (wire::Reply problem = check(request.name); problem.status != Status::ok) {
+    return asker.tell(site_, std::move(problem));
+  }
+  if (const auto found = names_.find(request.name); found != names_.end()) {
+    return asker.tell(site_, {.value = found->second.value});
+  }
+  if (request.timeout == 0) return asker.tell(site_, {Status::not_found, "no such name"});
+  lookups_.emplace(request.name, asker);
+  deadlines_.set({request.name, asker}, deadline_after(site_.now, request.timeout));
+}
+
+void Names::on_deadline() {
+  while (const auto lookup = deadlines_.take_due(site_.now)) {
+    lookups_.erase(*lookup);
+    lookup->second.tell(site_, {Status::timeout, "the name was not published in time"});
+  }
+}
+
+void Names::forget_lookups_of(JobNumber job) {
+  std::erase_if(lookups_, [&](const Lookup& lookup) {
+    if (lookup.second.job == job) deadlines_.cancel(lookup);
+    return lookup.second.job == job;
+  });
+}
+
+void Names::forget_names_of(JobNumber run) {
+  std::erase_if(names_, [&](const auto& entry) { return entry.second.run == run; });
+}
+
+}  // namespace convene::core

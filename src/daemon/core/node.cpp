@@ -1,0 +1,254 @@
+// The node's side of the tree and of its ranks' processes. Their requests are in requests.cpp.
+#include "daemon/core/node.h"
+
+#include "daemon/core/head.h"
+
+namespace convene::core {
+
+Node::Node(std::string tree_id, std::shared_ptr<const wire::TreeSpec> tree, HostIndex self,
+           Millis epoch)
+    : site_(std::move(tree_id), std::move(tree), self) {
+  site_.epoch = epoch;
+  if (self == kRootHost) head_ = std::make_unique<Head>(site_);
+}
+
+Node::~Node() = default;
+
+Millis Node::next_deadline() const {
+  return std::min({site_.reports_due.next(), site_.waits.next_deadline(),
+                   head_ ? head_->next_deadline() : kNever});
+}
+
+void Node::on_deadline() {
+  while (const auto job = site_.reports_due.take_due(site_.now)) site_.report(*job);
+  while (const auto wait = site_.waits.next_overdue(site_.now)) {
+    site_.settle(*wait, {Status::timeout, "the key was not put in time"});
+  }
+  if (head_) head_->on_deadline();
+}
+
+bool Node::is_idle() const {
+  return site_.jobs.empty() && site_.waits.all().empty() && fences_.open().empty() &&
+         gets_.is_idle() && (!head_ || head_->is_idle());
+}
+
+void Node::on_frame(const wire::Frame& frame) {
+  // A fetch is looked at on every hop, since any of them may know that its target is lost.
+  if (frame.is<wire::Fetch>()) return gets_.on_fetch(frame);
+  if (frame.header.tag != site_.shape.self()) return site_.route(frame);
+  deliver(frame);
+}
+
+void Node::deliver(const wire::Frame& frame) {
+  std::vector<Order>& orders = site_.effects.orders;
+  switch (frame.header.kind) {
+    case wire::FenceReady::kKind:
+      return fences_.on_ready(frame.header.sender, frame.as<wire::FenceReady>());
+    case wire::FenceDone::kKind:
+      return fences_.on_done(frame.as<wire::FenceDone>());
+    case wire::Fetched::kKind:
+      return gets_.on_fetched(frame.as<wire::Fetched>());
+    case wire::Launch::kKind:
+      return on_launch(frame);
+    case wire::Told::kKind: {
+      auto told = frame.as<wire::Told>();
+      return site_.settle(told.wait, std::move(told.reply));
+    }
+    case wire::SignalRanks::kKind: {
+      const auto order = frame.as<wire::SignalRanks>();
+      if (Job* job = pass_down(order.job, frame)) on_signal(*job, order);
+      return;
+    }
+    case wire::Gone::kKind: {
+      const auto gone = frame.as<wire::Gone>();
+      if (Job* job = pass_down(gone.job, frame)) {
+        job->gone.add(gone.ranks);
+        job->dead.add(gone.dead);
+        fences_.fail_those_missing_a_member();
+      }
+      return;
+    }
+    case wire::Forget::kKind:
+      if (Job* job = pass_down(frame.as<wire::Forget>().job, frame)) forget(*job);
+      return;
+    case wire::Input::kKind: {
+      const auto input = frame.as<wire::Input>();
+      const Job* job = site_.find_job(input.job);
+      if (job != nullptr && job->spec.input == wire::InputMode::all) pass_down(input.job, frame);
+      orders.emplace_back(input);
+      return;
+    }
+    case wire::Query::kKind: {
+      const auto query = frame.as<wire::Query>();
+      pass_to_children(frame, query.hosts);
+      if (query.hosts.empty() || query.hosts.contains(site_.shape.self()))
+        orders.emplace_back(query);
+      return;
+    }
+    case wire::Shutdown::kKind:
+      pass_to_children(frame);
+      orders.emplace_back(frame.as<wire::Shutdown>());
+      return;
+    case wire::OutputTaken::kKind:
+      orders.emplace_back(frame.as<wire::OutputTaken>());
+      return;
+    case wire::Prepare::kKind:
+      orders.emplace_back(frame.as<wire::Prepare>());
+      return;
+    case wire::ToClient::kKind:
+      orders.emplace_back(frame.as<wire::ToClient>());
+      return;
+    case wire::HostsLost::kKind:
+      if (const auto lost = frame.as<wire::HostsLost>(); lost.from_root) {
+        site_.lost_hosts.add(lost.hosts);
+        pass_to_children(frame);
+        return on_hosts_lost(lost.hosts);
+      }
+      [[fallthrough]];
+    default:
+      if (head_) head_->on_frame(frame);
+  }
+}
+
+// Sends the frame on to the children with ranks of the job, if that is known here.
+Job* Node::pass_down(JobNumber number, const wire::Frame& frame) {
+  Job* job = site_.find_job(number);
+  for (std::size_t i = 0; job != nullptr && i < job->below.size(); ++i) {
+    if (!job->below[i].empty()) site_.forward(site_.shape.branches()[i].child, frame);
+  }
+  return job;
+}
+
+void Node::pass_to_children(const wire::Frame& frame, const RankSet& hosts) {
+  for (const TreeShape::Branch& branch : site_.shape.branches()) {
+    if (hosts.empty() || branch.hosts().intersects(hosts)) site_.forward(branch.child, frame);
+  }
+}
+
+void Node::on_client_frame(const wire::FromClient& message) {
+  head_ ? head_->on_client_frame(message) : tell_root(message);
+}
+
+void Node::on_launch(const wire::Frame& frame) {
+  wire::JobSpec spec = frame.as<wire::Launch>().spec;
+  const JobNumber number = spec.number;
+  const Job& job = site_.jobs.try_emplace(number, std::move(spec), site_.shape).first->second;
+  pass_down(number, frame);
+  if (!job.local.empty()) site_.effects.orders.emplace_back(StartRanks{number});
+}
+
+void Node::on_signal(Job& job, const wire::SignalRanks& order) {
+  if (job.local.empty()) return;
+  site_.effects.orders.emplace_back(order);
+  if (!order.ending) return;
+  job.ending = true;
+  for (const Rank rank : job.local) fail_waits_of({job.number(), rank}, "the job is ending");
+  site_.progress(job).ending = true;
+  site_.report(job.number());
+}
+
+void Node::on_child_lost(HostIndex child, std::string message) {
+  tell_root(wire::HostsLost{site_.shape.branch_of(child)->hosts(), std::move(message)});
+}
+
+void Node::on_hosts_lost(const RankSet& hosts) {
+  for (auto& [number, job] : site_.jobs) {
+    for (const auto& [first, end] : hosts.ranges()) {
+      const RankSet lost = job.spec.placement.ranks_on(first, end).minus(job.gone);
+      job.gone.add(lost);
+      job.dead.add(lost);
+    }
+  }
+  fences_.fail_those_missing_a_member();
+  gets_.fetch_again();
+}
+
+void Node::on_cut_off(int signal) {
+  for (auto& [number, job] : site_.jobs) {
+    if (!job.ending) on_signal(job, {number, signal, true});
+  }
+}
+
+void Node::forget(Job& job) {
+  const JobNumber number = job.number();
+  job.unreported.reset();
+  job.gone = RankSet::span(0, job.spec.size());
+  for (const Rank rank : job.local) fail_waits_of({number, rank}, "the job has ended");
+  for (const Rank rank : job.local) gets_.on_change({number, rank});
+  fences_.fail_those_missing_a_member();
+  gets_.forget(number);
+  site_.reports_due.cancel(number);
+  site_.effects.orders.emplace_back(wire::Forget{number});
+  site_.jobs.erase(number);
+}
+
+void Node::fail_waits_of(Proc waiter, const char* why) {
+  for (const WaitId id : site_.waits.of(waiter)) {
+    const Wait& wait = *site_.waits.find(id);
+    if (wait.kind == wire::Abort::kKind) {
+      site_.settle(id, {});
+    } else {
+      site_.settle(id, {wait.stranded ? Status::rank_gone : Status::job_ending, why});
+    }
+  }
+}
+
+void Node::on_ranks_bound(JobNumber number, std::vector<wire::RankBinding> bindings) {
+  Job* job = site_.find_job(number);
+  for (std::size_t i = 0; job != nullptr && i < bindings.size(); ++i) {
+    job->ranks.at(i).binding = std::move(bindings[i]);
+  }
+}
+
+void Node::on_rank_started(Proc proc, std::int32_t pid) {
+  Job* job = site_.find_job(proc.job);
+  if (job == nullptr) return;
+  LocalRank& rank = job->at(proc.rank);
+  rank.pid = pid;
+  if (rank.phase == Phase::starting) rank.phase = Phase::running;
+}
+
+void Node::on_all_started(JobNumber number) {
+  if (Job* job = site_.find_job(number)) {
+    site_.progress(*job).started = true;
+    site_.report(number);
+  }
+}
+
+// A rank's exit settles everything that waits on it.
+void Node::on_rank_exit(JobNumber number, wire::RankExit exit) {
+  Job* job = site_.find_job(number);
+  if (job == nullptr) return;
+  const Proc proc{number, exit.rank};
+  LocalRank& rank = job->at(exit.rank);
+  const bool finalized = std::exchange(rank.phase, Phase::exited) == Phase::finalized;
+  exit.ended_by_convene = job->ending;
+  rank.exit = exit;
+  job->gone.add(exit.rank);
+  job->in_library.remove(exit.rank);
+  if (!finalized || exit.status() != 0) job->dead.add(exit.rank);
+
+  wire::Progress& progress = site_.progress(*job);
+  progress.exits.push_back(exit);
+  if (!finalized) progress.unfinalized.add(exit.rank);
+  if (exit.status() != 0 && !job->ending) site_.report(number);
+
+  fail_waits_of(proc, "the rank has exited");
+  fences_.fail_those_missing_a_member();
+  gets_.on_change(proc);
+  gets_.on_change({number, kJobWide});
+}
+
+void Node::on_all_done(JobNumber number) {
+  if (Job* job = site_.find_job(number)) {
+    site_.progress(*job).done = true;
+    site_.report(number);
+  }
+}
+
+void Node::on_trouble(wire::Cause cause) {
+  site_.report(cause.job);
+  tell_root(wire::Trouble{std::move(cause)});
+}
+
+}  // namespace convene::core

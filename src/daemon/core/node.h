@@ -1,0 +1,85 @@
+#pragma once
+
+#include <utility>
+
+#include "daemon/core/fences.h"
+#include "daemon/core/gets.h"
+
+namespace convene::core {
+
+class Head;
+
+// One daemon's core: events in, effects out. It has no sockets, clocks or processes, so the
+// simulation drives the very code that ships. Set the time, give it events, take the effects.
+class Node {
+ public:
+  Node(std::string tree_id, std::shared_ptr<const wire::TreeSpec> tree, HostIndex self,
+       Millis epoch = 0);
+  Node(const Node&) = delete;
+  ~Node();
+
+  void set_time(Millis now) { site_.now = now; }
+  Effects take_effects() { return std::exchange(site_.effects, {}); }
+  Millis next_deadline() const;
+  void on_deadline();
+
+  // The tree.
+  void on_frame(const wire::Frame& frame);
+  void on_client_frame(const wire::FromClient& message);
+  void on_child_lost(HostIndex child, std::string message);
+  // Ends every job here, without the root.
+  void on_cut_off(int signal);
+  template <class Message>
+  void tell_root(const Message& message) {
+    site_.send(kRootHost, message);
+  }
+
+  // The ranks' processes. Every local rank must exit, even one that never started.
+  void on_ranks_bound(JobNumber number, std::vector<wire::RankBinding> bindings);
+  void on_rank_started(Proc proc, std::int32_t pid);
+  void on_all_started(JobNumber number);
+  void on_rank_exit(JobNumber number, wire::RankExit exit);
+  void on_all_done(JobNumber number);
+  void on_trouble(wire::Cause cause);
+
+  // The ranks' requests. Each one with a ticket gets exactly one response.
+  void join(Proc caller, Front front);
+  void finalize(Proc caller, Front front);
+  wire::Reply put(Proc caller, const std::vector<wire::Entry>& entries, bool job_wide = false);
+  void fence(Proc caller, const Ticket& ticket, wire::Fence request);
+  void get(Proc caller, const Ticket& ticket, wire::Get request);
+  wire::Reply get_job_wide(Proc caller, std::string_view key) const;
+  wire::Reply attribute(Proc caller, const wire::Attribute& request) const;
+  void abort(Proc caller, const Ticket& ticket, const wire::Abort& request);
+  void describe_job(Proc caller, const Ticket& ticket, const wire::DescribeJob& request);
+  // Publish, Lookup, Unpublish and Spawn.
+  template <class Request>
+  void ask_root(Proc caller, const Ticket& ticket, const Request& request, std::string name = {}) {
+    ask({ticket, caller, Request::kKind, {}, std::move(name)}, wire::encode(request));
+  }
+
+  const Site& site() const { return site_; }
+  const Fences& fences() const { return fences_; }
+  const Job* find_job(JobNumber number) { return site_.find_job(number); }
+  // Whether it holds nothing of any job.
+  bool is_idle() const;
+
+ private:
+  void deliver(const wire::Frame& frame);
+  Job* pass_down(JobNumber number, const wire::Frame& frame);
+  void pass_to_children(const wire::Frame& frame, const RankSet& hosts = {});
+  void on_launch(const wire::Frame& frame);
+  void on_signal(Job& job, const wire::SignalRanks& order);
+  void on_hosts_lost(const RankSet& hosts);
+  void forget(Job& job);
+  void fail_waits_of(Proc waiter, const char* why);
+  std::optional<WaitId> begin_wait(Wait wait, Millis timeout = kForever);
+  void ask(Wait wait, const std::string& payload);
+
+  Site site_;
+  Fences fences_{site_};
+  Gets gets_{site_};
+  std::unique_ptr<Head> head_;  // on the root only
+};
+
+}  // namespace convene::core

@@ -1,0 +1,124 @@
+// What ranks ask of the node, through any front end.
+#include <fmt/core.h>
+
+#include "daemon/core/attributes.h"
+#include "daemon/core/causes.h"
+#include "daemon/core/node.h"
+
+namespace convene::core {
+
+void Node::join(Proc caller, Front front) {
+  Job& job = site_.jobs.at(caller.job);
+  LocalRank& rank = job.at(caller.rank);
+  if (rank.phase == Phase::exited) return;
+  rank.phase = Phase::joined;
+  // A library that uses libconvene inside an MPI program does not change what the rank is.
+  if (front != Front::native || rank.front == Front::none) rank.front = front;
+  if (front != Front::native) job.in_library.add(caller.rank);
+  site_.progress(job).joined.add(caller.rank);
+}
+
+void Node::finalize(Proc caller, Front front) {
+  Job& job = site_.jobs.at(caller.job);
+  LocalRank& rank = job.at(caller.rank);
+  if (front == Front::native && job.in_library.contains(caller.rank)) return;
+  if (rank.phase == Phase::joined) rank.phase = Phase::finalized;
+  if (job.in_library.contains(caller.rank)) {
+    job.in_library.remove(caller.rank);
+    site_.progress(job);
+  }
+}
+
+wire::Reply Node::put(Proc caller, const std::vector<wire::Entry>& entries, bool job_wide) {
+  Job& job = site_.jobs.at(caller.job);
+  const Rank owner = job_wide ? kJobWide : caller.rank;
+  // libpmix hands over a whole host's data in one piece, under one rank.
+  const std::size_t shares = job.at(caller.rank).front == Front::pmix ? job.ranks.size() : 1;
+  wire::Reply reply = job.store.put(owner, caller.rank, entries, job.quota() * shares);
+  if (reply.status == Status::ok && !entries.empty()) gets_.on_change({caller.job, owner});
+  return reply;
+}
+
+// Answers at once if the caller may not wait.
+std::optional<WaitId> Node::begin_wait(Wait wait, Millis timeout) {
+  Job& job = site_.jobs.at(wait.waiter.job);
+  if (job.ending || job.at(wait.waiter.rank).phase == Phase::exited) {
+    site_.respond(wait.ticket, {Status::job_ending, "the job or the rank is ending"});
+    return std::nullopt;
+  }
+  if (site_.waits.count_of(wait.waiter) >= limits::kWaitsPerRank) {
+    site_.respond(wait.ticket,
+                  {Status::limit, fmt::format("a rank can have at most {} requests waiting",
+                                              limits::kWaitsPerRank)});
+    return std::nullopt;
+  }
+  const bool on_ranks = wait.kind == wire::Fence::kKind || wait.kind == wire::Get::kKind;
+  if (on_ranks && !std::exchange(job.has_waited, true)) site_.progress(job).waited = true;
+  wait.since = site_.now;
+  return site_.waits.add(std::move(wait), deadline_after(site_.now, timeout));
+}
+
+void Node::fence(Proc caller, const Ticket& ticket, wire::Fence request) {
+  wire::Reply refusal = fences_.prepare(caller, request.members);
+  if (refusal.status == Status::ok) refusal = put(caller, request.entries);
+  if (refusal.status != Status::ok) return site_.respond(ticket, std::move(refusal));
+  if (const auto id = begin_wait({ticket, caller, wire::Fence::kKind})) {
+    fences_.enter(caller, *id, request.members, request.collect);
+  }
+}
+
+void Node::get(Proc caller, const Ticket& ticket, wire::Get request) {
+  const Proc target{request.job != 0 ? request.job : caller.job, request.rank};
+  const Job* job = site_.find_job(target.job);
+  const bool is_job_wide = target == Proc{caller.job, kJobWide};
+  if (job != nullptr && target.rank >= job->spec.size() && !is_job_wide) {
+    return site_.respond(ticket, {Status::invalid, fmt::format("there is no rank {} in a job of {}",
+                                                               target.rank, job->spec.size())});
+  }
+  if (request.key.empty() || request.key.size() > limits::kKey) {
+    return site_.respond(ticket, {request.key.empty() ? Status::invalid : Status::limit,
+                                  fmt::format("a key must have 1 to {} bytes", limits::kKey)});
+  }
+  if (auto reply = gets_.look_up(caller.job, target, request.key)) {
+    return site_.respond(ticket, std::move(*reply));
+  }
+  // Unless a proxy puts its keys, nobody else could end a rank's wait for itself.
+  if (target == caller && job->at(caller.rank).front != Front::pmix) {
+    return site_.respond(ticket, {Status::not_found, "this rank has not put that key"});
+  }
+  const auto id = begin_wait({ticket, caller, wire::Get::kKind, target, std::move(request.key)},
+                             request.timeout);
+  if (id) gets_.park(*id);
+}
+
+wire::Reply Node::get_job_wide(Proc caller, std::string_view key) const {
+  auto reply = gets_.look_up(caller.job, {caller.job, kJobWide}, key);
+  return reply ? std::move(*reply) : wire::Reply{Status::not_found};
+}
+
+wire::Reply Node::attribute(Proc caller, const wire::Attribute& request) const {
+  return attribute_of(site_, site_.jobs.at(caller.job), request.rank, request.name);
+}
+
+void Node::abort(Proc caller, const Ticket& ticket, const wire::Abort& request) {
+  const Job& job = site_.jobs.at(caller.job);
+  if (job.ending) return site_.respond(ticket, {});
+  begin_wait({ticket, caller, wire::Abort::kKind});
+  on_trouble(causes::aborted(site_, job.spec, caller.rank, job.at(caller.rank).pid, request));
+}
+
+void Node::describe_job(Proc caller, const Ticket& ticket, const wire::DescribeJob& request) {
+  const Job* job = site_.find_job(request.job != 0 ? request.job : caller.job);
+  if (job == nullptr) return ask_root(caller, ticket, request);
+  site_.respond(ticket, {.value = Bytes(wire::encode(map_of(*site_.tree, job->spec)))});
+}
+
+void Node::ask(Wait wait, const std::string& payload) {
+  const Proc caller = wait.waiter;
+  const wire::Kind kind = wait.kind;
+  if (const auto id = begin_wait(std::move(wait))) {
+    tell_root(wire::Ask{*id, caller.job, caller.rank, kind, Bytes::borrow(payload)});
+  }
+}
+
+}  // namespace convene::core

@@ -1,0 +1,111 @@
+#include "daemon/exec/children.h"
+
+#include <fcntl.h>
+#include <sys/eventfd.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "common/base/error.h"
+#include "common/os/system.h"
+
+namespace convene::exec {
+namespace {
+
+constexpr std::uint32_t kMostThreads = 8;
+
+Exit exit_from(int status, const rusage& usage) {
+  const auto millis = [](const timeval& time) { return time.tv_sec * 1000 + time.tv_usec / 1000; };
+  return {WIFEXITED(status) ? WEXITSTATUS(status) : 0, WIFSIGNALED(status) ? WTERMSIG(status) : 0,
+          millis(usage.ru_utime) + millis(usage.ru_stime), usage.ru_maxrss};
+}
+
+}  // namespace
+
+Children::Children(io::Loop& loop)
+    : wake_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
+      woken_(loop, wake_.get(), io::Watch::readable, [this] { run_callbacks(); }),
+      starters_(std::clamp(usable_cpu_count(), 2U, kMostThreads)) {}
+
+Children::~Children() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  has_tasks_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+void Children::expect_descriptors(std::size_t count) {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const Fd highest(
+      fcntl(wake_.get(), F_DUPFD_CLOEXEC, std::min<rlim_t>(count, limit.rlim_cur - 1)));
+}
+
+void Children::submit(Task task) {
+  if (threads_.size() <= tasks_in_flight_ && threads_.size() < starters_.size()) {
+    Starter& starter = *std::next(starters_.begin(), std::ssize(threads_));
+    try {
+      threads_.emplace_back([this, &starter] { work(starter); });
+    } catch (const std::system_error& error) {
+      if (threads_.empty()) fail("cannot make a thread: {}", describe_errno(error.code().value()));
+    }
+  }
+  ++tasks_in_flight_;
+  {
+    const std::lock_guard lock(mutex_);
+    tasks_.push_back(std::move(task));
+  }
+  has_tasks_.notify_one();
+}
+
+void Children::work(Starter& starter) {
+  std::unique_lock lock(mutex_);
+  for (;;) {
+    has_tasks_.wait(lock, [&] { return stopping_ || !tasks_.empty(); });
+    if (stopping_) return;
+    Task task = std::move(tasks_.front());
+    tasks_.pop_front();
+    lock.unlock();
+    io::Callback callback = std::exchange(task, nullptr)(starter);
+    lock.lock();
+    callbacks_.push_back(std::move(callback));
+    if (callbacks_.size() > 1) continue;
+    lock.unlock();
+    eventfd_write(wake_.get(), 1);
+    lock.lock();
+  }
+}
+
+void Children::run_callbacks() {
+  eventfd_t ignored = 0;
+  eventfd_read(wake_.get(), &ignored);
+  std::vector<io::Callback> callbacks;
+  {
+    const std::lock_guard lock(mutex_);
+    callbacks.swap(callbacks_);
+  }
+  for (const io::Callback& callback : callbacks) callback();
+  tasks_in_flight_ -= callbacks.size();
+  if (tasks_in_flight_ == 0) unclaimed_.clear();
+}
+
+void Children::watch(pid_t pid, OnExit on_exit) {
+  if (const auto early = unclaimed_.extract(pid)) return on_exit(early.mapped());
+  watched_.emplace(pid, std::move(on_exit));
+}
+
+void Children::reap() {
+  int status = 0;
+  rusage usage{};
+  for (pid_t pid = 0; (pid = wait4(-1, &status, WNOHANG, &usage)) > 0;) {
+    if (const auto entry = watched_.extract(pid)) {
+      entry.mapped()(exit_from(status, usage));
+    } else if (tasks_in_flight_ > 0) {
+      unclaimed_[pid] = exit_from(status, usage);
+    }
+  }
+}
+
+}  // namespace convene::exec

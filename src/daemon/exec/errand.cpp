@@ -1,0 +1,139 @@
+#include "daemon/exec/errand.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "common/base/limits.h"
+#include "common/base/text.h"
+#include "common/io/stream.h"
+#include "common/os/system.h"
+#include "common/wire/job.h"
+
+namespace convene::exec {
+namespace {
+
+constexpr std::size_t kOutputKept = 64 * limits::kMiB;
+constexpr std::size_t kErrorsKept = 4096;
+
+struct Started {
+  StartResult result;
+  Fd output;
+  Fd errors;
+};
+
+Started start(Starter& starter, Errand::Request& request) try {
+  if (!request.input_fd) {
+    request.input_fd.reset(memfd_create("input", MFD_CLOEXEC));
+    if (!request.input_fd || !write_all(request.input_fd.get(), request.input)) {
+      fail_errno("cannot hold its input");
+    }
+    lseek(request.input_fd.get(), 0, SEEK_SET);
+  }
+  Pipe output = make_pipe();
+  Pipe errors = make_pipe();
+  const Command command{.argv = std::move(request.argv),
+                        .env = request.env.empty() ? current_environment() : std::move(request.env),
+                        .parent_death_signal = request.parent_death_signal};
+  const Instance instance{{request.input_fd.get(), output.writer.get(), errors.writer.get(), -1}};
+  return {starter.start(command, instance), std::move(output.reader), std::move(errors.reader)};
+} catch (const Error& error) {
+  return {{0, wire::kOwnFailureStatus, error.what()}};
+}
+
+}  // namespace
+
+struct Errand::State {
+  State(io::Loop& event_loop, std::function<void(Outcome)> callback)
+      : loop(event_loop), on_done(std::move(callback)), deadline(loop, [this] {
+          outcome.timed_out = true;
+          kill();
+        }) {}
+
+  void capture(std::optional<io::Stream>& stream, Fd fd,
+               std::function<void(std::string_view)> keep) {
+    set_nonblocking(fd.get());
+    const auto on_bytes = [keep = std::move(keep)](wire::Inbox& inbox) {
+      keep(inbox.bytes().view());
+      inbox.consume(inbox.size());
+    };
+    stream.emplace(loop, std::move(fd), io::Stream::Handlers{on_bytes, [](int) {}});
+  }
+
+  void attach(Started& started, bool echo_errors) {
+    pid = started.result.pid;
+    capture(output, std::move(started.output), [this](std::string_view bytes) {
+      outcome.output += bytes.substr(0, kOutputKept - outcome.output.size());
+    });
+    capture(errors, std::move(started.errors), [this, echo_errors](std::string_view bytes) {
+      if (echo_errors) write_all(STDERR_FILENO, bytes);
+      std::string& kept = outcome.errors;
+      kept += bytes;
+      kept.erase(0, kept.size() - std::min(kept.size(), kErrorsKept));
+    });
+    if (!on_done || outcome.timed_out) kill();
+  }
+
+  void kill() const {
+    if (pid > 0) killpg(pid, SIGKILL);
+  }
+
+  // Does not wait for the pipes to close: ssh may have left a ControlMaster that holds them.
+  void finish(const Exit& exit) {
+    pid = 0;
+    deadline.cancel();
+    outcome.exit = exit;
+    for (std::optional<io::Stream>* stream : {&output, &errors}) {
+      if (*stream) (*stream)->read_pending();
+      stream->reset();
+    }
+    if (on_done) std::exchange(on_done, nullptr)(outcome);
+  }
+
+  io::Loop& loop;
+  std::function<void(Outcome)> on_done;
+  io::Timer deadline;
+  pid_t pid = 0;
+  Outcome outcome;
+  std::optional<io::Stream> output;
+  std::optional<io::Stream> errors;
+};
+
+Errand::Errand(io::Loop& loop, Children& children, Request request,
+               std::function<void(Outcome)> on_done)
+    : state_(std::make_shared<State>(loop, std::move(on_done))) {
+  if (request.timeout != kForever) state_->deadline.start(request.timeout);
+  auto shared = std::make_shared<Request>(std::move(request));
+  children.submit([&children, shared, state = state_](Starter& starter) mutable -> io::Callback {
+    auto started = std::make_shared<Started>(start(starter, *shared));
+    return [&children, started, echo = shared->echo_errors, state = std::move(state)] {
+      if (started->result.pid == 0) {
+        state->outcome.started = false;
+        state->outcome.errors = started->result.problem;
+        return state->finish({started->result.status});
+      }
+      state->attach(*started, echo);
+      children.watch(state->pid, [state](const Exit& exit) { state->finish(exit); });
+    };
+  });
+}
+
+Errand::~Errand() {
+  state_->on_done = nullptr;
+  state_->kill();
+}
+
+const std::string& Errand::errors() const {
+  return state_->outcome.errors;
+}
+
+std::string Errand::Outcome::describe() const {
+  const std::string_view last_line = trim(split(trim(errors), '\n').back());
+  if (!last_line.empty() && !timed_out && exit.signal == 0) return printable(last_line);
+  const std::string end =
+      timed_out ? "it did not finish in time"
+                : "it " + wire::RankExit{.code = exit.code, .signal = exit.signal}.describe();
+  return last_line.empty() ? end : fmt::format("{}, after saying: {}", end, printable(last_line));
+}
+
+}  // namespace convene::exec

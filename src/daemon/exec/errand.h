@@ -1,0 +1,46 @@
+#pragma once
+
+#include "daemon/exec/children.h"
+
+namespace convene::exec {
+
+// A helper program that the daemon runs without waiting for it: ssh, srun, convene-topo and so on.
+// Destroying the errand kills the program, and nothing is called back after that.
+class Errand {
+ public:
+  struct Request {
+    std::vector<std::string> argv;
+    std::vector<std::string> env;  // none: the daemon's
+    std::string input;
+    Fd input_fd;  // instead of `input`
+    Millis timeout = kForever;
+    int parent_death_signal = SIGKILL;
+    bool echo_errors = false;  // to the daemon's own standard error
+  };
+
+  struct Outcome {
+    bool started = true;
+    bool timed_out = false;
+    Exit exit;
+    std::string output;  // the first 64 MiB
+    std::string errors;  // the end of its standard error, or why it did not start
+
+    bool succeeded() const { return started && exit.code == 0 && exit.signal == 0; }
+    // Its last words, or else how it ended. Safe to print.
+    std::string describe() const;
+  };
+
+  // `on_done` is never called before this returns, and may destroy the errand.
+  Errand(io::Loop& loop, Children& children, Request request, std::function<void(Outcome)> on_done);
+  Errand(const Errand&) = delete;
+  ~Errand();
+
+  // Its standard error so far.
+  const std::string& errors() const;
+
+ private:
+  struct State;
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace convene::exec

@@ -1,0 +1,258 @@
+#include "daemon/exec/job_runner.h"
+
+#include <algorithm>
+
+#include "common/base/log.h"
+#include "common/os/network.h"
+#include "common/os/run_directory.h"
+#include "common/os/system.h"
+#include "daemon/core/causes.h"
+#include "daemon/exec/binder.h"
+#include "daemon/exec/orphans.h"
+
+namespace convene::exec {
+namespace {
+
+constexpr Millis kLifelineDelay = 20;  // short jobs need none
+constexpr Millis kOrphanPoll = 10;
+// For what a successful job leaves running: time to finish by itself, as `tee` will, and to die.
+constexpr Millis kOrphanRespite = 200;
+constexpr Millis kOrphanGrace = 1000;
+constexpr Millis kOrphanPatience = 5000;  // after SIGKILL
+
+// The launcher holds at most one window for each host.
+std::size_t output_window(const wire::JobSpec& spec) {
+  return std::clamp(16 * limits::kMiB / spec.placement.hosts().size(), 16 * limits::kKiB,
+                    2 * limits::kMiB);
+}
+
+}  // namespace
+
+JobRunner::JobRunner(const Surroundings& surroundings, const core::Job& job)
+    : with_(surroundings),
+      number_(job.number()),
+      id_(wire::job_id(with_.host.tree_id, number_)),
+      ranks_(job.local),
+      grace_(job.spec.grace),
+      keep_going_(job.spec.keep_going),
+      has_readers_(
+          job.spec.input == wire::InputMode::all ||
+          (job.spec.input == wire::InputMode::one_rank && ranks_.contains(job.spec.input_rank))),
+      unstarted_(ranks_.size()),
+      unexited_(ranks_.size()),
+      output_(with_.loop, output_window(job.spec),
+              [this, run = job.spec.run](Rank rank, wire::Stream stream, std::string_view data,
+                                         bool last) {
+                with_.core().tell_root(wire::Output{number_, run, with_.host.index, rank, stream,
+                                                    last, Bytes::borrow(data)});
+              }),
+      input_(with_.loop,
+             [this](std::uint64_t taken, bool closed) {
+               with_.core().tell_root(wire::InputTaken{number_, with_.host.index, taken, closed});
+             }),
+      pmix_(with_.loop, with_.children, with_.host.run_directory + '/' + id_,
+            {[this] { return pmix_environment(); },
+             [this](const std::string& problem) {
+               core::Node& node = with_.core();
+               node.on_trouble(core::causes::own_failure(
+                   fmt::format("on {}, {}", node.site().name_of(with_.host.index), problem),
+                   number_));
+             }}),
+      kill_timer_(with_.loop, [this] { signal(SIGKILL, true); }),
+      lifeline_timer_(with_.loop, [this] { tie_lifelines(); }),
+      orphan_timer_(with_.loop, [this] { end_orphans(); }) {}
+
+void JobRunner::start(const core::Job& job, const RankSet& busy_cpus) {
+  if (!job.spec.binding.needs_topology()) return start_ranks();
+  wire::BindRequest request;
+  request.policy = job.spec.binding;
+  request.ranks = ranks_.size();
+  request.busy_cpus = busy_cpus;
+  request.env = users_environment(job.spec, job.spec.programs[job.spec.program_of(ranks_.front())],
+                                  with_.host);
+  binder_ = ask_topology(with_.loop, with_.children, wire::encode(request),
+                         [this](const Bytes& result) { on_bound(result); });
+}
+
+void JobRunner::on_bound(const Bytes& encoded) {
+  auto result = wire::decode<wire::BindResult>(encoded);
+  if (result.error.empty() && result.ranks.size() == ranks_.size()) {
+    with_.core().on_ranks_bound(number_, std::move(result.ranks));
+    return start_ranks();
+  }
+  fail_to_start(result.error);
+}
+
+void JobRunner::fail_to_start(std::string_view problem) {
+  stage_ = Stage::running;
+  for (const Rank rank : ranks_) cannot_start(rank, wire::kOwnFailureStatus, problem);
+}
+
+void JobRunner::start_ranks() {
+  if (with_.core().find_job(number_) == nullptr) return fail_to_start("the job has ended");
+  stage_ = Stage::running;
+  const core::Job& job = *with_.core().find_job(number_);
+  const std::vector<HostIndex> nodes = job.spec.placement.nodes();
+  JobFacts facts{id_,
+                 ranks_.size(),
+                 static_cast<std::uint32_t>(
+                     std::find(nodes.begin(), nodes.end(), with_.host.index) - nodes.begin()),
+                 static_cast<std::uint32_t>(nodes.size()),
+                 pmix_.port(),
+                 job.spec.master_address,
+                 job.spec.master_port};
+  if (job.spec.torch && facts.master_port == 0) {
+    facts.master_address = "127.0.0.1";
+    facts.master_port = find_free_port();
+  }
+  const auto recipe = std::make_shared<const RankRecipe>(job, with_.host, facts);
+  std::uint32_t local_rank = 0;
+  for (const Rank rank : ranks_) {
+    with_.children.submit([self = shared_from_this(), recipe, rank,
+                           index = local_rank++](Starter& starter) mutable -> io::Callback {
+      auto started = std::make_shared<StartedRank>();
+      if (!self->cancelled_) *started = recipe->start(starter, rank, index);
+      return [self = std::move(self), rank, started] { self->on_started(rank, *started); };
+    });
+  }
+}
+
+void JobRunner::on_started(Rank rank, StartedRank& started) {
+  const auto& [pid, status, problem] = started.result;
+  if (pid == 0)
+    return status == 0 ? never_ran(rank, wire::kOwnFailureStatus)
+                       : cannot_start(rank, status, problem);
+  log(LogLevel::debug, "job {}: rank {} is process {}", id_, rank, pid);
+  Process& process = processes_[rank];
+  process.pid = pid;
+  process.started_at = started.started_at;
+  groups_.insert(pid);
+  with_.core().on_rank_started({number_, rank}, pid);
+  output_.add(rank, wire::Stream::out, std::move(started.output));
+  output_.add(rank, wire::Stream::err, std::move(started.errors));
+  if (started.input) input_.add(rank, std::move(started.input));
+  with_.serve_pmi({number_, rank}, std::move(started.pmi));
+  account_for_start();
+  with_.children.watch(
+      pid, [self = shared_from_this(), rank](const Exit& exit) { self->on_exit(rank, exit); });
+  if (!processes_.contains(rank)) return;
+  for (const int number : pending_signals_) killpg(pid, number);
+}
+
+// Said once for the host, not once for each rank.
+void JobRunner::cannot_start(Rank rank, int status, std::string_view problem) {
+  core::Node& node = with_.core();
+  if (!std::exchange(has_complained_, true)) {
+    const std::string& host = node.site().name_of(with_.host.index);
+    node.on_trouble({"cannot_start", status,
+                     fmt::format("cannot start rank {} on {}: {}", rank, host, problem), number_,
+                     rank});
+  }
+  if (!keep_going_) cancelled_ = true;
+  never_ran(rank, status);
+}
+
+void JobRunner::never_ran(Rank rank, int status) {
+  account_for_start();
+  account_for_exit({.rank = rank, .code = status});
+}
+
+void JobRunner::account_for_start() {
+  if (--unstarted_ > 0) return;
+  with_.core().on_all_started(number_);
+  if (has_readers_) input_.begin();
+  lifeline_timer_.start(kLifelineDelay);
+}
+
+void JobRunner::tie_lifelines() {
+  for (auto& [rank, process] : processes_) process.lifeline.emplace(process.pid);
+}
+
+void JobRunner::on_exit(Rank rank, const Exit& exit) {
+  const auto entry = processes_.extract(rank);
+  const Process& process = entry.mapped();
+  with_.read_last_words({number_, rank});  // an abort has no reply to wait for
+  input_.remove(rank);
+  account_for_exit({.rank = rank,
+                    .pid = process.pid,
+                    .code = exit.code,
+                    .signal = exit.signal,
+                    .wall_time = monotonic_millis() - process.started_at,
+                    .cpu_time = exit.cpu_time,
+                    .peak_kib = exit.peak_kib});
+}
+
+void JobRunner::account_for_exit(const wire::RankExit& exit) {
+  log(LogLevel::debug, "job {}: rank {} {}", id_, exit.rank, exit.describe());
+  with_.core().on_rank_exit(number_, exit);
+  if (--unexited_ > 0) return;
+  stage_ = Stage::ending_orphans;
+  if (ending_signal_ < 0)
+    kill_at_ = monotonic_millis() + kOrphanRespite + std::min(grace_, kOrphanGrace);
+  orphan_timer_.soon();
+}
+
+void JobRunner::signal(int number, bool ending) {
+  if (ending) {
+    cancelled_ = true;
+    ending_signal_ = number;
+    const Millis now = monotonic_millis();
+    kill_at_ = std::min(kill_at_, now + (number == SIGKILL ? 0 : grace_));
+    if (number != SIGKILL) kill_timer_.start(kill_at_ - now);
+    if (stage_ == Stage::binding) {
+      binder_.reset();
+      stage_ = Stage::running;
+      for (const Rank rank : ranks_) never_ran(rank, wire::kOwnFailureStatus);
+    }
+  }
+  const auto send = [&](int each) {
+    for (const auto& [rank, process] : processes_) killpg(process.pid, each);
+    if (unstarted_ > 0 && pending_signals_.size() < NSIG) pending_signals_.push_back(each);
+  };
+  if (number != 0) send(number);
+  if (ending && number != SIGKILL) send(SIGCONT);  // a stopped rank could not handle it
+}
+
+void JobRunner::end_orphans() {
+  const Millis until_kill = kill_at_ - monotonic_millis();
+  const bool is_ending = ending_signal_ >= 0;
+  bool any = false;
+  for (const Orphan& orphan : find_orphans()) {
+    const bool in_ranks_group = groups_.contains(orphan.group);
+    if (orphan.job != id_ && !in_ranks_group && !with_.is_only_job(number_)) continue;
+    any = true;
+    if (until_kill <= 0) {
+      kill(orphan.pid, SIGKILL);
+    } else if (is_ending ? !in_ranks_group : until_kill <= std::min(grace_, kOrphanGrace)) {
+      // Those in a rank's group were told together with it.
+      if (warned_orphans_.insert(orphan.pid).second) kill(orphan.pid, SIGTERM);
+    }
+  }
+  if (any && until_kill > -kOrphanPatience) return orphan_timer_.start(kOrphanPoll);
+  stage_ = Stage::draining;
+  kill_timer_.cancel();
+  with_.hang_up(number_);
+  pmix_.await_exit([this] { output_.drain([this] { finish(); }); });
+}
+
+void JobRunner::finish() {
+  stage_ = Stage::finished;
+  with_.core().on_all_done(number_);
+  with_.on_finished(number_);
+}
+
+std::vector<std::string> JobRunner::pmix_environment() const {
+  std::vector<std::string> entries;
+  if (const core::Job* job = with_.core().find_job(number_)) {
+    entries = users_environment(job->spec, job->spec.programs.front(), with_.host);
+  }
+  std::erase_if(entries, [](const std::string& entry) {
+    return entry.starts_with("CONVENE_JOB") || entry.starts_with("CONVENE_SOCKET=") ||
+           entry.starts_with("LD_PRELOAD=") || entry.starts_with("LD_LIBRARY_PATH=");
+  });
+  entries.push_back("CONVENE_JOB=" + id_);
+  entries.push_back("CONVENE_SOCKET=" + socket_path_in(with_.host.run_directory));
+  return entries;
+}
+
+}  // namespace convene::exec

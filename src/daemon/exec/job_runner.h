@@ -1,0 +1,88 @@
+#pragma once
+
+#include "daemon/core/access.h"
+#include "daemon/exec/lifeline.h"
+#include "daemon/exec/pmix_host.h"
+#include "daemon/exec/rank_input.h"
+#include "daemon/exec/rank_output.h"
+#include "daemon/exec/rank_start.h"
+
+namespace convene::exec {
+
+// What a JobRunner needs from the rest of the daemon.
+struct Surroundings {
+  io::Loop& loop;
+  Children& children;
+  const HostFacts& host;
+  core::Access core;
+  std::function<void(Proc, Fd)> serve_pmi;
+  std::function<void(Proc)> read_last_words;
+  std::function<void(JobNumber)> hang_up;  // on all of the job's connections
+  std::function<bool(JobNumber)> is_only_job;
+  std::function<void(JobNumber)> on_finished;
+};
+
+// One job's processes on this host. It binds and starts the ranks, signals them, and when they
+// have exited ends what they left running, drains their output and reports that it is done.
+class JobRunner : public std::enable_shared_from_this<JobRunner> {
+ public:
+  JobRunner(const Surroundings& surroundings, const core::Job& job);
+
+  void start(const core::Job& job, const RankSet& busy_cpus);
+  void fail_to_start(std::string_view problem);
+  void signal(int number, bool ending);
+  void feed_input(const Bytes& data) { input_.feed(data); }
+  void grant_output(std::uint64_t bytes) { output_.grant(bytes); }
+  void discard_output() { output_.discard(); }
+
+ private:
+  enum class Stage { binding, running, ending_orphans, draining, finished };
+  struct Process {
+    pid_t pid;
+    Millis started_at;
+    std::optional<Lifeline> lifeline;
+  };
+
+  void on_bound(const Bytes& encoded);
+  void start_ranks();
+  void on_started(Rank rank, StartedRank& started);
+  void on_exit(Rank rank, const Exit& exit);
+  void cannot_start(Rank rank, int status, std::string_view problem);
+  void never_ran(Rank rank, int status);
+  void account_for_start();
+  void account_for_exit(const wire::RankExit& exit);
+  void tie_lifelines();
+  void end_orphans();
+  void finish();
+  std::vector<std::string> pmix_environment() const;
+
+  const Surroundings& with_;
+  const JobNumber number_;
+  const std::string id_;
+  const RankSet ranks_;
+  const Millis grace_;
+  const bool keep_going_;
+  const bool has_readers_;
+
+  Stage stage_ = Stage::binding;
+  std::uint32_t unstarted_;
+  std::uint32_t unexited_;
+  std::map<Rank, Process> processes_;
+  std::set<pid_t> groups_;  // every rank's, living or not
+  std::set<pid_t> warned_orphans_;
+  std::vector<int> pending_signals_;  // for the ranks that are still being started
+  std::atomic<bool> cancelled_ = false;
+  bool has_complained_ = false;
+  int ending_signal_ = -1;  // -1 until the job is ending
+  Millis kill_at_ = core::kNever;
+
+  RankOutput output_;
+  RankInput input_;
+  std::unique_ptr<Errand> binder_;
+  PmixHost pmix_;
+  io::Timer kill_timer_;
+  io::Timer lifeline_timer_;
+  io::Timer orphan_timer_;
+};
+
+}  // namespace convene::exec

@@ -1,0 +1,23 @@
+// The processes that ranks leave behind. As a subreaper, this process inherits them.
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+namespace convene::exec {
+
+inline constexpr const char* kWardenName = "convene-warden";
+
+struct Orphan {
+  pid_t pid;
+  pid_t group;
+  std::string job;  // its CONVENE_JOB, if it kept that
+};
+
+// Call from the main thread, which starts no children itself. Costs one system call when there
+// are none. Leaves out other trees' wardens and ssh's shared connections, which end by themselves.
+std::vector<Orphan> find_orphans();
+
+}  // namespace convene::exec

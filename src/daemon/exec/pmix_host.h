@@ -1,0 +1,40 @@
+#pragma once
+
+#include "daemon/exec/errand.h"
+
+namespace convene::exec {
+
+// One job's PMIx server on this host. Until a rank connects it is only a listening socket, so
+// other jobs pay nothing; then convene-pmix takes the socket over.
+class PmixHost {
+ public:
+  struct Hooks {
+    std::function<std::vector<std::string>()> environment;
+    std::function<void(std::string problem)> on_failure;
+  };
+
+  PmixHost(io::Loop& loop, Children& children, std::string directory, Hooks hooks);
+  ~PmixHost();
+
+  std::uint16_t port() const { return port_; }
+  // Call once the server has been told to leave. Calls back when it has, at once if there is none.
+  void await_exit(io::Callback on_exit);
+
+ private:
+  void start();
+  void on_exit(const Errand::Outcome& outcome);
+
+  io::Loop& loop_;
+  Children& children_;
+  std::string directory_;
+  Hooks hooks_;
+  Fd listener_;
+  std::uint16_t port_ = 0;
+  std::optional<io::Watch> first_connection_;
+  std::unique_ptr<Errand> server_;
+  bool has_directory_ = false;
+  io::Timer patience_;
+  io::Callback on_exit_;
+};
+
+}  // namespace convene::exec

@@ -1,0 +1,94 @@
+#include "daemon/exec/rank_start.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+
+#include <algorithm>
+
+#include "common/base/error.h"
+#include "common/os/system.h"
+
+namespace convene::exec {
+namespace {
+
+std::vector<std::pair<int, rlimit>> limits_of(const wire::JobSpec& spec) {
+  constexpr std::pair<std::string_view, int> kResources[] = {
+      {"stack", RLIMIT_STACK}, {"memlock", RLIMIT_MEMLOCK}, {"nofile", RLIMIT_NOFILE}};
+  std::vector<std::pair<int, rlimit>> limits;
+  for (const wire::ResourceLimit& wanted : spec.limits) {
+    for (const auto& [name, resource] : kResources) {
+      rlimit limit{};
+      if (wanted.name != name || getrlimit(resource, &limit) != 0) continue;
+      const rlim_t soft = std::min(
+          wanted.soft < 0 ? RLIM_INFINITY : static_cast<rlim_t>(wanted.soft), limit.rlim_max);
+      if (std::exchange(limit.rlim_cur, soft) != soft) limits.emplace_back(resource, limit);
+    }
+  }
+  return limits;
+}
+
+// On a terminal, libc flushes each line. A host has only so many, so a pipe may have to do.
+Pipe make_terminal_or_pipe() {
+  constexpr int kFlags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+  Fd master(posix_openpt(kFlags));
+  if (!master || unlockpt(master.get()) != 0) return make_pipe();
+  Fd slave(ioctl(master.get(), TIOCGPTPEER, kFlags));
+  termios settings{};
+  if (!slave || tcgetattr(slave.get(), &settings) != 0) return make_pipe();
+  cfmakeraw(&settings);
+  tcsetattr(slave.get(), TCSANOW, &settings);
+  return {std::move(master), std::move(slave)};
+}
+
+}  // namespace
+
+RankRecipe::RankRecipe(const core::Job& job, const HostFacts& host, const JobFacts& facts)
+    : terminal_(job.spec.terminal) {
+  const wire::JobSpec& spec = job.spec;
+  for (const core::LocalRank& rank : job.ranks) bindings_.push_back(rank.binding);
+  if (spec.input == wire::InputMode::all) readers_ = job.local;
+  if (spec.input == wire::InputMode::one_rank) readers_.add(spec.input_rank);
+  Rank end = 0;
+  for (const wire::Program& program : spec.programs) {
+    end += program.count;
+    if (!RankSet::span(end - program.count, end).intersects(job.local)) continue;
+    Environment environment(spec, program, host, facts, bindings_.front());
+    auto command = std::make_unique<Command>();
+    command->argv = program.argv;
+    command->env = environment.shared();
+    command->directory = working_directory(spec, program);
+    command->limits = limits_of(spec);
+    command->umask = static_cast<int>(spec.umask);
+    programs_.push_back({end, std::move(environment), std::move(command)});
+  }
+}
+
+StartedRank RankRecipe::start(Starter& starter, Rank rank, std::uint32_t local_rank) const try {
+  const Program& program = *std::partition_point(
+      programs_.begin(), programs_.end(), [&](const Program& each) { return each.end <= rank; });
+  Pipe input = readers_.contains(rank) ? make_pipe() : Pipe{};
+  Pipe output = terminal_ ? make_terminal_or_pipe() : make_pipe();
+  Pipe errors = make_pipe();
+  auto [pmi, ranks_pmi] = make_socket_pair();
+  for (const Fd* own : {&input.writer, &output.reader, &errors.reader, &pmi}) {
+    if (*own) set_nonblocking(own->get());
+  }
+  const wire::RankBinding& binding = bindings_[local_rank];
+  const Instance instance{
+      {input.reader.get(), output.writer.get(), errors.writer.get(), ranks_pmi.get()},
+      program.environment.of_rank(rank, local_rank, binding),
+      binding.cpus,
+      binding.numa_nodes};
+  const Millis now = monotonic_millis();
+  return {starter.start(*program.command, instance),
+          now,
+          std::move(input.writer),
+          std::move(output.reader),
+          std::move(errors.reader),
+          std::move(pmi)};
+} catch (const Error& error) {
+  return {{0, wire::kOwnFailureStatus, error.what()}};
+}
+
+}  // namespace convene::exec

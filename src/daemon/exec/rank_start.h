@@ -1,0 +1,41 @@
+// Starting one rank's process. All of this may run off the loop.
+#pragma once
+
+#include <deque>
+
+#include "daemon/exec/environment.h"
+#include "daemon/exec/process.h"
+
+namespace convene::exec {
+
+// A rank's process and the daemon's ends of its descriptors, which are non-blocking.
+struct StartedRank {
+  StartResult result;
+  Millis started_at = 0;
+  Fd input;  // only if it reads the launcher's
+  Fd output;
+  Fd errors;
+  Fd pmi;
+};
+
+// How to start each of a job's ranks on this host. It does not change, so threads can share it.
+class RankRecipe {
+ public:
+  RankRecipe(const core::Job& job, const HostFacts& host, const JobFacts& facts);
+
+  StartedRank start(Starter& starter, Rank rank, std::uint32_t local_rank) const;
+
+ private:
+  struct Program {
+    Rank end;  // one past its last rank
+    Environment environment;
+    std::unique_ptr<Command> command;
+  };
+
+  std::vector<Program> programs_;
+  std::vector<wire::RankBinding> bindings_;
+  RankSet readers_;
+  bool terminal_;
+};
+
+}  // namespace convene::exec

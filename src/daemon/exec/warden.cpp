@@ -1,0 +1,124 @@
+#include "daemon/exec/warden.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <ctime>
+
+#include "common/base/error.h"
+#include "common/os/run_directory.h"
+#include "common/wire/job.h"
+#include "daemon/exec/orphans.h"
+
+namespace convene::exec {
+
+struct Warden::Notes {
+  std::atomic<Millis> dead_after = 15000;
+  char run_directory[256] = {};
+};
+
+namespace {
+
+void nap(Millis duration) {
+  const timespec interval{0, duration * 1000000};
+  nanosleep(&interval, nullptr);
+}
+
+// Time is counted in naps, so that it stands still while the warden is stopped too.
+int await_daemon(pid_t daemon, const Warden::Notes& notes) {
+  constexpr Millis kNap = 100;
+  std::optional<Millis> frozen_for;
+  for (;;) {
+    int status = 0;
+    const pid_t pid = waitpid(-1, &status, WUNTRACED | WCONTINUED | (frozen_for ? WNOHANG : 0));
+    if (pid == 0 && frozen_for) {
+      nap(kNap);
+      if ((*frozen_for += kNap) > notes.dead_after + 3 * kNap) kill(daemon, SIGKILL);
+    } else if (pid == daemon && (WIFSTOPPED(status) || WIFCONTINUED(status))) {
+      frozen_for = WIFSTOPPED(status) ? std::optional<Millis>(0) : std::nullopt;
+    } else if (pid == daemon || pid < 0) {
+      return pid > 0 && WIFEXITED(status) ? WEXITSTATUS(status) : wire::kOwnFailureStatus;
+    }
+  }
+}
+
+// Each generation becomes the warden's as the one before it dies.
+void kill_orphans() {
+  constexpr int kMostRounds = 2000;
+  for (int round = 0; round < kMostRounds; ++round) {
+    while (waitpid(-1, nullptr, WNOHANG) > 0) {
+    }
+    const std::vector<Orphan> orphans = find_orphans();
+    if (orphans.empty()) return;
+    for (const Orphan& orphan : orphans) kill(orphan.pid, SIGKILL);
+    nap(5);
+  }
+}
+
+}  // namespace
+
+Warden Warden::fork_daemon() {
+  void* page =
+      mmap(nullptr, sizeof(Notes), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED) fail_errno("cannot map memory");
+  auto* notes = new (page) Notes;
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const pid_t daemon = fork();
+  if (daemon < 0) fail_errno("cannot make a process");
+  if (daemon == 0) {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    prctl(PR_SET_PDEATHSIG, SIGHUP);
+    return Warden(notes);
+  }
+  prctl(PR_SET_NAME, kWardenName);
+  for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(fd);
+  const int status = await_daemon(daemon, *notes);
+  kill_orphans();
+  if (notes->run_directory[0] != '\0') remove_tree(notes->run_directory);
+  _exit(status);
+}
+
+void Warden::guard(const std::string& run_directory, Millis dead_after) {
+  notes_->dead_after = dead_after;
+  if (run_directory.size() < sizeof notes_->run_directory) {
+    run_directory.copy(notes_->run_directory, run_directory.size());
+  }
+}
+
+RunDirectory::RunDirectory(std::string path) : path_(std::move(path)) {
+  // A fresh mkdir, never an existing directory, so that nobody can have planted it.
+  if (mkdir(path_.c_str(), 0700) != 0) {
+    fail("cannot make the run directory {}: {}; CONVENE_TMPDIR chooses another place", path_,
+         describe_errno(errno));
+  }
+  lock_.reset(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  flock(lock_.get(), LOCK_SH);
+}
+
+RunDirectory::~RunDirectory() {
+  remove_tree(path_);
+}
+
+void RunDirectory::sweep_abandoned() const {
+  constexpr time_t kSecondsToLock = 60;
+  for (const std::string& path : list_run_directories()) {
+    if (path == path_) continue;
+    // A daemon takes its lock before it makes its socket.
+    struct stat facts {};
+    const bool was_locked =
+        access(socket_path_in(path).c_str(), F_OK) == 0 ||
+        (lstat(path.c_str(), &facts) == 0 && time(nullptr) - facts.st_mtime > kSecondsToLock);
+    const Fd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (was_locked && directory && flock(directory.get(), LOCK_EX | LOCK_NB) == 0)
+      remove_tree(path);
+  }
+}
+
+}  // namespace convene::exec

@@ -1,0 +1,175 @@
+#include "daemon/front/peers.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/base/error.h"
+#include "common/base/log.h"
+#include "common/os/run_directory.h"
+#include "daemon/core/causes.h"
+
+namespace convene::front {
+namespace {
+
+constexpr Millis kIdentDeadline = 10000;
+
+// Fails the jobs on this host, because of something that the daemon itself lacks.
+void fail_local_jobs(core::Node& node, const std::string& problem) {
+  const core::Site& site = node.site();
+  for (const auto& [number, job] : site.jobs) {
+    if (job.local.empty()) continue;
+    node.on_trouble(core::causes::own_failure(
+        fmt::format("convened on {} {}", site.name_of(site.shape.self()), problem), number));
+  }
+}
+
+}  // namespace
+
+Peers::Peers(io::Loop& loop, core::Access core, const std::string& socket_path)
+    : loop_(loop), core_(std::move(core)) {
+  Fd socket = listen_on_unix_socket(socket_path);
+  if (!socket) fail_errno("cannot listen on " + socket_path);
+  listener_.emplace(
+      loop, std::move(socket), [this](Fd fd) { on_connection(std::move(fd)); },
+      [this](int error) { on_shortage(error); });
+}
+
+Peer& Peers::add(Fd fd) {
+  const auto index = static_cast<std::size_t>(fd.get());
+  if (by_fd_.size() <= index) by_fd_.resize(index + 1);
+  by_fd_[index] = std::make_shared<Peer>(*this, std::move(fd), ++last_serial_);
+  return *by_fd_[index];
+}
+
+void Peers::on_connection(Fd fd) {
+  ucred credentials{};
+  socklen_t size = sizeof credentials;
+  if (getsockopt(fd.get(), SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0 ||
+      credentials.uid != geteuid()) {
+    log(LogLevel::warn, "refused a connection from user {}", credentials.uid);
+    std::string refusal;
+    wire::append_frame(refusal, {wire::kRefusalKind},
+                       wire::Reply{Status::denied, "this daemon belongs to another user"});
+    ::send(fd.get(), refusal.data(), refusal.size(), MSG_DONTWAIT);
+    return;
+  }
+  Peer& peer = add(std::move(fd));
+  peer.pid_ = credentials.pid;
+  peer.session_ = make_native_session(peer);
+  peer.ident_deadline_.emplace(loop_, [&peer] {
+    peer.stream_.read_pending();
+    if (peer.state_ != PeerState::awaiting_ident) return;
+    std::string refusal;
+    wire::append_frame(refusal, {wire::kRefusalKind},
+                       wire::Reply{Status::timeout, "no ident came in time"});
+    peer.send(std::string_view(refusal));
+    peer.close("no ident came in time");
+  });
+  peer.ident_deadline_->start(kIdentDeadline);
+}
+
+// Connections that have not said who they are go first.
+void Peers::on_shortage(int error) {
+  bool made_room = false;
+  for (const std::shared_ptr<Peer>& peer : std::vector(by_fd_)) {
+    if (!peer || peer->state_ != PeerState::awaiting_ident) continue;
+    peer->stream_.read_pending();
+    if (peer->state_ == PeerState::awaiting_ident) peer->close("descriptors are short");
+    made_room = made_room || peer->state_ == PeerState::closed;
+  }
+  if (!made_room) fail_local_jobs(core_(), "cannot accept a connection: " + describe_errno(error));
+}
+
+void Peers::adopt(Fd fd, std::string_view received) {
+  set_nonblocking(fd.get());
+  Peer& peer = add(std::move(fd));
+  peer.session_ = make_native_session(peer);
+  peer.stream_.inbox().append(received);
+  peer.on_bytes(peer.stream_.inbox());
+}
+
+void Peers::add_pmi(Proc rank, Fd fd) {
+  Peer& peer = add(std::move(fd));
+  peer.session_ = make_pmi_session(peer, rank);
+  peer.identify(PeerState::pmi_unused, rank);
+}
+
+void Peers::remove(Peer& peer) {
+  if (const auto entry = special_.find(peer.proc_);
+      entry != special_.end() && entry->second == &peer) {
+    special_.erase(entry);
+  }
+  if (clients_.erase(peer.serial_) > 0) {
+    core::Node& node = core_();
+    node.on_client_frame(
+        {std::uint64_t{node.site().shape.self()} << 32 | peer.serial_, wire::kRefusalKind});
+  }
+  loop_.discard(std::move(by_fd_[peer.fd()]));
+}
+
+void Peers::respond(const std::vector<core::Response>& responses) {
+  for (const core::Response& response : responses) {
+    const std::size_t fd = response.ticket.peer >> 32;
+    Peer* peer = by_fd_[fd].get();
+    if (peer != nullptr && peer->id() == response.ticket.peer)
+      peer->session_->on_response(response);
+  }
+  sealed_segment_ = nullptr;
+  sealed_file_.reset();
+}
+
+std::shared_ptr<const Fd> Peers::sealed_file(const Bytes& segment) {
+  if (std::exchange(sealed_segment_, segment.data()) == segment.data()) return sealed_file_;
+  Fd file(memfd_create("convene-fence", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (file && write_all(file.get(), segment.view()) &&
+      fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_GROW | F_SEAL_SHRINK | F_SEAL_SEAL) ==
+          0) {
+    return sealed_file_ = std::make_shared<const Fd>(std::move(file));
+  }
+  fail_local_jobs(core_(), "cannot share a fence's data: " + describe_errno(errno));
+  return sealed_file_ = nullptr;
+}
+
+void Peers::deliver(const wire::ToClient& message) {
+  const auto found = clients_.find(static_cast<std::uint32_t>(message.client));
+  if (found == clients_.end()) return;
+  Peer& client = *found->second;
+  char header[wire::kHeaderSize];
+  wire::write_header(
+      header, {message.kind, 0, message.tag, static_cast<std::uint32_t>(message.payload.size())});
+  client.send(std::string_view(header, sizeof header));
+  client.send(message.payload);
+}
+
+void Peers::tell_proxy(const core::Want& want) {
+  const auto proxy = special_.find({want.owner.job, kNoRank});
+  if (proxy == special_.end() || !want.key.starts_with("pmix.")) return;
+  proxy->second->send(Bytes(wire::frame_of(wire::Wanted{want.owner.rank, want.key})));
+}
+
+void Peers::send_heartbeats(Millis dead_after) {
+  const std::string frame = wire::frame_of(wire::Heartbeat{dead_after});
+  for (const auto& [serial, client] : clients_) {
+    if (client->queued() == 0) client->stream_.send(std::string_view(frame));
+  }
+}
+
+void Peers::read_pmi_now(Proc rank) {
+  if (const auto peer = special_.find(rank); peer != special_.end())
+    peer->second->stream_.read_pending();
+}
+
+void Peers::hang_up(JobNumber job) {
+  for (const std::shared_ptr<Peer>& peer : by_fd_) {
+    if (peer && peer->proc_.job == job) peer->close({});
+  }
+}
+
+bool Peers::clients_are_flushed() const {
+  return std::all_of(clients_.begin(), clients_.end(),
+                     [](const auto& entry) { return entry.second->queued() == 0; });
+}
+
+}  // namespace convene::front

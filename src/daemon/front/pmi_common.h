@@ -1,0 +1,46 @@
+// What PMI-1 and PMI-2 have in common.
+#pragma once
+
+#include "daemon/front/session.h"
+
+namespace convene::front {
+
+inline constexpr std::size_t kLongestPmiMessage = 256 * limits::kKiB;
+
+// One rank's requests, in PMI's terms.
+class PmiRank {
+ public:
+  PmiRank(Connection& to, Proc proc) : connection(to), proc_(proc) {}
+
+  Rank rank() const { return proc_.rank; }
+  void join(PeerState state, core::Front front);
+  void finalize() { connection.core().finalize(proc_, front_); }
+  std::string attribute(const char* name);
+  wire::Reply put(std::string key, std::string_view value, Scope scope = Scope::global);
+  // Also answers the keys that PMI gives a meaning.
+  wire::Reply get(std::string_view key);
+
+  // These are answered later, with `purpose` as the tag of the response's ticket.
+  void barrier(std::uint32_t purpose);
+  void await_key(std::uint32_t purpose, std::string key);
+  void abort(std::uint32_t purpose, int code, std::string_view message);
+  template <class Request>
+  void ask_root(std::uint32_t purpose, const Request& request) {
+    connection.core().ask_root(proc_, ticket(purpose), request);
+  }
+
+  Connection& connection;
+
+ private:
+  core::Ticket ticket(std::uint32_t purpose) const { return {connection.id(), {.tag = purpose}}; }
+
+  Proc proc_;
+  core::Front front_ = core::Front::pmi1;
+};
+
+// Applies one of the MPI standard's info keys for spawning. Others are hints, and are ignored.
+void apply_spawn_info(wire::Program& program, std::string_view key, std::string_view value);
+
+std::unique_ptr<Session> make_pmi2_session(const PmiRank& rank);
+
+}  // namespace convene::front

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "common/base/ids.h"
+#include "common/wire/codec.h"
+
+namespace convene::net {
+
+// All that a new daemon needs to reach its tree. It comes on standard input, because arguments and
+// environments can be read by other users.
+struct Bootstrap {
+  Bytes secret;
+  HostIndex host = 0;  // 0: the daemon must say its name, and may be sent on to its parent
+  std::uint16_t port = 0;
+  std::vector<std::string> addresses;
+  Millis patience = 15000;
+
+  void fields(wire::Fields& f) {
+    f("secret", secret)("host", host)("port", port)("addresses", addresses)("patience", patience);
+  }
+  std::string to_line() const;
+};
+
+// Skips anything before the line. Throws Error if it does not come.
+Bootstrap read_bootstrap(int fd);
+
+}  // namespace convene::net

@@ -1,0 +1,235 @@
+#include "daemon/net/tree.h"
+
+#include "common/base/error.h"
+#include "common/base/log.h"
+#include "common/os/network.h"
+#include "daemon/net/remote_start.h"
+
+namespace convene::net {
+namespace {
+
+constexpr int kMostShellAttempts = 6;
+constexpr Millis kShellRetryDelay = 200;
+
+// A login, and then a connection back that may have to time out.
+Millis time_to_start(const wire::TreeSpec& tree) {
+  return tree.launcher == "ssh" ? 2 * tree.dead_after + 5000 : 2 * tree.dead_after + 60000;
+}
+
+double seconds(Millis millis) {
+  return static_cast<double>(millis) / 1000;
+}
+
+void dismiss(io::Loop& loop, std::shared_ptr<Link> link) {
+  if (!link) return;
+  link->close();
+  loop.discard(std::move(link));
+}
+
+}  // namespace
+
+Tree::Tree(io::Loop& loop, exec::Children& processes, Membership membership, Hooks hooks)
+    : loop_(loop),
+      processes_(processes),
+      hooks_(std::move(hooks)),
+      secret_(std::move(membership.secret)),
+      spec_(*hooks_.core().site().tree),
+      shape_(hooks_.core().site().shape),
+      parent_(std::move(membership.parent)) {
+  if (parent_) {
+    parent_->outlast_cuts_of(spec_.dead_after);
+    parent_->hand_over({[this](const wire::Frame& frame) { hooks_.core().on_frame(frame); },
+                        [this](const std::string& why) { lose_parent(why); }});
+    hooks_.on_reached(local_address(parent_->fd()));
+  }
+  if (shape_.branches().empty()) return;
+  Fd listener = membership.listener ? std::move(membership.listener) : listen_on_all_addresses();
+  if (!listener) fail_errno("cannot listen for other daemons");
+  gate_.emplace(loop, std::move(listener), secret_,
+                [this](const std::shared_ptr<Link>& link, wire::Hello hello) {
+                  on_arrival(link, std::move(hello));
+                });
+  addresses_ = own_addresses();
+  for (const core::TreeShape::Branch& branch : shape_.branches()) children_[branch.child];
+}
+
+Bootstrap Tree::bootstrap_for(HostIndex host) const {
+  return {Bytes(secret_), host, gate_ ? gate_->port() : std::uint16_t{0}, addresses_,
+          spec_.dead_after};
+}
+
+void Tree::start_children() {
+  if (spec_.launcher == "ssh") {
+    for (const auto& [host, child] : children_) start_shell(host);
+  } else if (spec_.launcher == "slurm" && shape_.is_root() && !children_.empty()) {
+    srun_ = std::make_unique<exec::Errand>(loop_, processes_,
+                                           srun_request(spec_, bootstrap_for(kRootHost)),
+                                           [this](const auto& outcome) { on_srun_exit(outcome); });
+  }
+}
+
+void Tree::start_shell(HostIndex host) {
+  log(LogLevel::info, "starting a daemon on {}", name_of(host));
+  children_.at(host).shell = std::make_unique<exec::Errand>(
+      loop_, processes_, ssh_request(spec_, bootstrap_for(host)),
+      [this, host](const auto& outcome) { on_shell_exit(host, outcome); });
+}
+
+// Once a child is up its link decides, since ssh's own connection may drop and do no harm.
+void Tree::on_shell_exit(HostIndex host, const exec::Errand::Outcome& outcome) {
+  Child& child = children_.at(host);
+  child.shell.reset();
+  if (child.state != Child::State::starting) return hooks_.on_child_gone();
+  if (ssh_is_worth_retrying(outcome) && ++child.attempts < kMostShellAttempts) {
+    child.retry = std::make_unique<io::Timer>(loop_, [this, host] { start_shell(host); });
+    return child.retry->start(kShellRetryDelay * child.attempts + host % 16 * 20);
+  }
+  lose(host, fmt::format("cannot start convened on {}: {}\n{}", name_of(host), outcome.describe(),
+                         ssh_advice(spec_, host, outcome)));
+}
+
+void Tree::on_srun_exit(const exec::Errand::Outcome& outcome) {
+  srun_.reset();
+  for (const auto& [host, child] : children_) {
+    if (child.state != Child::State::starting) continue;
+    lose(host, fmt::format("cannot start convened on {} with srun: {}", name_of(host),
+                           outcome.describe()));
+  }
+  hooks_.on_child_gone();
+}
+
+HostIndex Tree::host_named(std::string_view name) const {
+  const auto short_name = [](std::string_view full) { return full.substr(0, full.find('.')); };
+  HostIndex alike = kRootHost;
+  for (HostIndex host = shape_.self() + 1; host < shape_.branches().back().end; ++host) {
+    if (name_of(host) == name) return host;
+    if (short_name(name_of(host)) == short_name(name)) alike = host;
+  }
+  return alike;
+}
+
+void Tree::on_arrival(const std::shared_ptr<Link>& link, wire::Hello hello) {
+  const HostIndex host = hello.host != kRootHost ? hello.host : host_named(hello.name);
+  const core::TreeShape::Branch* branch = shape_.branch_of(host);
+  Child* child = branch != nullptr ? &children_.at(branch->child) : nullptr;
+  if (child == nullptr || child->state == Child::State::gone ||
+      (host == branch->child && child->state == Child::State::up)) {
+    link->send(wire::Frame{
+        {}, Bytes(wire::encode(wire::Reply{Status::denied, "no such host is expected"}))});
+    return link->close();
+  }
+  if (shape_.is_root() && !std::exchange(was_reached_, true))
+    hooks_.on_reached(local_address(link->fd()));
+  if (host == branch->child) return welcome(host, link, std::move(hello));
+  link->hand_over({[](const wire::Frame&) {}, [](const std::string&) {}});
+  child->callers.push_back(link);
+  if (child->state == Child::State::up) send_callers_on(*child);
+}
+
+void Tree::welcome(HostIndex host, const std::shared_ptr<Link>& link, wire::Hello hello) {
+  log(LogLevel::info, "{} has joined", name_of(host));
+  Child& child = children_.at(host);
+  child.state = Child::State::up;
+  child.link = link;
+  child.whereabouts = {hello.port, std::move(hello.addresses)};
+  link->outlast_cuts_of(spec_.dead_after);
+  link->hand_over({[this](const wire::Frame& frame) { hooks_.core().on_frame(frame); },
+                   [this, host](const std::string& why) { on_link_closed(host, why); }});
+  link->send(wire::Welcome{host, hooks_.core().site().tree_id, spec_});
+  for (const wire::Frame& frame : std::exchange(child.backlog, {})) link->send(frame);
+  send_callers_on(child);
+}
+
+void Tree::send_callers_on(Child& child) {
+  for (std::shared_ptr<Link>& caller : std::exchange(child.callers, {})) {
+    caller->send(child.whereabouts);
+    dismiss(loop_, std::move(caller));
+  }
+}
+
+void Tree::send(HostIndex hop, const wire::Frame& frame) {
+  const auto found = children_.find(hop);
+  if (found == children_.end()) {
+    if (parent_) parent_->send(frame);
+  } else if (found->second.link) {
+    found->second.link->send(frame);
+  } else if (found->second.state == Child::State::starting) {
+    found->second.backlog.push_back(frame);
+  }
+}
+
+void Tree::beat() {
+  const Millis interval = wire::Heartbeat::interval(spec_.dead_after);
+  const auto is_silent = [&](Link& link) {
+    return link.beat(spec_.dead_after) * interval > spec_.dead_after;
+  };
+  const auto silence = [&] {
+    return fmt::format("nothing has come from it for {:g} s", seconds(spec_.dead_after));
+  };
+  if (parent_ && is_silent(*parent_)) lose_parent(silence());
+  for (auto& [host, child] : children_) {
+    if (child.link && is_silent(*child.link)) {
+      lose(host,
+           fmt::format("lost {}: {}\nit is cut off, down or frozen; --dead-after sets the limit",
+                       name_of(host), silence()));
+    } else if (child.state == Child::State::starting &&
+               ++child.beats_starting * interval > time_to_start(spec_)) {
+      lose(host, fmt::format("cannot start convened on {}: it has not answered after {:g} s\n"
+                             "`convene doctor` checks each host; --dead-after allows more time",
+                             name_of(host), seconds(time_to_start(spec_))));
+    }
+  }
+}
+
+void Tree::on_link_closed(HostIndex host, const std::string& why) {
+  if (!closing_) return lose(host, fmt::format("lost the daemon on {}: {}", name_of(host), why));
+  // Its shell stays until the remote end has cleaned up.
+  Child& child = children_.at(host);
+  child.state = Child::State::gone;
+  dismiss(loop_, std::move(child.link));
+  hooks_.on_child_gone();
+}
+
+void Tree::lose(HostIndex host, std::string message) {
+  log(LogLevel::info, "{}", message);
+  drop(children_.at(host));
+  if (!closing_) hooks_.core().on_child_lost(host, std::move(message));
+  hooks_.on_child_gone();
+}
+
+void Tree::drop(Child& child) {
+  child.state = Child::State::gone;
+  child.shell.reset();
+  child.retry.reset();
+  child.backlog.clear();
+  dismiss(loop_, std::move(child.link));
+  for (std::shared_ptr<Link>& caller : std::exchange(child.callers, {}))
+    dismiss(loop_, std::move(caller));
+}
+
+void Tree::lose_parent(const std::string& why) {
+  dismiss(loop_, std::move(parent_));
+  hooks_.on_parent_lost(why);
+}
+
+void Tree::close(const RankSet& silent) {
+  closing_ = true;
+  for (auto& [host, child] : children_) {
+    if (child.state == Child::State::starting || silent.contains(host)) drop(child);
+  }
+  if (!silent.empty()) srun_.reset();
+}
+
+void Tree::drop_children() {
+  closing_ = true;
+  for (auto& [host, child] : children_) drop(child);
+  srun_.reset();
+}
+
+bool Tree::has_children() const {
+  return srun_ || std::any_of(children_.begin(), children_.end(), [](const auto& entry) {
+           return entry.second.link || entry.second.shell;
+         });
+}
+
+}  // namespace convene::net

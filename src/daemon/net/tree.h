@@ -1,0 +1,79 @@
+#pragma once
+
+#include "daemon/core/access.h"
+#include "daemon/exec/errand.h"
+#include "daemon/net/gate.h"
+#include "daemon/net/join.h"
+
+namespace convene::net {
+
+// This daemon's links to its parent and its children. It starts the children, carries frames
+// between them and the core, and tells the core when one is lost.
+class Tree {
+ public:
+  struct Hooks {
+    core::Access core;
+    std::function<void(const std::string& why)> on_parent_lost;
+    // The address at which another host has reached this one. Called once.
+    std::function<void(const std::string& address)> on_reached;
+    io::Callback on_child_gone;
+  };
+
+  Tree(io::Loop& loop, exec::Children& processes, Membership membership, Hooks hooks);
+
+  void start_children();
+  // With the manual launcher, what each daemon must be given.
+  std::string bootstrap_line() const { return bootstrap_for(kRootHost).to_line(); }
+  void send(HostIndex hop, const wire::Frame& frame);
+  // Call at the heartbeat's interval. Silence is counted in beats, not by the clock, so time in
+  // which this daemon did not run is not held against the others.
+  void beat();
+  // From now on children are expected to leave. Those that are silent, or not yet up, are dropped.
+  void close(const RankSet& silent);
+  void drop_children();
+  bool has_children() const;
+  bool is_flushed() const { return !parent_ || parent_->queued() == 0; }
+
+ private:
+  struct Child {
+    enum class State { starting, up, gone } state = State::starting;
+    std::unique_ptr<exec::Errand> shell;
+    std::unique_ptr<io::Timer> retry;
+    int attempts = 0;
+    std::uint32_t beats_starting = 0;
+    std::shared_ptr<Link> link;
+    std::vector<wire::Frame> backlog;  // until it is up; the limit on jobs bounds it
+    wire::Redirect whereabouts;
+    std::vector<std::shared_ptr<Link>> callers;  // its descendants, waiting to be sent on to it
+  };
+
+  Bootstrap bootstrap_for(HostIndex host) const;
+  void start_shell(HostIndex host);
+  void on_shell_exit(HostIndex host, const exec::Errand::Outcome& outcome);
+  void on_srun_exit(const exec::Errand::Outcome& outcome);
+  void on_arrival(const std::shared_ptr<Link>& link, wire::Hello hello);
+  HostIndex host_named(std::string_view name) const;
+  void welcome(HostIndex host, const std::shared_ptr<Link>& link, wire::Hello hello);
+  void send_callers_on(Child& child);
+  void on_link_closed(HostIndex host, const std::string& why);
+  void lose(HostIndex host, std::string message);
+  void drop(Child& child);
+  void lose_parent(const std::string& why);
+  const std::string& name_of(HostIndex host) const { return spec_.hosts[host].name; }
+
+  io::Loop& loop_;
+  exec::Children& processes_;
+  Hooks hooks_;
+  const std::string secret_;
+  const wire::TreeSpec& spec_;
+  const core::TreeShape& shape_;
+  bool was_reached_ = false;
+  std::vector<std::string> addresses_;
+  std::shared_ptr<Link> parent_;
+  std::optional<Gate> gate_;
+  std::map<HostIndex, Child> children_;
+  std::unique_ptr<exec::Errand> srun_;
+  bool closing_ = false;
+};
+
+}  // namespace convene::net
