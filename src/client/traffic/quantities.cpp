@@ -1,7 +1,7 @@
+// The launcher links this file, so it calls nothing in libm, which every start would then load.
 #include "client/traffic/quantities.h"
 
 #include <algorithm>
-#include <cmath>
 #include <span>
 
 #include "common/base/error.h"
@@ -42,8 +42,10 @@ std::optional<double> scaled(std::string_view text, std::span<const Unit> units)
 }
 
 std::optional<std::uint64_t> whole(std::optional<double> number) {
-  if (!number || std::abs(*number - std::round(*number)) > 1e-6) return std::nullopt;
-  return std::llround(*number);
+  constexpr double kSlack = 1e-6;
+  if (!number) return std::nullopt;
+  const auto rounded = static_cast<std::uint64_t>(*number + kSlack);
+  return *number - static_cast<double>(rounded) > kSlack ? std::nullopt : std::optional(rounded);
 }
 
 [[noreturn]] void refuse(std::string_view text, std::string_view wanted) {
@@ -153,7 +155,8 @@ std::string format_size(std::uint64_t bytes) {
 
 std::string format_figure(double value) {
   if (value <= 0) return "0";
-  const int decimals = std::clamp(2 - static_cast<int>(std::floor(std::log10(value))), 0, 6);
+  int decimals = 0;
+  for (double shifted = value; shifted < 100 && decimals < 6; shifted *= 10) ++decimals;
   return fmt::format("{:.{}f}", value, decimals);
 }
 
