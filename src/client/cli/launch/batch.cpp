@@ -33,6 +33,13 @@ std::string label_of(const RunOptions& options, const wire::Output& output,
                      output.stream == wire::Stream::out ? "out" : "err");
 }
 
+// A job must time out even if it cannot be explained. If the daemon is lost, the next wait says so.
+std::string try_to_explain(Control& control, JobNumber job) try {
+  return explain_job(control, job);
+} catch (const Error& error) {
+  return error.what();
+}
+
 }  // namespace
 
 Batch::Batch(const RunOptions& options, Tree& tree, JobOutput& output, JobInput& input)
@@ -90,7 +97,7 @@ void Batch::time_out(RunRecord& run) {
   if (run.job.state == wire::JobState::queued) {
     cause.message += ", while it waited for free slots";
   } else if (is_told_of(run)) {
-    cause.message += '\n' + explain_job(*tree_.control, run.job.number);
+    cause.message += '\n' + try_to_explain(*tree_.control, run.job.number);
   }
   if (is_array()) {
     tree_.control->send(wire::End{run.job.number, cause});
