@@ -56,10 +56,10 @@ std::string text_of(const Daemon& daemon, const Screen& screen) {
   if (daemon.state != "up") {
     return fmt::format("{} is {}\n", title, screen.paint(daemon.state, tone_of(daemon.state)));
   }
-  Table table({">FD", "KIND", "PEER", ">PID", "STATE", "AUTHENTICATION", ">QUEUED"});
+  Table table({">FD", "STATE", "PEER", ">PID", "AUTHENTICATION", ">QUEUED"});
   for (const wire::PeerReport& peer : daemon.report.peers) {
-    table.add({std::to_string(peer.fd), peer.kind, who_is(peer, daemon),
-               peer.pid != 0 ? std::to_string(peer.pid) : "", peer.state, peer.authentication,
+    table.add({std::to_string(peer.fd), peer.state, who_is(peer, daemon),
+               peer.pid != 0 ? std::to_string(peer.pid) : "", peer.authentication,
                format_bytes(peer.queued)});
   }
   return fmt::format("{} (pid {})\n{}", title, daemon.report.pid, table.render(screen));
@@ -69,7 +69,6 @@ Json json_of(const Daemon& daemon) {
   const auto peer = [&](const wire::PeerReport& each) {
     return Json::object(
         {{"fd", each.fd},
-         {"kind", each.kind},
          {"job", each.job != 0 ? Json(wire::job_id(daemon.tree, each.job)) : Json()},
          {"rank", each.rank != kNoRank ? Json(each.rank) : Json()},
          {"host", each.host.empty() ? Json() : Json(each.host)},

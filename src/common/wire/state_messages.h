@@ -96,16 +96,15 @@ struct KeysReport {
 
 struct PeerReport {
   std::int32_t fd = -1;
-  std::string kind;  // "rank", "pmi", "proxy", "control", "parent", "child" or "unknown"
   JobNumber job = 0;
   Rank rank = kNoRank;
   std::string host;  // of a parent or child
   std::int32_t pid = 0;
-  std::string state;
+  std::string state;  // a PeerState's name, or for a link "parent" or "child"
   std::string authentication;
   std::uint64_t queued = 0;  // bytes that wait to be sent to it
   void fields(Fields& f) {
-    f("fd", fd)("kind", kind)("job", job)("rank", rank)("host", host)("pid", pid);
+    f("fd", fd)("job", job)("rank", rank)("host", host)("pid", pid);
     f("state", state)("authentication", authentication)("queued", queued);
   }
 };

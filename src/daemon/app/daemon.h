@@ -26,6 +26,7 @@ class Daemon {
   io::Loop& loop() { return loop_; }
   exec::Children& children() { return children_; }
   const front::Peers& peers() const { return peers_; }
+  const net::Tree& tree() const { return tree_; }
   const exec::HostFacts& host() const { return host_; }
   // Those bound by this daemon's running ranks.
   RankSet busy_cpus() const;

@@ -2,18 +2,26 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/os/system.h"
 #include "daemon/app/daemon.h"
+#include "daemon/app/reports.h"
 #include "daemon/exec/binder.h"
 
 namespace convene::app {
 namespace {
 
 constexpr std::size_t kMostErrands = 64;
+// Less than the time after which a command calls a host silent.
+constexpr Millis kProcPatience = 1000;
 
 }  // namespace
 
 void Queries::answer(const wire::Query& query) try {
   if (query.topic == "bind") return answer_bind(query);
+  if (query.topic == wire::KeysReport::kTopic) return answer_keys(query);
+  if (query.topic == wire::PeersReport::kTopic) return answer_peers(query);
+  if (query.topic == wire::RanksReport::kTopic) return answer_ranks(query);
+  if (query.topic == wire::StacksReport::kTopic) return answer_stacks(query);
   fail("this daemon knows no topic '{}'", printable(query.topic));
 } catch (const Error& error) {
   reply(query, {}, error.what());
@@ -34,6 +42,56 @@ void Queries::answer_bind(const wire::Query& query) {
                            reply(query, std::move(result));
                            errands_.erase(errand);
                          });
+}
+
+// Here and below, a job that has not reached this host, or has left it, gets an empty report.
+void Queries::answer_keys(const wire::Query& query) {
+  const auto question = wire::decode<wire::KeysQuestion>(query.argument);
+  const core::Job* job = daemon_.core().find_job(query.job);
+  reply(query, job != nullptr ? Bytes(wire::encode(report_keys(*job, question))) : Bytes());
+}
+
+void Queries::answer_peers(const wire::Query& query) {
+  const auto report = report_peers(daemon_.core().site(), daemon_.peers(), daemon_.tree());
+  reply(query, Bytes(wire::encode(report)));
+}
+
+// A job in trouble may have made /proc block or used up the processes. The waits still tell much.
+void Queries::answer_ranks(const wire::Query& query) {
+  const Bytes ranks = ranks_known_to_core(query.job);
+  if (ranks.empty() || errands_.size() >= kMostErrands) return reply(query, ranks);
+  inspect(query, ranks, kProcPatience, [this, query, ranks](exec::Errand::Outcome outcome) {
+    reply(query, outcome.succeeded() ? Bytes(std::move(outcome.output)) : ranks);
+  });
+}
+
+void Queries::answer_stacks(const wire::Query& query) {
+  if (errands_.size() >= kMostErrands) fail("too many queries are under way");
+  inspect(query, ranks_known_to_core(query.job), wire::StacksReport::kPatience + kProcPatience,
+          [this, query](exec::Errand::Outcome outcome) {
+            if (outcome.succeeded()) return reply(query, Bytes(std::move(outcome.output)));
+            reply(query, {}, "cannot gather stacks: " + outcome.describe());
+          });
+}
+
+Bytes Queries::ranks_known_to_core(JobNumber number) {
+  core::Node& node = daemon_.core();
+  const core::Job* job = node.find_job(number);
+  return job != nullptr ? Bytes(wire::encode(report_ranks(node, *job))) : Bytes();
+}
+
+void Queries::inspect(const wire::Query& query, const Bytes& ranks, Millis timeout,
+                      std::function<void(exec::Errand::Outcome)> on_done) {
+  exec::Errand::Request request{.argv = {path_of_program("convene-inspect"), query.topic},
+                                .input = std::string(ranks.view()),
+                                .timeout = timeout};
+  const auto errand = errands_.emplace(errands_.end());
+  *errand = std::make_unique<exec::Errand>(
+      daemon_.loop(), daemon_.children(), std::move(request),
+      [this, errand, on_done = std::move(on_done)](exec::Errand::Outcome outcome) {
+        on_done(std::move(outcome));
+        errands_.erase(errand);
+      });
 }
 
 }  // namespace convene::app

@@ -20,6 +20,13 @@ class Queries {
  private:
   void reply(const wire::Query& query, Bytes body, std::string error = {});
   void answer_bind(const wire::Query& query);
+  void answer_keys(const wire::Query& query);
+  void answer_peers(const wire::Query& query);
+  void answer_ranks(const wire::Query& query);
+  void answer_stacks(const wire::Query& query);
+  Bytes ranks_known_to_core(JobNumber number);
+  void inspect(const wire::Query& query, const Bytes& ranks, Millis timeout,
+               std::function<void(exec::Errand::Outcome)> on_done);
 
   Daemon& daemon_;
   std::list<std::unique_ptr<exec::Errand>> errands_;

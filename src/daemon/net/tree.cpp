@@ -226,6 +226,15 @@ void Tree::drop_children() {
   srun_.reset();
 }
 
+std::vector<std::pair<HostIndex, const Link*>> Tree::links() const {
+  std::vector<std::pair<HostIndex, const Link*>> all;
+  if (parent_) all.emplace_back(shape_.parent(), parent_.get());
+  for (const auto& [host, child] : children_) {
+    if (child.link) all.emplace_back(host, child.link.get());
+  }
+  return all;
+}
+
 bool Tree::has_children() const {
   return srun_ || std::any_of(children_.begin(), children_.end(), [](const auto& entry) {
            return entry.second.link || entry.second.shell;

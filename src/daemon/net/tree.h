@@ -33,6 +33,8 @@ class Tree {
   void drop_children();
   bool has_children() const;
   bool is_flushed() const { return !parent_ || parent_->queued() == 0; }
+  // The parent's and the children's, with the host at the other end.
+  std::vector<std::pair<HostIndex, const Link*>> links() const;
 
  private:
   struct Child {
