@@ -88,7 +88,7 @@ TEST(several_faults_are_named_apart) {
   });
   ASSERT_TEXT(cluster.blame(), "n3 n6 n0-n1");
   ASSERT_TEXT(cluster.diagnosis().bad_links[0].reason,
-              "low bandwidth from n1 to n0: 100 MB/s, where the median is 1000");
+              "low bandwidth from n1 to n0: 100 MB/s, where the typical figure is 1000");
   ASSERT_TEXT(Cluster(3, [](Pair) { return kDead; }).blame(), "n0 n1 n2");
 }
 

@@ -48,9 +48,10 @@ std::map<Follower, Record> records_of(const Worst& pairs) {
 
 std::string symptom_of(const Link& link, const Typical& typical, const Thresholds& thresholds) {
   const auto compare = [](double value, std::string_view unit, bool past_limit, double limit,
-                          double median) {
+                          double usual) {
     return fmt::format("{} {}, where the {} is {}", format_figure(value), unit,
-                       past_limit ? "limit" : "median", format_figure(past_limit ? limit : median));
+                       past_limit ? "limit" : "typical figure",
+                       format_figure(past_limit ? limit : usual));
   };
   if (link.verdict == Verdict::low_bandwidth) {
     const double least = thresholds.min_mb_per_s;

@@ -77,10 +77,10 @@ std::vector<std::string> check_warnings(const Diagnosis& diagnosis, const Roster
 std::string check_text(const Diagnosis& diagnosis, const Roster& roster, const Display& display) {
   std::string text = fmt::format("Transport: {}\n", transports_of(diagnosis.links));
   if (!diagnosis.links.empty()) {
-    text += fmt::format("\nRound trip in us, from row to column; median {}\n{}",
+    text += fmt::format("\nRound trip in us, from row to column; typically {}\n{}",
                         format_figure(diagnosis.typical.latency_us),
                         heat_map(Metric::latency, diagnosis, roster, display));
-    text += fmt::format("\nBandwidth in MB/s, from row to column; median {}\n{}",
+    text += fmt::format("\nBandwidth in MB/s, from row to column; typically {}\n{}",
                         format_figure(diagnosis.typical.mb_per_s),
                         heat_map(Metric::bandwidth, diagnosis, roster, display));
   }

@@ -82,8 +82,8 @@ std::string check_json(const Diagnosis& diagnosis, const Roster& roster) {
       .set("bad_hosts", Json::array(diagnosis.bad_hosts, bad_host))
       .set("bad_links", Json::array(diagnosis.bad_links, bad_link))
       .set("warnings", Json::array(check_warnings(diagnosis, roster)))
-      .set("median", Json::object({{"latency_us", figure(diagnosis.typical.latency_us)},
-                                   {"mb_per_s", figure(diagnosis.typical.mb_per_s)}}))
+      .set("typical", Json::object({{"latency_us", figure(diagnosis.typical.latency_us)},
+                                    {"mb_per_s", figure(diagnosis.typical.mb_per_s)}}))
       .set("pairs", Json::array(diagnosis.links, pair))
       .dump();
 }
