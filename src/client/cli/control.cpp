@@ -12,6 +12,7 @@ namespace convene {
 namespace {
 
 constexpr Millis kClosePatience = 5000;
+constexpr Millis kFrozenPatience = 500;  // by then its warden has killed a daemon that is frozen
 
 bool has_passed(Millis deadline) {
   return deadline != kForever && monotonic_millis() >= deadline;
@@ -155,7 +156,7 @@ void Control::close_tree() noexcept {
   } catch (const std::exception&) {
     closed = has_hung_up();  // it has gone, which is what was asked
   }
-  reap_root_daemon(std::exchange(daemon_, 0), closed ? kClosePatience : 0);
+  reap_root_daemon(std::exchange(daemon_, 0), closed ? kClosePatience : kFrozenPatience);
 }
 
 }  // namespace convene

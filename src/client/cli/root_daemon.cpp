@@ -11,26 +11,6 @@
 #include "common/os/system.h"
 
 namespace convene {
-namespace {
-
-constexpr Millis kKillPatience = 1000;
-
-bool reap_within(pid_t child, Millis patience) {
-  sigset_t ended, before;
-  sigemptyset(&ended);
-  sigaddset(&ended, SIGCHLD);
-  pthread_sigmask(SIG_BLOCK, &ended, &before);
-  const Millis deadline = monotonic_millis() + patience;
-  bool reaped = false;
-  while (!(reaped = waitpid(child, nullptr, WNOHANG) != 0) && monotonic_millis() < deadline) {
-    constexpr timespec kSlice{0, 20'000'000};  // in case SIGCHLD is ignored
-    sigtimedwait(&ended, nullptr, &kSlice);
-  }
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return reaped;
-}
-
-}  // namespace
 
 pid_t start_root_daemon(const Fd& control_socket, bool stays) {
   posix_spawn_file_actions_t actions;
@@ -59,9 +39,16 @@ pid_t start_root_daemon(const Fd& control_socket, bool stays) {
 }
 
 void reap_root_daemon(pid_t daemon, Millis patience) {
-  if (reap_within(daemon, patience)) return;
-  kill(daemon, SIGKILL);
-  reap_within(daemon, kKillPatience);
+  sigset_t ended, before;
+  sigemptyset(&ended);
+  sigaddset(&ended, SIGCHLD);
+  pthread_sigmask(SIG_BLOCK, &ended, &before);
+  const Deadline deadline(patience);
+  while (waitpid(daemon, nullptr, WNOHANG) == 0 && !deadline.passed()) {
+    constexpr timespec kSlice{0, 20'000'000};  // in case SIGCHLD is ignored
+    sigtimedwait(&ended, nullptr, &kSlice);
+  }
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 }  // namespace convene

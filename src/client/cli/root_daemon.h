@@ -10,7 +10,7 @@ namespace convene {
 
 // One that `stays` after this command gets none of its descriptors, so that it holds no pipe open.
 pid_t start_root_daemon(const Fd& control_socket, bool stays);
-// Kills it if it has not ended in time; its warden then cleans up.
+// That process is the daemon's warden, and ends last. It is never killed, because it cleans up.
 void reap_root_daemon(pid_t daemon, Millis patience);
 
 }  // namespace convene
