@@ -3,8 +3,9 @@ ARFLAGS = cr
 
 AM_CPPFLAGS = -I$(srcdir)/src -I$(srcdir)/include -D_GNU_SOURCE \
   $(EVENT_CFLAGS) $(SODIUM_CFLAGS) $(FMT_CFLAGS) $(JSON_CFLAGS)
-AM_CXXFLAGS = -std=c++20 -pthread -fPIC -fvisibility=hidden -ffunction-sections -fdata-sections \
-  -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(WERROR) $(SANITIZE)
+AM_CXXFLAGS = $(language_flags) $(pch_flags)
+language_flags = -std=c++20 -pthread -fPIC -fvisibility=hidden -ffunction-sections \
+  -fdata-sections -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(WERROR) $(SANITIZE)
 AM_CFLAGS = -pthread -Wall -Wextra $(WERROR) $(SANITIZE)
 AM_LDFLAGS = -pthread -Wl,--gc-sections -Wl,--as-needed
 
@@ -24,6 +25,15 @@ EXTRA_DIST =
 CLEANFILES =
 TESTS =
 unit_test_sources =
+
+if PCH
+pch_flags = -include precompiled.h -fpch-preprocess
+BUILT_SOURCES = precompiled.h.gch
+CLEANFILES += precompiled.h precompiled.h.gch
+precompiled.h.gch: src/precompiled.h
+	$(AM_V_GEN)cp -f $(srcdir)/src/precompiled.h precompiled.h && $(CXX) $(DEFS) $(AM_CPPFLAGS) \
+	  $(CPPFLAGS) $(language_flags) $(CXXFLAGS) -x c++-header -c precompiled.h -o $@
+endif
 
 include src/common/local.mk
 include src/common/hosts/local.mk

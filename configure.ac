@@ -29,6 +29,10 @@ CONVENE_OPTIONAL([check], [CHECK], [check], [the unit tests])
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
+AC_ARG_ENABLE([pch],
+  [AS_HELP_STRING([--enable-pch], [precompile the standard headers, for a quicker build with GCC])])
+AM_CONDITIONAL([PCH], [test "$enable_pch" = yes])
+
 AC_ARG_ENABLE([sanitizers],
   [AS_HELP_STRING([--enable-sanitizers=LIST], [build with -fsanitize=LIST, such as address,undefined])])
 AS_IF([test -n "$enable_sanitizers" && test "$enable_sanitizers" != no],
