@@ -9,7 +9,7 @@ import harness
 from harness import CONVENE, HOST_LIST, PREFIX, execute, run, succeeds
 
 UCX_PEER = harness.PEERS / "ucx"
-RANK_CASES = ["transport", "bytes", "caller_drives", "scatter", "atomics", "bounds",
+RANK_CASES = ["transport", "bytes", "caller_drives", "sealed", "scatter", "atomics", "bounds",
               "many_threads", "one_flush_per_batch", "connect_all", "calls", "withdraw",
               "remove_in_flight", "sleeps_when_idle"]
 SERVER_CASES = ["messages", "allocator", "failures_harm_no_others", "bounded_queues",

@@ -1,5 +1,5 @@
 #include "client/fabric/cipher.h"
-#include "client/fabric/url.h"
+#include "client/fabric/contact.h"
 #include "unit.h"
 
 using namespace convene::fabric;
@@ -24,7 +24,7 @@ struct Ends {
     client.seal(frame, buffer_of(body));
   }
   Cipher client, server;
-  Frame frame{Kind::kCall, 7, 8, 9, 10, 5, 0, {2, 3}};
+  Frame frame{Kind::kCall, 7, 8, 9, 10, 5, 0, 11, {2, 3}};
   std::string body = "hello";
 };
 
@@ -47,6 +47,30 @@ TEST(a_bad_url_names_its_fault) {
   for (const char* url : {"a:", "a:65536", "a:-1", "a:1-", "a:http", "a:80/path"}) {
     ASSERT_FAILS(parsed(url), "a port is from 0 to 65535");
   }
+}
+
+TEST(ranks_that_share_only_tcp_meet_on_their_common_network) {
+  const Interface loopback{"lo", 0x7f000001, 0xff000000}, bridge{"docker0", 0xac110001, 0xffff0000};
+  const auto host = [&](const char* name, uint32_t number, bool rdma = false) {
+    const Interface routed{"eth0", 0xc0a80001 + (number << 8), 0xffffff00};
+    const Interface common{"eth1", 0x0a000000 + number, 0xffffff00};
+    return Contact::decode(
+        Contact{name, {true, rdma, {loopback, bridge, routed, common}}, {{"w", 9}}}.encode());
+  };
+  const auto route = [](const Contact& from, const Contact& to) {
+    const auto socket = socket_route(from, to, to.workers[0].port);
+    return socket ? socket->url() : "by address";
+  };
+  Contact a = host("a", 1), b = host("b", 2);
+  ASSERT_TEXT(route(a, b), "ucx://10.0.0.2:9");
+  ASSERT_TEXT(route(host("a", 1, true), b), "ucx://10.0.0.2:9");
+  ASSERT_TEXT(route(host("a", 1, true), host("b", 2, true)), "by address");
+  ASSERT_TEXT(route(a, a), "by address");
+  ASSERT_TEXT(route(a, host("alias of a", 1)), "by address");
+  b.transports.tcp.pop_back();
+  ASSERT_TEXT(route(a, b), "ucx://192.168.2.1:9");
+  a.transports.shared_memory = false;
+  ASSERT_TEXT(route(a, a), "ucx://127.0.0.1:9");
 }
 
 TEST(a_frame_survives_and_no_prefix_of_it_decodes) {

@@ -25,16 +25,15 @@ OperationPtr make_ping(convene_peer_t peer, int milliseconds) {
 
 void await(Operation& op) {
   op.pool->wait(op);
-  if (op.failure) throw Failure(*op.failure);
+  // A copy would share its text with the worker, under a count that ThreadSanitizer cannot see.
+  if (op.failure) throw Failure(op.failure->status(), "{}", op.failure->what());
 }
 
 Fabric::Fabric(convene_t* client, const convene_fabric_options_t& options)
     : core_(client, options), pool_(core_) {
-  std::vector<std::string> addresses;
-  for (size_t index = 0; index < pool_.size(); ++index) {
-    addresses.push_back(pool_[index].ucx().address());
-  }
-  core_.job.announce(addresses);
+  std::vector<Contact::Worker> workers;
+  for (size_t index = 0; index < pool_.size(); ++index) workers.push_back(pool_[index].contact());
+  core_.job.announce(core_.context.transports(), std::move(workers));
   pool_.start_threads();
 }
 
@@ -89,12 +88,7 @@ OperationPtr Fabric::ping(convene_peer_t peer, int milliseconds) {
 
 void* Fabric::add_region(std::string_view name, const Buffer& memory) {
   void* data = core_.regions.add(name, memory);
-  for (size_t index = 0; index < pool_.size(); ++index) {
-    pool_[index].post([worker = &pool_[index]] {
-      for (const auto& link : worker->links())
-        link->guarded([&] { link->service().retry_lookups(); });
-    });
-  }
+  pool_.post_to_links([](Link& link) { link.service().retry_lookups(); });
   return data;
 }
 
@@ -103,12 +97,13 @@ void Fabric::remove_region(std::string_view name) {
   const uint32_t id = core_.regions.hide(name);
   // A peer that does not give its key back loses its link, so there is no failure to report.
   pool_.run_on_links([id](Link& link) -> OperationPtr {
-    if (!link.service().take_back(id)) return nullptr;
+    if (!link.service().has_granted(id)) return nullptr;
     auto op = std::make_shared<Operation>(Verb::kRevoke, link.peer());
     op->code = id;
     return op;
   });
   core_.regions.erase(id);
+  pool_.post_to_links([id](Link& link) { link.service().forget(id); });
 }
 
 void Fabric::listen(const convene_listen_options_t& options) {

@@ -29,6 +29,7 @@ char* Frame::encode(char* to) const {
   to = store(to, code);
   for (uint64_t field : {id, link, sequence}) to = store(to, field);
   for (uint32_t field : {total, offset}) to = store(to, field);
+  to = store(to, position);
   for (uint32_t piece : pieces) to = store(to, piece);
   return tag ? std::copy(tag->begin(), tag->end(), to) : to;
 }
@@ -47,6 +48,7 @@ Frame Frame::decode(std::string_view header) {
   frame.sequence = reader.u64();
   frame.total = reader.u32();
   frame.offset = reader.u32();
+  frame.position = reader.u64();
   for (uint32_t& piece : frame.pieces) piece = reader.u32();
   if (sealed) std::memcpy(frame.tag.emplace().data(), reader.take(sizeof(Tag)).data(), sizeof(Tag));
   return frame;

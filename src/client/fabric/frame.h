@@ -24,6 +24,8 @@ enum class Kind : uint8_t {
   kSend,
   kPing,
   kLookup,
+  kPut,
+  kGet,
   kWrite,
   kAtomic,
   kRevoke,
@@ -33,7 +35,8 @@ using Tag = std::array<unsigned char, 16>;
 
 // The header of one fragment of a message.
 struct Frame {
-  static constexpr size_t kMaxSize = 40 + 4 * CONVENE_MAX_PIECES + sizeof(Tag);
+  static constexpr size_t kFixedSize = 48;
+  static constexpr size_t kMaxSize = kFixedSize + 4 * CONVENE_MAX_PIECES + sizeof(Tag);
 
   Kind kind{};
   uint32_t code = 0;             // a function, a region or a negated status
@@ -42,10 +45,12 @@ struct Frame {
   uint64_t sequence = 0;         // counts the sender's messages on the link
   uint32_t total = 0;            // bytes in the message
   uint32_t offset = 0;           // of this fragment
+  uint64_t position = 0;         // in a region
   std::vector<uint32_t> pieces;  // their sizes, if there are several
   std::optional<Tag> tag;        // if the message is sealed
+  bool names_sender = false;     // not a field: asks UCX to tell the receiver its endpoint
 
-  size_t size() const { return 40 + 4 * pieces.size() + (tag ? sizeof(Tag) : 0); }
+  size_t size() const { return kFixedSize + 4 * pieces.size() + (tag ? sizeof(Tag) : 0); }
   char* encode(char* to) const;
   static Frame decode(std::string_view header);
 };

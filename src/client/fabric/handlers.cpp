@@ -17,6 +17,12 @@ bool lies_within(const Buffer& part, const Buffer& whole) {
 
 }  // namespace
 
+void check_sealable(Pieces pieces, const Settings& settings) {
+  if (!settings.secret.empty() && !on_host(pieces)) {
+    throw Failure(CONVENE_ERR_UNSUPPORTED, "only host memory can be encrypted");
+  }
+}
+
 void check_message(Pieces pieces, const UcxContext& context, const Settings& settings) {
   if (pieces.size() > CONVENE_MAX_PIECES) {
     throw Failure(CONVENE_ERR_LIMIT, "a message has {} pieces; the most is {}", pieces.size(),
@@ -27,9 +33,7 @@ void check_message(Pieces pieces, const UcxContext& context, const Settings& set
                   total_size(pieces));
   }
   context.check(pieces);
-  if (!settings.secret.empty() && !on_host(pieces)) {
-    throw Failure(CONVENE_ERR_UNSUPPORTED, "only host memory can be encrypted");
-  }
+  check_sealable(pieces, settings);
 }
 
 void Call::run() {

@@ -10,6 +10,8 @@
 
 namespace convene::fabric {
 
+// Throws if there is a secret, and the pieces are not in host memory.
+void check_sealable(Pieces pieces, const Settings& settings);
 // Throws unless the pieces can be a request or a reply.
 void check_message(Pieces pieces, const UcxContext& context, const Settings& settings);
 

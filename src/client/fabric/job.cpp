@@ -3,8 +3,6 @@
 #include <map>
 #include <utility>
 
-#include "client/fabric/frame.h"
-
 namespace convene::fabric {
 namespace {
 
@@ -36,15 +34,14 @@ Job::~Job() {
   if (follower_.joinable()) follower_.join();
 }
 
-void Job::announce(const std::vector<std::string>& worker_addresses) {
+void Job::announce(Transports transports, std::vector<Contact::Worker> workers) {
   if (client_ == nullptr) return;
   const char* host = nullptr;
   check(convene_attribute(client_, rank(), "host", &host), "learn this rank's host");
-  Writer card;
-  card.u32(kWireVersion).text(host).u32(static_cast<uint32_t>(worker_addresses.size()));
-  for (const std::string& address : worker_addresses) card.text(address);
+  contact_ = {host, std::move(transports), std::move(workers)};
+  const std::string card = contact_.encode();
   key_ = next_key(key_);
-  check(convene_put(client_, CONVENE_GLOBAL, key_.c_str(), card.view().data(), card.view().size()),
+  check(convene_put(client_, CONVENE_GLOBAL, key_.c_str(), card.data(), card.size()),
         "publish the fabric's address");
   check(convene_commit(client_), "publish the fabric's address");
 }
@@ -55,7 +52,7 @@ Job::Inquiry Job::locate(uint32_t rank) {
   return {request, convene_request_free};
 }
 
-std::optional<Job::Location> Job::answer(const Inquiry& inquiry) const {
+std::optional<Contact> Job::answer(const Inquiry& inquiry) const {
   const int status = convene_wait(inquiry.get(), 0);
   if (status == CONVENE_ERR_TIMEOUT) return std::nullopt;
   if (status == CONVENE_ERR_NOT_FOUND || status == CONVENE_ERR_RANK_GONE) {
@@ -65,15 +62,7 @@ std::optional<Job::Location> Job::answer(const Inquiry& inquiry) const {
   const void* value = nullptr;
   size_t size = 0;
   check(convene_request_value(inquiry.get(), &value, &size), "get its address");
-
-  Reader card({static_cast<const char*>(value), size});
-  if (card.u32() != kWireVersion) {
-    throw Failure(CONVENE_ERR_PROTOCOL, "it uses another version of libconvene-fabric");
-  }
-  Location location{.host = std::string(card.text())};
-  for (uint32_t skip = rank() % std::max(card.u32(), 1U); skip > 0; --skip) card.text();
-  location.address = card.text();
-  return location;
+  return Contact::decode({static_cast<const char*>(value), size});
 }
 
 bool Job::is_dead(uint32_t rank) {

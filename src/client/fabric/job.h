@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "client/fabric/contact.h"
 #include "client/fabric/settings.h"
 
 namespace convene::fabric {
@@ -12,9 +13,6 @@ namespace convene::fabric {
 // What the fabric learns from the daemon: where ranks are, and which are dead.
 class Job {
  public:
-  struct Location {
-    std::string host, address;
-  };
   using Inquiry = std::unique_ptr<convene_request_t, decltype(&convene_request_free)>;
 
   // A null client makes a job of no ranks.
@@ -24,10 +22,11 @@ class Job {
   uint32_t rank() const { return client_ ? convene_rank(client_) : CONVENE_NO_RANK; }
   uint32_t size() const { return client_ ? convene_size(client_) : 0; }
 
-  void announce(const std::vector<std::string>& worker_addresses);
+  void announce(Transports transports, std::vector<Contact::Worker> workers);
+  const Contact& contact() const { return contact_; }
   Inquiry locate(uint32_t rank);
-  // The worker of that rank which serves this one, once the rank has announced it.
-  std::optional<Location> answer(const Inquiry& inquiry) const;
+  // Nothing, until the rank has announced itself.
+  std::optional<Contact> answer(const Inquiry& inquiry) const;
 
   // By the daemon's latest account. Never waits: if that is old, a thread asks for a new one.
   bool is_dead(uint32_t rank);
@@ -43,6 +42,7 @@ class Job {
 
   convene_t* client_;
   std::string key_;
+  Contact contact_;
   std::mutex mutex_;
   std::vector<uint32_t> dead_;
   Nanos next_inquest_ = 0;  // kNever while one is under way

@@ -63,7 +63,7 @@ void Link::start_waiting() {
 
 void Link::start_request(const OperationPtr& op) {
   if (op->is_remote_memory()) return memory_.start(op);
-  Frame frame{kind_of(op->verb), op->code, next_request_++};
+  Frame frame{kind_of(op->verb), op->code};
   if (op->pieces.size() > 1) {
     for (const Buffer& piece : op->pieces)
       frame.pieces.push_back(static_cast<uint32_t>(piece.size));
@@ -72,7 +72,7 @@ void Link::start_request(const OperationPtr& op) {
   const size_t calls = needs_handler(*op);
   window_calls_ += calls;
   window_bytes_ += op->size;
-  asked_[frame.id] = [this, op, calls](Message* reply, const Failure* failure) {
+  const auto on_answer = [this, op, calls](Message* reply, const Failure* failure) {
     window_calls_ -= calls;
     window_bytes_ -= op->size;
     if (reply != nullptr && !op->settled) op->reply = std::move(reply->storage);
@@ -81,13 +81,13 @@ void Link::start_request(const OperationPtr& op) {
   };
   ++op->holds;
   worker_.count(&Counters::bytes_sent, op->size);
-  send(std::move(frame), op->pieces, [this, op] { release(op); });
+  send(await_answer(std::move(frame), on_answer), op->pieces, [this, op] { release(op); });
 }
 
-void Link::ask(Frame frame, std::string_view body, Answer answer) {
-  frame.id = next_request_++;
-  asked_[frame.id] = std::move(answer);
-  send(std::move(frame), body);
+Frame Link::await_answer(Frame request, Answer answer, const Buffer& into) {
+  request.id = next_request_++;
+  asked_[request.id] = {std::move(answer), into};
+  return request;
 }
 
 bool Link::admit(Message& message) {
@@ -96,7 +96,14 @@ bool Link::admit(Message& message) {
   if (frame.total > (state_ == State::kOpen ? CONVENE_MAX_MESSAGE : kLongestGreeting)) {
     throw Failure(CONVENE_ERR_PROTOCOL, "it sent a message of {} bytes", frame.total);
   }
-  return frame.kind != Kind::kReply || asked_.contains(frame.id);
+  if (frame.kind != Kind::kReply) return true;
+  const auto asked = asked_.find(frame.id);
+  if (asked == asked_.end()) return false;
+  if (const Buffer& into = asked->second.into; into.data != nullptr && frame.code == 0) {
+    if (frame.total != into.size) throw Failure(CONVENE_ERR_PROTOCOL, "it answered a get wrongly");
+    message.body = into;
+  }
+  return true;
 }
 
 void Link::deliver(const MessagePtr& message) {
@@ -116,7 +123,7 @@ void Link::on_reply(Message& reply) {
 }
 
 void Link::answer(uint64_t id, Message* reply, const Failure* failure) {
-  if (const auto asked = asked_.extract(id)) asked.mapped()(reply, failure);
+  if (const auto asked = asked_.extract(id)) asked.mapped().answer(reply, failure);
 }
 
 void Link::settle(const OperationPtr& op, const Failure* failure) {
@@ -150,11 +157,11 @@ void Link::touch() {
 }
 
 void Link::end_batch() {
-  touched_ = false;
   guarded([this] {
     memory_.end_batch();
     service_.end_batch();
   });
+  touched_ = false;
 }
 
 Nanos Link::expire(Nanos time) {

@@ -12,7 +12,8 @@ namespace convene::fabric {
 
 class Worker;
 
-// A client that a listener has let in, up to its handshake.
+// Someone whom a listener has let in, up to the handshake. A worker's own listener, which is for
+// ranks, leaves it empty.
 struct Admission {
   std::string address;
   // Runs the server's hook. Returns the session, whose end runs the other hook.
@@ -33,7 +34,10 @@ class Link : public Channel {
   convene_peer_t peer() const { return peer_; }
   bool is_initiator() const { return initiator_; }
   bool is_rank() const { return peer_ < CONVENE_FIRST_CONNECTION; }
-  bool is_open() const { return state_ == State::kOpen && !failed(); }
+  bool was_opened() const { return state_ == State::kOpen; }
+  bool is_open() const { return was_opened() && !failed(); }
+  // Whether the endpoint was made from a worker's address, not through a listener.
+  bool is_by_address() const { return by_address_; }
   const std::string& host() const { return host_; }
   const convene_path_t& path();
   Service& service() { return service_; }
@@ -50,7 +54,13 @@ class Link : public Channel {
   // Gives an operation its outcome. It finishes once every hold on its memory is released.
   void settle(const OperationPtr& op, const Failure* failure = nullptr);
   void release(const OperationPtr& op);
-  void ask(Frame frame, std::string_view body, Answer answer);
+  // Numbers a request. Its reply is received `into` the given memory, if any, which it must fill.
+  Frame await_answer(Frame request, Answer answer, const Buffer& into = {});
+  void ask(Frame request, std::string_view body, Answer answer) {
+    send(await_answer(std::move(request), std::move(answer)), body);
+  }
+  // The failure with the peer's name before it.
+  Failure named(const Failure& failure) const;
 
   // Asks for `end_batch` before the turn is over.
   void touch();
@@ -69,13 +79,20 @@ class Link : public Channel {
  private:
   enum class State { kLocating, kGreeting, kConfirming, kOpen, kRefused };
 
+  struct Asked {
+    Answer answer;
+    Buffer into;
+  };
+
   bool admit(Message& message) override;
   void deliver(const MessagePtr& message) override;
   void on_failure(const Failure& failure) override;
 
   void connect(const ucp_ep_params_t& params);
   void connect_to_worker(std::string_view address);
-  void greet();
+  void connect_to_socket(const SocketAddress& address);
+  void reach(const Contact& contact);
+  void greet(std::string_view worker_address);
   void shake_hands(const Message& message);
   void on_hello(const Message& hello);
   void on_welcome(const Message& welcome);
@@ -89,13 +106,13 @@ class Link : public Channel {
   void answer(uint64_t id, Message* reply, const Failure* failure);
   void time_out(const OperationPtr& op, Nanos time);
   void finish(const OperationPtr& op);
-  Failure named(const Failure& failure) const;
 
   Worker& worker_;
   Core& core_;
   const uint64_t id_;
-  const convene_peer_t peer_;  // CONVENE_NO_RANK for a client
+  convene_peer_t peer_;  // CONVENE_NO_RANK for a client
   const bool initiator_;
+  bool by_address_ = false;
   State state_ = State::kGreeting;
   std::string host_;
   std::optional<convene_path_t> path_;
@@ -104,7 +121,7 @@ class Link : public Channel {
 
   std::list<OperationPtr> operations_;  // all that are unfinished
   std::deque<OperationPtr> waiting_;    // for the handshake, or for room in the window
-  std::unordered_map<uint64_t, Answer> asked_;
+  std::unordered_map<uint64_t, Asked> asked_;
   uint64_t next_request_ = 1;
   size_t window_bytes_ = 0, window_calls_ = 0, peer_depth_ = 1;
 

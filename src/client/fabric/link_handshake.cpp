@@ -15,22 +15,28 @@ void Link::dial() {
   }
   const Servers::Server& server = *core_.servers.find(peer_);
   host_ = server.host;
-  connect({.field_mask = UCP_EP_PARAM_FIELD_FLAGS | UCP_EP_PARAM_FIELD_SOCK_ADDR,
-           .flags = UCP_EP_PARAMS_FLAGS_CLIENT_SERVER,
-           .sockaddr = {server.address.get(), server.address.size()}});
-  greet();
+  connect_to_socket(server.address);
+  greet("");
 }
 
 bool Link::keep_locating() {
   guarded([this] {
-    const auto location = inquiry_ ? core_.job.answer(inquiry_) : std::nullopt;
-    if (!location) return;
-    inquiry_.reset();
-    host_ = location->host;
-    connect_to_worker(location->address);
-    greet();
+    if (const auto contact = inquiry_ ? core_.job.answer(inquiry_) : std::nullopt) reach(*contact);
   });
   return inquiry_ != nullptr && !failed();
+}
+
+void Link::reach(const Contact& contact) {
+  inquiry_.reset();
+  host_ = contact.host;
+  const Contact::Worker& worker = contact.workers[core_.job.rank() % contact.workers.size()];
+  if (const auto socket = socket_route(core_.job.contact(), contact, worker.port)) {
+    connect_to_socket(*socket);
+    greet(worker.address);  // shows whom we mean: the port may have passed to another process
+  } else {
+    connect_to_worker(worker.address);
+    greet(ucx_.address());  // for the way back
+  }
 }
 
 void Link::accept(ucp_conn_request_h request, Admission admission) {
@@ -44,17 +50,25 @@ void Link::connect(const ucp_ep_params_t& params) {
 }
 
 void Link::connect_to_worker(std::string_view address) {
+  by_address_ = true;
   if (address.empty()) throw Failure(CONVENE_ERR_PROTOCOL, "it gave no address");
   connect({.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS,
            .address = reinterpret_cast<const ucp_address_t*>(address.data())});
 }
 
-void Link::greet() {
+void Link::connect_to_socket(const SocketAddress& address) {
+  connect({.field_mask = UCP_EP_PARAM_FIELD_FLAGS | UCP_EP_PARAM_FIELD_SOCK_ADDR,
+           .flags = UCP_EP_PARAMS_FLAGS_CLIENT_SERVER,
+           .sockaddr = {address.get(), address.size()}});
+}
+
+void Link::greet(std::string_view worker_address) {
   state_ = State::kGreeting;
   silence_ = 0;
   Writer hello;
-  hello.text(cipher_ ? cipher_->public_key() : "").text(is_rank() ? ucx_.address() : "");
-  send({Kind::kHello, is_rank() ? core_.job.rank() : CONVENE_NO_RANK, id_}, hello.view());
+  hello.text(cipher_ ? cipher_->public_key() : "").text(worker_address);
+  const uint32_t rank = is_rank() ? core_.job.rank() : CONVENE_NO_RANK;
+  send({.kind = Kind::kHello, .code = rank, .id = id_, .names_sender = !by_address_}, hello.view());
 }
 
 void Link::shake_hands(const Message& message) {
@@ -79,7 +93,15 @@ void Link::on_hello(const Message& hello) {
   remote_id_ = hello.frame.id;
   Reader reader(hello.text());
   const std::string_view key = reader.text();
-  if (is_rank()) connect_to_worker(reader.text());
+  const std::string_view address = reader.text();
+  if (endpoint_ == nullptr) {
+    connect_to_worker(address);
+  } else if (!admission_.welcome && address == ucx_.address() &&
+             hello.frame.code < core_.job.size()) {
+    peer_ = hello.frame.code;
+  } else if (!admission_.welcome || !address.empty()) {
+    throw Failure(CONVENE_ERR_PEER_LOST, "its port now belongs to someone else");
+  }
   if (key.empty() != (cipher_ == nullptr)) {
     throw Failure(CONVENE_ERR_DENIED, "it {} a secret", cipher_ ? "needs" : "does not use");
   }

@@ -20,19 +20,15 @@ int probe(const SocketAddress& address) {
   return error;
 }
 
-// With one device chosen, "any address" means that device's.
-SocketAddress address_to_bind(const Url& url, const Settings& settings) {
-  const SocketAddress address = SocketAddress::resolve(url.host, 0);
-  const std::vector<std::string> devices = device_names(settings.devices);
-  if (!address.is_any() || devices.size() != 1) return address;
-  return SocketAddress::of_interface(devices[0]).value_or(address);
-}
-
-SocketAddress reachable(const SocketAddress& bound) {
+// The address of the first interface that leads off this host, in place of "any".
+SocketAddress reachable(const SocketAddress& bound, const Transports& transports) {
   if (!bound.is_any()) return bound;
-  return SocketAddress::of_interface("")
-      .value_or(SocketAddress::resolve("127.0.0.1", 0))
-      .with_port(bound.port());
+  for (const auto& interfaces : {transports.tcp, Interface::list()}) {
+    for (const Interface& interface : interfaces) {
+      if (!interface.is_loopback()) return {interface, bound.port()};
+    }
+  }
+  return SocketAddress::resolve("127.0.0.1", bound.port());
 }
 
 }  // namespace
@@ -43,12 +39,11 @@ Listener::Listener(Core& core, WorkerPool& pool, const convene_listen_options_t&
 std::shared_ptr<Listener> Listener::open(Core& core, WorkerPool& pool,
                                          const convene_listen_options_t& options) {
   const Url url = Url::parse(options.url ? options.url : "");
-  const SocketAddress address = address_to_bind(url, core.settings);
+  SocketAddress address = SocketAddress::resolve(url.host, 0);
+  if (address.is_any() && address.get()->sa_family == AF_INET)
+    address = core.context.transports().any_address();
   const auto close_in_turn = [&pool](Listener* closing) {
-    pool[0].post([closing] {
-      if (closing->listener_ != nullptr) ucp_listener_destroy(closing->listener_);
-      delete closing;
-    });
+    pool[0].post([closing] { delete closing; });
   };
   std::shared_ptr<Listener> listener(new Listener(core, pool, options), close_in_turn);
   pool.run(pool[0], [&] { listener->bind(address, url); });
@@ -60,7 +55,7 @@ void Listener::bind(const SocketAddress& address, const Url& url) {
   for (uint32_t port = url.first_port; port <= url.last_port; ++port) {
     const SocketAddress candidate = address.with_port(static_cast<uint16_t>(port));
     const int error = probe(candidate);
-    const ucs_status_t status = error == 0 ? try_bind(candidate) : UCS_ERR_BUSY;
+    const ucs_status_t status = error == 0 ? socket_.bind(pool_[0].ucx(), candidate) : UCS_ERR_BUSY;
     if (status == UCS_OK) return;
     reason = error != 0 ? describe_errno(error) : ucs_status_string(status);
     if (status != UCS_ERR_BUSY || error == EADDRNOTAVAIL) break;
@@ -70,22 +65,8 @@ void Listener::bind(const SocketAddress& address, const Url& url) {
                 address.with_port(url.first_port).url(), last, reason);
 }
 
-ucs_status_t Listener::try_bind(const SocketAddress& address) {
-  const ucp_listener_params_t params{
-      .field_mask = UCP_LISTENER_PARAM_FIELD_SOCK_ADDR | UCP_LISTENER_PARAM_FIELD_CONN_HANDLER,
-      .sockaddr = {address.get(), address.size()},
-      .conn_handler = {[](ucp_conn_request_h request, void* self) {
-                         static_cast<Listener*>(self)->on_request(request);
-                       },
-                       this}};
-  ucp_listener_h listener = nullptr;
-  const ucs_status_t status = ucp_listener_create(pool_[0].ucx().get(), &params, &listener);
-  if (status != UCS_OK) return status;
-  listener_ = listener;
-  ucp_listener_attr_t bound{.field_mask = UCP_LISTENER_ATTR_FIELD_SOCKADDR};
-  check_ucx(ucp_listener_query(listener_, &bound), "learn the listener's port");
-  address_ = reachable(SocketAddress(bound.sockaddr));
-  return UCS_OK;
+SocketAddress Listener::address() const {
+  return reachable(socket_.address(), core_.context.transports());
 }
 
 void Listener::on_request(ucp_conn_request_h request) {
@@ -93,7 +74,7 @@ void Listener::on_request(ucp_conn_request_h request) {
   const uint32_t clients = std::accumulate(loads_->begin(), loads_->end(), 0U);
   if (!self || core_.stopping ||
       clients >= (options_.max_clients ? options_.max_clients : kDefaultMaxClients)) {
-    ucp_listener_reject(listener_, request);
+    socket_.reject(request);
     return;
   }
   const auto index =

@@ -14,14 +14,13 @@ class Listener : public std::enable_shared_from_this<Listener> {
 
   Listener(Core& core, WorkerPool& pool, const convene_listen_options_t& options);
   // Where a client on another host can connect.
-  const SocketAddress& address() const { return address_; }
+  SocketAddress address() const;
 
  private:
   // How many clients each worker has. Clients may outlive the listener.
   using Loads = std::vector<std::atomic<uint32_t>>;
 
   void bind(const SocketAddress& address, const Url& url);
-  ucs_status_t try_bind(const SocketAddress& address);
   void on_request(ucp_conn_request_h request);
   Admission admit(ucp_conn_request_h request, uint32_t worker);
 
@@ -29,8 +28,7 @@ class Listener : public std::enable_shared_from_this<Listener> {
   WorkerPool& pool_;
   const convene_listen_options_t options_;
   const std::shared_ptr<Loads> loads_;
-  ucp_listener_h listener_ = nullptr;
-  SocketAddress address_;
+  UcxListener socket_{[this](ucp_conn_request_h request) { on_request(request); }};
 };
 
 }  // namespace convene::fabric

@@ -10,6 +10,7 @@ libconvene_fabric_la_SOURCES = \
   src/client/fabric/basics.cpp \
   src/client/fabric/channel.cpp \
   src/client/fabric/cipher.cpp \
+  src/client/fabric/contact.cpp \
   src/client/fabric/cuda.cpp \
   src/client/fabric/fabric.cpp \
   src/client/fabric/frame.cpp \
@@ -25,6 +26,7 @@ libconvene_fabric_la_SOURCES = \
   src/client/fabric/service.cpp \
   src/client/fabric/settings.cpp \
   src/client/fabric/ucx_context.cpp \
+  src/client/fabric/ucx_listener.cpp \
   src/client/fabric/ucx_worker.cpp \
   src/client/fabric/url.cpp \
   src/client/fabric/worker.cpp \
@@ -37,7 +39,8 @@ libconvene_fabric_la_LDFLAGS = $(AM_LDFLAGS) -version-info 0:0:0 -Wl,-rpath,'$$O
 EXTRA_libconvene_fabric_la_DEPENDENCIES = libcommon.a src/client/fabric/libconvene-fabric.map
 
 unit_test_sources += test/unit/fabric_test.cpp src/client/fabric/basics.cpp \
-  src/client/fabric/cipher.cpp src/client/fabric/frame.cpp src/client/fabric/url.cpp
+  src/client/fabric/cipher.cpp src/client/fabric/contact.cpp src/client/fabric/frame.cpp \
+  src/client/fabric/url.cpp
 
 pkgconfig_DATA += convene-fabric.pc
 CLEANFILES += convene-fabric.pc

@@ -89,6 +89,12 @@ std::optional<RegionCard> Regions::find(std::string_view name) const {
   return regions_.at(found->second).card;
 }
 
+Buffer Regions::part(uint32_t id, uint64_t offset, uint64_t size) const {
+  const std::lock_guard lock(mutex_);
+  const Region& region = region_numbered(id);
+  return {place(region, offset, size), size, region.card.memory};
+}
+
 void Regions::write(uint32_t id, Reader records) const {
   const std::lock_guard lock(mutex_);
   const Region& region = host_region(id);
@@ -99,9 +105,8 @@ void Regions::write(uint32_t id, Reader records) const {
   }
 }
 
-uint64_t Regions::update(uint32_t id, Reader request) const {
+uint64_t Regions::update(uint32_t id, uint64_t offset, Reader request) const {
   const bool compare = request.u32() != 0;
-  const uint64_t offset = request.u64();
   const uint64_t operand = request.u64();
   uint64_t expected = request.u64();
 
@@ -118,13 +123,18 @@ uint64_t Regions::update(uint32_t id, Reader request) const {
   return expected;
 }
 
-const Regions::Region& Regions::host_region(uint32_t id) const {
+const Regions::Region& Regions::region_numbered(uint32_t id) const {
   const auto found = regions_.find(id);
   if (found == regions_.end()) throw Failure(CONVENE_ERR_NOT_FOUND, "the region is not registered");
-  if (found->second.card.memory != CONVENE_MEMORY_HOST) {
-    throw Failure(CONVENE_ERR_UNSUPPORTED, "region '{}' is not in host memory", found->second.name);
-  }
   return found->second;
+}
+
+const Regions::Region& Regions::host_region(uint32_t id) const {
+  const Region& region = region_numbered(id);
+  if (region.card.memory != CONVENE_MEMORY_HOST) {
+    throw Failure(CONVENE_ERR_UNSUPPORTED, "region '{}' is not in host memory", region.name);
+  }
+  return region;
 }
 
 char* Regions::place(const Region& region, uint64_t offset, uint64_t size) {

@@ -35,9 +35,11 @@ class Regions {
   void erase(uint32_t id);
 
   std::optional<RegionCard> find(std::string_view name) const;
+  // A part of a region. It stays valid until the link that uses it has given its key back.
+  Buffer part(uint32_t id, uint64_t offset, uint64_t size) const;
   // These apply the body of a kWrite or a kAtomic. The second returns the word's old value.
   void write(uint32_t id, Reader records) const;
-  uint64_t update(uint32_t id, Reader request) const;
+  uint64_t update(uint32_t id, uint64_t offset, Reader request) const;
 
  private:
   struct Region {
@@ -46,6 +48,7 @@ class Regions {
     std::shared_ptr<ucp_mem> mapping;
   };
 
+  const Region& region_numbered(uint32_t id) const;
   const Region& host_region(uint32_t id) const;
   static char* place(const Region& region, uint64_t offset, uint64_t size);
 

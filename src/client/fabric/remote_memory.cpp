@@ -10,6 +10,8 @@ namespace {
 
 constexpr size_t kLargestCombinedPut = 1024;
 constexpr size_t kCombinedMessageSize = 16 << 10;
+// Bounds the copies that sealing makes, here and at the peer.
+constexpr size_t kMostBytesInFlight = 64 << 20;
 
 bool has_rdma(std::string_view transport) {
   return transport.starts_with("rc_") || transport.starts_with("dc_");
@@ -18,24 +20,23 @@ bool has_rdma(std::string_view transport) {
 }  // namespace
 
 void RemoteMemory::start(const OperationPtr& op) {
-  const auto [entry, is_new] = keys_.try_emplace(op->region);
-  if (entry->second.unpacked) return issue(op, entry->second);
-  entry->second.waiting.push_back(op);
-  if (is_new) look_up(op->region);
+  KeyPtr& key = keys_[op->region];
+  if (key && key->unpacked) return issue(op, key);
+  if (!key) {
+    key = std::make_shared<Key>();
+    look_up(op->region);
+  }
+  key->waiting.push_back(op);
 }
 
 void RemoteMemory::look_up(const std::string& name) {
   const auto patience = static_cast<uint32_t>(link_.worker().core().settings.setup / kMillisecond);
   link_.ask({Kind::kLookup, patience}, name, [this, name](Message* reply, const Failure* failure) {
-    Key& key = keys_.at(name);
-    const std::vector<OperationPtr> waiting = std::exchange(key.waiting, {});
-    if (failure != nullptr) {
-      keys_.erase(name);
-      for (const OperationPtr& op : waiting) link_.settle(op, failure);
-      return;
+    const KeyPtr key = keys_.at(name);
+    failure ? void(keys_.erase(name)) : unpack(*key, reply ? reply->text() : "");
+    for (const OperationPtr& op : std::exchange(key->waiting, {})) {
+      failure ? link_.settle(op, failure) : issue(op, key);
     }
-    unpack(key, reply ? reply->text() : "");
-    for (const OperationPtr& op : waiting) issue(op, key);
   });
 }
 
@@ -46,71 +47,119 @@ void RemoteMemory::unpack(Key& key, std::string_view card) {
             "unpack a region's key", CONVENE_ERR_PEER_LOST);
   key.unpacked.reset(unpacked, ucp_rkey_destroy);
   void* mapped = nullptr;
-  key.combines = key.card.memory == CONVENE_MEMORY_HOST && !has_rdma(link_.path().transport) &&
-                 ucp_rkey_ptr(unpacked, key.card.address, &mapped) != UCS_OK;
+  key.direct = has_rdma(link_.path().transport) ||
+               ucp_rkey_ptr(unpacked, key.card.address, &mapped) == UCS_OK;
   link_.worker().count(&Counters::keys_unpacked);
 }
 
-void RemoteMemory::issue(const OperationPtr& op, Key& key) {
-  try {
-    // UCX checks nothing over TCP: a put past the end would land in the peer's other memory.
-    check_bounds(op->region, key.card.size, op->offset, op->size);
-  } catch (const Failure& outside) {
-    return link_.settle(op, &outside);
-  }
-  if (op->verb == Verb::kMeasure) *op->result = key.card.size;
-  if (op->size == 0) return link_.settle(op);
-  if (op->verb == Verb::kGet) {
-    move_data(op, key);
-    return link_.settle(op);
-  }
-  if (op->verb != Verb::kPut) return update(op, key);
+void RemoteMemory::check(const Operation& op, const Key& key) const {
+  check_bounds(op.region, key.card.size, op.offset, op.size);
+  if (!key.direct) check_sealable(op.pieces, link_.worker().core().settings);
+}
 
-  link_.worker().count(&Counters::bytes_sent, op->size);
-  link_.touch();
-  if (key.combines && op->size <= kLargestCombinedPut && on_host(op->pieces)) {
+void RemoteMemory::issue(const OperationPtr& op, const KeyPtr& key) {
+  try {
+    check(*op, *key);
+  } catch (const Failure& refusal) {
+    return link_.settle(op, &refusal);
+  }
+  if (op->verb == Verb::kMeasure) *op->result = key->card.size;
+  if (op->size == 0) return link_.settle(op);
+  if (op->verb == Verb::kFetchAdd || op->verb == Verb::kCompareSwap) return update(op, *key);
+
+  const bool is_put = op->verb == Verb::kPut;
+  if (is_put) link_.worker().count(&Counters::bytes_sent, op->size);
+  if (is_put && !key->direct && op->size <= kLargestCombinedPut && on_host(op->pieces) &&
+      key->card.memory == CONVENE_MEMORY_HOST) {
     return combine(op, key);
   }
-  move_data(op, key);
-  unflushed_.push_back(op);
-}
-
-// One request per piece, because UCX 1.13 writes the wrong bytes when a put is given a vector.
-void RemoteMemory::move_data(const OperationPtr& op, const Key& key) {
+  // Piece by piece, because UCX 1.13 writes the wrong bytes when a put is given a vector.
+  ++op->holds;
   for_each_fragment(op->pieces, [&](const Buffer& local, size_t offset) {
-    const uint64_t remote = key.card.address + op->offset + offset;
-    const auto request = [&](ucp_request_param_t& params) {
-      set_memory_type(params, local.memory);
-      ucp_ep_h endpoint = link_.endpoint();
-      ucp_rkey_h rkey = key.unpacked.get();
-      return op->verb == Verb::kPut
-                 ? ucp_put_nbx(endpoint, local.data, local.size, remote, rkey, &params)
-                 : ucp_get_nbx(endpoint, local.data, local.size, remote, rkey, &params);
-    };
     ++op->holds;
-    link_.transfer(request, [this, op, in_use = key.unpacked] { link_.release(op); });
+    ++key->fragments;
+    Fragment fragment{op, key, local, op->offset + offset};
+    if (key->direct) return move_directly(fragment);
+    if (is_put) fragment.flush = join_flush();
+    queued_.push_back(std::move(fragment));
   });
+  send_queued();
+  if (is_put && key->direct) {
+    if (unflushed_.empty()) join_flush();
+    unflushed_.push_back(op);
+  } else {
+    link_.settle(op);
+  }
+  link_.release(op);
 }
 
-void RemoteMemory::combine(const OperationPtr& op, Key& key) {
-  if (key.combined.empty()) combining_.push_back(&key);
-  key.records.u64(op->offset).text(op->pieces);
-  key.combined.push_back(op);
-  if (key.records.view().size() >= kCombinedMessageSize) send_combined(key);
+void RemoteMemory::move_directly(const Fragment& fragment) {
+  const auto request = [&](ucp_request_param_t& params) {
+    const auto& [data, size, memory] = fragment.local;
+    const uint64_t remote = fragment.key->card.address + fragment.position;
+    ucp_rkey_h key = fragment.key->unpacked.get();
+    set_memory_type(params, memory);
+    return fragment.op->verb == Verb::kPut
+               ? ucp_put_nbx(link_.endpoint(), data, size, remote, key, &params)
+               : ucp_get_nbx(link_.endpoint(), data, size, remote, key, &params);
+  };
+  link_.transfer(request, [this, fragment] { end_fragment(fragment, nullptr); });
+}
+
+void RemoteMemory::send_queued() {
+  for (; !queued_.empty() && bytes_in_flight_ < kMostBytesInFlight; queued_.pop_front()) {
+    const Fragment& next = queued_.front();
+    bytes_in_flight_ += next.local.size;
+    const auto on_answer = [this, fragment = next](Message*, const Failure* failure) {
+      bytes_in_flight_ -= fragment.local.size;
+      end_fragment(fragment, failure);
+      send_queued();
+    };
+    Frame frame{.code = next.key->card.id, .position = next.position};
+    if (next.op->verb == Verb::kPut) {
+      frame.kind = Kind::kPut;
+      ++next.op->holds;
+      link_.send(link_.await_answer(frame, on_answer), {&next.local, 1},
+                 [this, op = next.op] { link_.release(op); });
+    } else {
+      frame.kind = Kind::kGet;
+      link_.send(link_.await_answer(frame, on_answer, next.local),
+                 Writer().u64(next.local.size).view());
+    }
+  }
+}
+
+void RemoteMemory::end_fragment(const Fragment& fragment, const Failure* failure) {
+  if (failure != nullptr) fragment.op->failure = link_.named(*failure);
+  if (fragment.flush) leave_flush(*fragment.flush);
+  link_.release(fragment.op);
+  Key& key = *fragment.key;
+  if (--key.fragments == 0 && key.on_unused) flush_endpoint(std::move(key.on_unused));
+}
+
+void RemoteMemory::combine(const OperationPtr& op, const KeyPtr& key) {
+  if (key->combined.empty()) combining_.push_back(key);
+  link_.touch();
+  key->records.u64(op->offset).text(op->pieces);
+  key->combined.push_back(op);
+  if (key->records.view().size() >= kCombinedMessageSize) send_combined(*key);
 }
 
 void RemoteMemory::send_combined(Key& key) {
   if (key.combined.empty()) return;
   link_.ask({Kind::kWrite, key.card.id}, key.records.view(),
-            [this, puts = std::exchange(key.combined, {}), began = now()](
-                Message*, const Failure* failure) { settle_flushed(puts, began, failure); });
+            [this, puts = std::exchange(key.combined, {}), flush = join_flush()](
+                Message*, const Failure* failure) {
+              leave_flush(*flush);
+              for (const OperationPtr& op : puts) link_.settle(op, failure);
+            });
   key.records.clear();
 }
 
 void RemoteMemory::update(const OperationPtr& op, const Key& key) {
   Writer request;
-  request.u32(op->verb == Verb::kCompareSwap).u64(op->offset).u64(op->operand).u64(op->expected);
-  link_.ask({Kind::kAtomic, key.card.id}, request.view(),
+  request.u32(op->verb == Verb::kCompareSwap).u64(op->operand).u64(op->expected);
+  link_.ask({.kind = Kind::kAtomic, .code = key.card.id, .position = op->offset}, request.view(),
             [this, op](Message* reply, const Failure* failure) {
               if (!failure && op->result) *op->result = Reader(reply ? reply->text() : "").u64();
               link_.settle(op, failure);
@@ -118,38 +167,54 @@ void RemoteMemory::update(const OperationPtr& op, const Key& key) {
 }
 
 void RemoteMemory::end_batch() {
-  for (Key* key : combining_) send_combined(*key);
+  for (const KeyPtr& key : combining_) send_combined(*key);
   combining_.clear();
-  if (unflushed_.empty()) return;
-  flush([this, puts = std::exchange(unflushed_, {}), began = now()] {
-    settle_flushed(puts, began, nullptr);
-  });
+  const FlushPtr flush = std::exchange(flush_, nullptr);
+  if (!unflushed_.empty()) {
+    flush_endpoint([this, flush, puts = std::exchange(unflushed_, {})] {
+      leave_flush(*flush);
+      for (const OperationPtr& op : puts) link_.settle(op);
+    });
+  }
+  if (flush) leave_flush(*flush);
 }
 
-void RemoteMemory::flush(std::function<void()> then) {
+RemoteMemory::FlushPtr RemoteMemory::join_flush() {
+  if (!flush_) flush_ = std::make_shared<Flush>();
+  link_.touch();
+  ++flush_->parts;
+  return flush_;
+}
+
+void RemoteMemory::leave_flush(Flush& flush) {
+  if (--flush.parts > 0) return;
+  link_.worker().count(&Counters::flushes);
+  link_.worker().count(&Counters::flush_ns, now() - flush.began);
+}
+
+void RemoteMemory::flush_endpoint(std::function<void()> then) {
   link_.transfer(
       [this](ucp_request_param_t& params) { return ucp_ep_flush_nbx(link_.endpoint(), &params); },
       std::move(then));
 }
 
-void RemoteMemory::settle_flushed(const std::vector<OperationPtr>& puts, Nanos began,
-                                  const Failure* failure) {
-  link_.worker().count(&Counters::flushes);
-  link_.worker().count(&Counters::flush_ns, now() - began);
-  for (const OperationPtr& op : puts) link_.settle(op, failure);
-}
-
 void RemoteMemory::revoke(uint32_t region, std::function<void()> then) {
   end_batch();
-  std::erase_if(keys_, [&](const auto& entry) {
-    return entry.second.unpacked && entry.second.card.id == region;
+  const auto found = std::find_if(keys_.begin(), keys_.end(), [&](const auto& entry) {
+    return entry.second->unpacked && entry.second->card.id == region;
   });
-  flush(std::move(then));
+  const KeyPtr key = found == keys_.end() ? nullptr : keys_.extract(found).mapped();
+  if (key && key->fragments > 0) {
+    key->on_unused = std::move(then);
+  } else {
+    flush_endpoint(std::move(then));
+  }
 }
 
 void RemoteMemory::clear() {
   combining_.clear();
   unflushed_.clear();
+  queued_.clear();
   keys_.clear();
 }
 

@@ -2,6 +2,7 @@
 
 #include <numeric>
 
+#include "client/fabric/cuda.h"
 #include "client/fabric/link.h"
 #include "client/fabric/worker.h"
 
@@ -21,7 +22,8 @@ void check_shape(const Frame& frame) {
     throw Failure(CONVENE_ERR_PROTOCOL, "a request of unknown kind {}",
                   static_cast<int>(frame.kind));
   }
-  if (frame.total > (is_call(frame) ? CONVENE_MAX_MESSAGE : kLargestBuiltin)) {
+  const size_t builtin = frame.kind == Kind::kPut ? kFragmentSize : kLargestBuiltin;
+  if (frame.total > (is_call(frame) ? CONVENE_MAX_MESSAGE : builtin)) {
     throw Failure(CONVENE_ERR_LIMIT, "a request of {} bytes is too long", frame.total);
   }
   if (!frame.pieces.empty() &&
@@ -36,6 +38,10 @@ bool Service::admit(Message& request) {
   try {
     check_shape(request.frame);
     if (is_call(request.frame)) admit_call(request);
+    // A sealed put is opened before it may touch the region.
+    if (request.frame.kind == Kind::kPut && !request.frame.tag) {
+      request.body = part_of_region(request.frame, request.frame.total);
+    }
     return true;
   } catch (...) {
     refuse(request.frame.id, current_failure(CONVENE_ERR_HANDLER));
@@ -77,6 +83,14 @@ void Service::allocate(Message& request) {
   check_message({&request.body, 1}, core.context, core.settings);
 }
 
+Buffer Service::part_of_region(const Frame& frame, uint64_t size) const {
+  if (!granted_.contains(frame.code)) throw Failure(CONVENE_ERR_NOT_FOUND, "the key is not valid");
+  const Core& core = link_.worker().core();
+  const Buffer part = core.regions.part(frame.code, frame.position, size);
+  check_message({&part, 1}, core.context, core.settings);
+  return part;
+}
+
 void Service::serve(const MessagePtr& request) {
   if (is_call(request->frame)) return start_call(request);
   try {
@@ -96,12 +110,20 @@ void Service::serve_builtin(const Message& request) {
       if (lookups_.size() >= kMostLookups) throw Failure(CONVENE_ERR_BUSY, "too many lookups wait");
       return lookups_.push_back(std::move(lookup));
     }
+    case Kind::kPut:
+      if (frame.tag) copy_to(part_of_region(frame, frame.total), request.text().data());
+      return acknowledge(frame.id);
+    case Kind::kGet: {
+      const Buffer part = part_of_region(frame, Reader(request.text()).u64());
+      return link_.send({Kind::kReply, 0, frame.id}, {&part, 1});
+    }
     case Kind::kWrite:
       regions.write(frame.code, Reader(request.text()));
-      return reply(frame.id);
+      return acknowledge(frame.id);
     case Kind::kAtomic:
-      return reply(frame.id,
-                   Writer().u64(regions.update(frame.code, Reader(request.text()))).view());
+      return reply(
+          frame.id,
+          Writer().u64(regions.update(frame.code, frame.position, Reader(request.text()))).view());
     case Kind::kRevoke:
       return link_.memory().revoke(frame.code, [this, id = frame.id] { reply(id); });
     default:
@@ -130,13 +152,17 @@ void Service::end_call(const std::shared_ptr<Call>& call) {
   if (call->failure) {
     refuse(frame.id, *call->failure);
   } else if (frame.kind == Kind::kSend) {
-    receipts_.u64(frame.id);
-    link_.touch();
+    acknowledge(frame.id);
   } else {
     link_.worker().count(&Counters::bytes_sent, total_size(call->reply));
     return link_.send({Kind::kReply, 0, frame.id}, call->reply, [this, call] { --calls_; });
   }
   --calls_;
+}
+
+void Service::acknowledge(uint64_t id) {
+  receipts_.u64(id);
+  link_.touch();
 }
 
 void Service::end_batch() {

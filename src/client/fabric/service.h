@@ -23,8 +23,9 @@ class Service {
   bool retry_lookups();
 
   bool has_calls() const { return calls_ > 0; }
-  // Whether the peer was given the region's key; from now on it counts as not.
-  bool take_back(uint32_t region) { return granted_.erase(region) > 0; }
+  // Whether the peer was given the region's key.
+  bool has_granted(uint32_t region) const { return granted_.contains(region); }
+  void forget(uint32_t region) { granted_.erase(region); }
   void clear();
 
  private:
@@ -36,6 +37,8 @@ class Service {
 
   void admit_call(Message& request);
   void allocate(Message& request);
+  Buffer part_of_region(const Frame& frame, uint64_t size) const;
+  void acknowledge(uint64_t id);
   void serve_builtin(const Message& request);
   void start_call(const MessagePtr& request);
   void end_call(const std::shared_ptr<Call>& call);

@@ -3,7 +3,6 @@
 #include <net/if.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstdlib>
 
 #include "client/fabric/cuda.h"
@@ -14,27 +13,11 @@ namespace {
 
 using Config = std::unique_ptr<ucp_config_t, decltype(&ucp_config_release)>;
 
-// A setting whose default does not suit; the user's variable still wins.
-struct Preference {
-  const char* key;
-  const char* value;
-  const char* variable;
-  std::array<const char*, 2> transports;  // that it concerns, as UCX lists them
-};
-
-constexpr Preference kPreferences[] = {
-    // Endpoints that report a peer's failure use shared memory only with this.
-    {"MM_ERROR_HANDLING", "y", "UCX_POSIX_ERROR_HANDLING", {" posix/", " sysv/"}},
-    // Otherwise connecting to a dead host stops the worker, and all its other peers, for minutes.
-    {"TCP_CONN_NB", "y", "UCX_TCP_CONN_NB", {" tcp/"}},
-    // A restarted server gets its port back at once.
-    {"CM_REUSEADDR", "y", "UCX_TCP_CM_REUSEADDR", {"/"}},
-};
-
 // UCX only warns of an unknown device, and goes on without a network.
 void check_devices(std::string_view devices) {
-  if (devices == "all" || devices.starts_with('^')) return;
-  for (const std::string& name : device_names(devices)) {
+  if (devices.empty() || devices == "all" || devices.starts_with('^')) return;
+  for (const std::string_view device : split(devices, ',')) {
+    const std::string name(device.substr(0, device.find(':')));
     const bool rdma = !name.empty() && access(("/sys/class/infiniband/" + name).c_str(), F_OK) == 0;
     if (!rdma && if_nametoindex(name.c_str()) == 0) {
       throw Failure(CONVENE_ERR_UNSUPPORTED, "this host has no device '{}'; see `ucx_info -d`",
@@ -43,23 +26,27 @@ void check_devices(std::string_view devices) {
   }
 }
 
-// Old releases know a transport's setting only without the transport's name, new ones only with it.
-const char* spelt(const char* key) {
+// Changes the defaults that do not suit, unless the user's variables speak.
+void set_preferences(ucp_config_t* config, bool shared_memory, bool tcp) {
+  const auto prefer = [&](const char* key, const char* variable) {
+    if (getenv(variable) == nullptr) ucp_config_modify(config, key, "y");
+  };
   unsigned major = 0, minor = 0, release = 0;
   ucp_get_version(&major, &minor, &release);
-  const bool is_old = major == 1 && minor < 15;
-  return is_old && std::string_view(key).starts_with("TCP_") ? key + strlen("TCP_") : key;
+  // Endpoints that report a peer's failure use shared memory only with this.
+  if (shared_memory) prefer("MM_ERROR_HANDLING", "UCX_POSIX_ERROR_HANDLING");
+  // Otherwise connecting to a dead host stops the worker, and all its other peers, for minutes.
+  if (tcp) prefer(major == 1 && minor < 15 ? "CONN_NB" : "TCP_CONN_NB", "UCX_TCP_CONN_NB");
+  // A restarted server gets its port back at once.
+  prefer("CM_REUSEADDR", "UCX_TCP_CM_REUSEADDR");
 }
 
-Config configure(const Settings& settings, std::span<const Preference> preferences) {
+Config configure(const Settings& settings, bool shared_memory, bool tcp) {
   ucp_config_t* read = nullptr;
   check_ucx(ucp_config_read(nullptr, nullptr, &read), "read the UCX_ variables",
             CONVENE_ERR_INVALID);
   Config config(read, ucp_config_release);
-  for (const Preference& preference : preferences) {
-    if (!getenv(preference.variable))
-      ucp_config_modify(read, spelt(preference.key), preference.value);
-  }
+  set_preferences(read, shared_memory, tcp);
   check_devices(settings.devices);
   for (auto [key, value] :
        {std::pair("NET_DEVICES", &settings.devices), {"TLS", &settings.transports}}) {
@@ -83,15 +70,16 @@ ucp_context_h start_ucx(const Config& config) {
   return context;
 }
 
-std::vector<Preference> preferences_that_apply(ucp_context_h context) {
+// UCX lists a resource as "resource 2 : md 1 dev 1 flags -- tcp/eth0".
+Transports transports_of(ucp_context_h context) {
   const std::string resources = printed([&](FILE* to) { ucp_context_print_info(context, to); });
-  std::vector<Preference> chosen(std::begin(kPreferences), std::end(kPreferences));
-  std::erase_if(chosen, [&](const Preference& preference) {
-    return std::none_of(
-        preference.transports.begin(), preference.transports.end(),
-        [&](const char* name) { return name && resources.find(name) != std::string::npos; });
-  });
-  return chosen;
+  const auto has = [&](const std::string& text) { return resources.find(text) != resources.npos; };
+  Transports transports{has(" posix/") || has(" sysv/"),
+                        has(" rc_") || has(" dc_") || has(" ud_") || has(" srd/"),
+                        Interface::list()};
+  std::erase_if(transports.tcp,
+                [&](const Interface& one) { return !has(" tcp/" + one.name + "\n"); });
+  return transports;
 }
 
 }  // namespace
@@ -111,20 +99,13 @@ std::string printed(const std::function<void(FILE*)>& print) {
   return {text, size};
 }
 
-std::vector<std::string> device_names(std::string_view devices) {
-  std::vector<std::string> names;
-  if (devices.empty()) return names;
-  for (const std::string_view device : split(devices, ',')) {
-    names.emplace_back(device.substr(0, device.find(':')));
-  }
-  return names;
-}
-
 UcxContext::UcxContext(const Settings& settings) {
-  context_.reset(start_ucx(configure(settings, kPreferences)));
+  context_.reset(start_ucx(configure(settings, true, true)));
+  transports_ = transports_of(get());
   // UCX 1.13 would print a warning about a setting for a transport that it does not have.
-  if (const auto fewer = preferences_that_apply(get()); fewer.size() < std::size(kPreferences)) {
-    context_.reset(start_ucx(configure(settings, fewer)));
+  if (!transports_.shared_memory || transports_.tcp.empty()) {
+    context_.reset(
+        start_ucx(configure(settings, transports_.shared_memory, !transports_.tcp.empty())));
   }
 
   ucp_context_attr_t attributes{.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "client/fabric/contact.h"
 #include "client/fabric/settings.h"
 
 namespace convene::fabric {
@@ -18,20 +19,19 @@ inline ucs_memory_type_t ucx_memory_type(convene_memory_t memory) {
 // Collects what `print` writes. Some things UCX tells only as text.
 std::string printed(const std::function<void(FILE*)>& print);
 
-// The names in a list such as "eth0,mlx5_0:1", without their ports.
-std::vector<std::string> device_names(std::string_view devices);
-
 class UcxContext {
  public:
   explicit UcxContext(const Settings& settings);
 
   ucp_context_h get() const { return context_.get(); }
+  const Transports& transports() const { return transports_; }
   // Throws unless each piece has memory, of a type that UCX here can move.
   void check(Pieces pieces) const;
   void check(convene_memory_t memory) const;
 
  private:
   std::unique_ptr<ucp_context, decltype(&ucp_cleanup)> context_{nullptr, ucp_cleanup};
+  Transports transports_;
   bool has_cuda_ = false;
 };
 

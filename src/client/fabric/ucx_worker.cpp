@@ -93,9 +93,7 @@ ucs_status_t UcxWorker::send(ucp_ep_h endpoint, const Frame& frame, Pieces body,
     set_memory_type(params, data.memory);
     params.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
     params.flags = copy ? UCP_AM_SEND_FLAG_EAGER : 0;
-    if (frame.kind == Kind::kHello && frame.code == CONVENE_NO_RANK) {
-      params.flags |= UCP_AM_SEND_FLAG_REPLY;
-    }
+    if (frame.names_sender) params.flags |= UCP_AM_SEND_FLAG_REPLY;
     return ucp_am_send_nbx(endpoint, kActiveMessage, header, frame.size(), data.data, size,
                            &params);
   };

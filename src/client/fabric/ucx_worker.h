@@ -14,7 +14,7 @@ struct Arrival {
   size_t size = 0;
   Block data;                  // a short fragment
   void* rendezvous = nullptr;  // or UCX's handle for fetching a long one
-  ucp_ep_h sender = nullptr;   // of a client's greeting
+  ucp_ep_h sender = nullptr;   // of a hello that came through a listener
 };
 
 // A UCX worker whose callbacks only take notes, which `progress` then hands out. So no logic runs

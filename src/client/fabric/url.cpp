@@ -55,6 +55,27 @@ Url Url::parse(std::string_view text) {
   return url;
 }
 
+std::vector<Interface> Interface::list() {
+  ifaddrs* all = nullptr;
+  if (getifaddrs(&all) != 0) return {};
+  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(all, freeifaddrs);
+  const auto number = [](const sockaddr* address) {
+    return ntohl(reinterpret_cast<const sockaddr_in*>(address)->sin_addr.s_addr);
+  };
+  std::vector<Interface> found;
+  for (const ifaddrs* one = all; one != nullptr; one = one->ifa_next) {
+    if (one->ifa_addr && one->ifa_addr->sa_family == AF_INET && (one->ifa_flags & IFF_RUNNING)) {
+      found.push_back({one->ifa_name, number(one->ifa_addr), number(one->ifa_netmask)});
+    }
+  }
+  return found;
+}
+
+SocketAddress::SocketAddress(const Interface& interface, uint16_t port) {
+  const sockaddr_in address{AF_INET, htons(port), {htonl(interface.address)}};
+  std::memcpy(&storage_, &address, sizeof address);
+}
+
 SocketAddress SocketAddress::resolve(const std::string& host, uint16_t port) {
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
@@ -69,21 +90,6 @@ SocketAddress SocketAddress::resolve(const std::string& host, uint16_t port) {
   const SocketAddress address = copy_of(best->ai_addr, best->ai_addrlen);
   freeaddrinfo(found);
   return address.with_port(port);
-}
-
-std::optional<SocketAddress> SocketAddress::of_interface(std::string_view name) {
-  ifaddrs* all = nullptr;
-  if (getifaddrs(&all) != 0) return std::nullopt;
-  std::optional<SocketAddress> address;
-  for (const ifaddrs* one = all; one != nullptr && !address; one = one->ifa_next) {
-    if (one->ifa_addr == nullptr || one->ifa_addr->sa_family != AF_INET) continue;
-    const bool leads_out = (one->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING;
-    if (name.empty() ? leads_out : name == one->ifa_name) {
-      address = copy_of(one->ifa_addr, sizeof(sockaddr_in));
-    }
-  }
-  freeifaddrs(all);
-  return address;
 }
 
 socklen_t SocketAddress::size() const {

@@ -4,6 +4,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "client/fabric/basics.h"
 
@@ -17,14 +18,23 @@ struct Url {
   uint16_t first_port = 0, last_port = 0;
 };
 
+// An IPv4 address of this host or another, in host byte order.
+struct Interface {
+  // Those of this host that are up.
+  static std::vector<Interface> list();
+  bool is_loopback() const { return address >> 24 == 127; }
+
+  std::string name;
+  uint32_t address = 0, mask = 0;
+};
+
 class SocketAddress {
  public:
   SocketAddress() = default;
   explicit SocketAddress(const sockaddr_storage& storage) : storage_(storage) {}
+  SocketAddress(const Interface& interface, uint16_t port);
   // An empty host is any address.
   static SocketAddress resolve(const std::string& host, uint16_t port);
-  // The IPv4 address of a network interface. With no name, of the first that leads off this host.
-  static std::optional<SocketAddress> of_interface(std::string_view name);
 
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage_); }
   socklen_t size() const;

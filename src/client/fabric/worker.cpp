@@ -31,7 +31,11 @@ Worker::Worker(Core& core)
     : core_(core),
       inbox_(core.settings.queue_depth),
       ucx_(core.context),
-      next_link_(random_link_number()) {}
+      next_link_(random_link_number()) {
+  const Transports& transports = core.context.transports();
+  if (core.job.size() == 0 || transports.tcp.empty()) return;
+  check_ucx(for_ranks_.bind(ucx_, transports.any_address()), "listen for other ranks");
+}
 
 void Worker::submit(OperationPtr op) {
   op->queued = true;
@@ -147,9 +151,14 @@ void Worker::accept(ucp_conn_request_h request, Admission admission) {
   if (closed_) link.fail(Failure(CONVENE_ERR_CANCELED, "the fabric was closed"));
 }
 
+void Worker::on_rank_request(ucp_conn_request_h request) {
+  if (closed_) return for_ranks_.reject(request);
+  post([this, request] { accept(request, {}); });
+}
+
 Link* Worker::link_for_hello(const Arrival& hello) {
   const uint32_t rank = hello.frame.code;
-  if (rank == CONVENE_NO_RANK) return find_link(by_endpoint_, hello.sender);
+  if (hello.sender != nullptr) return find_link(by_endpoint_, hello.sender);
   if (rank >= core_.job.size() || closed_) return nullptr;
   if (Link* stale = find_link(incoming_, rank)) {
     stale->fail(Failure(CONVENE_ERR_PEER_LOST, "it removed the endpoint"));
@@ -171,13 +180,14 @@ void Worker::on_endpoint_error(ucp_ep_h endpoint, ucs_status_t status) {
 void Worker::on_failed(Link& link, const Failure& failure) {
   failed_.push_back(link.shared());
   by_endpoint_.erase(link.endpoint());
-  (link.is_initiator() ? outgoing_ : incoming_).erase(link.peer());
+  auto& table = link.is_initiator() ? outgoing_ : incoming_;
+  if (find_link(table, link.peer()) == &link) table.erase(link.peer());
   if (!link.is_rank()) return;
   if (failure.status() == CONVENE_ERR_SHUTDOWN) departed_.insert(link.peer());
   // UCX pairs the endpoints between two workers in the order that each made them, so the link in
   // the other direction may share this one's connection.
   Link* twin = find_link(link.is_initiator() ? incoming_ : outgoing_, link.peer());
-  if (twin != nullptr && link.endpoint() != nullptr) {
+  if (twin != nullptr && twin->is_by_address() && link.is_by_address()) {
     twin->hang_up(failure, Failure(CONVENE_ERR_PEER_LOST, "it closed the endpoint"));
   }
 }

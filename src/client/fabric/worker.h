@@ -4,6 +4,7 @@
 
 #include "client/fabric/inbox.h"
 #include "client/fabric/link.h"
+#include "client/fabric/ucx_listener.h"
 
 namespace convene::fabric {
 
@@ -18,6 +19,7 @@ class Worker : UcxWorker::Events {
   virtual ~Worker() = default;
 
   // For any thread.
+  Contact::Worker contact() const { return {ucx_.address(), for_ranks_.address().port()}; }
   Inbox& inbox() { return inbox_; }
   void submit(OperationPtr op);
   void post(Inbox::Task task);
@@ -61,6 +63,7 @@ class Worker : UcxWorker::Events {
   unsigned take_batch();
   void start(const OperationPtr& op);
   Link& add_link(convene_peer_t peer, bool initiator);
+  void on_rank_request(ucp_conn_request_h request);
   Link* link_for_hello(const Arrival& hello);
   void on_arrival(Arrival& arrival) override;
   void on_endpoint_error(ucp_ep_h endpoint, ucs_status_t status) override;
@@ -73,9 +76,11 @@ class Worker : UcxWorker::Events {
   Counters counters_{};
   std::mutex turn_;
   UcxWorker ucx_;
+  UcxListener for_ranks_{[this](ucp_conn_request_h request) { on_rank_request(request); }};
 
   std::unordered_map<uint64_t, LinkPtr> links_;
-  std::unordered_map<convene_peer_t, Link*> outgoing_, incoming_;
+  std::unordered_map<convene_peer_t, Link*> outgoing_;
+  std::unordered_map<convene_peer_t, Link*> incoming_;  // only those made by address
   std::unordered_map<ucp_ep_h, Link*> by_endpoint_;
   std::unordered_set<convene_peer_t> departed_;  // ranks that closed their fabric
   std::vector<LinkPtr> locating_, touched_, failed_;

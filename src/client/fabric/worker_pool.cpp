@@ -130,12 +130,20 @@ void WorkerPool::run(Worker& worker, const std::function<void()>& task) {
   if (failure) throw Failure(*failure);
 }
 
+void WorkerPool::post_to_links(const std::function<void(Link&)>& visit) {
+  for (const auto& owned : workers_) {
+    owned->post([worker = owned.get(), visit] {
+      for (const auto& link : worker->links()) link->guarded([&] { visit(*link); });
+    });
+  }
+}
+
 void WorkerPool::run_on_links(const std::function<OperationPtr(Link&)>& make) {
   std::vector<OperationPtr> started;
   for (const auto& worker : workers_) {
     run(*worker, [&] {
       for (const auto& link : worker->links()) {
-        const OperationPtr op = link->is_open() ? make(*link) : nullptr;
+        const OperationPtr op = link->was_opened() ? make(*link) : nullptr;
         if (op != nullptr) link->start(started.emplace_back(op));
       }
     });

@@ -25,7 +25,10 @@ class WorkerPool {
 
   // Runs `task` in a turn of the worker, and passes on what it throws.
   void run(Worker& worker, const std::function<void()>& task);
-  // Starts the operations that `make` gives for open links, and waits for them, however they end.
+  // Has each link visited in a turn of its worker, without waiting for that.
+  void post_to_links(const std::function<void(Link&)>& visit);
+  // Starts the operations that `make` gives for links that are or were open, and waits for them,
+  // however they end.
   void run_on_links(const std::function<OperationPtr(Link&)>& make);
   // Completes `completion` once `condition` has held in each worker.
   void when_all(std::function<bool(Worker&)> condition, std::shared_ptr<Completion> completion);

@@ -6,13 +6,24 @@
 
 #include "check.h"
 
-enum Kind : uint8_t { kHello = 1, kWelcome, kReady, kReply = 5, kCall = 7, kLookup = 10, kWrite };
+enum Kind : uint8_t {
+  kHello = 1,
+  kWelcome,
+  kReady,
+  kReply = 5,
+  kCall = 7,
+  kLookup = 10,
+  kPut,
+  kGet,
+  kWrite
+};
 
 struct Header {
   uint8_t version = 1, kind, pieces = 0, sealed = 0;
   uint32_t code = 0;
   uint64_t id = 0, link = 0, sequence = 0;
   uint32_t total = 0, offset = 0;
+  uint64_t position = 0;
 };
 
 template <class... T>
@@ -112,7 +123,7 @@ CASE(malformed) {
 
   RawClient client(server.port());
   CHECK(client.ask({.kind = kReady}).first.kind == kReady);
-  for (const size_t size : {0, 1, 39, 40, 300}) client.send_raw(pattern(size, size), "noise");
+  for (const size_t size : {0, 1, 47, 48, 300}) client.send_raw(pattern(size, size), "noise");
   client.send({.version = 2, .kind = kCall, .code = 1}, "from the future");
   client.send({.kind = kReply, .id = 12345}, "unasked");
   CHECK(client.status_of({.kind = 200}) == CONVENE_ERR_PROTOCOL);
@@ -127,6 +138,9 @@ CASE(malformed) {
   CHECK(client.status_of(write, bytes_of(9UL, 2) + "no") == CONVENE_ERR_BOUNDS);
   CHECK(client.status_of(write, bytes_of(0UL, 5) + "no") == CONVENE_ERR_PROTOCOL);
   CHECK(client.status_of({.kind = kWrite, .code = region + 1}, "") == CONVENE_ERR_NOT_FOUND);
+  CHECK(client.status_of({.kind = kPut, .code = region, .position = 9}, "no") ==
+        CONVENE_ERR_BOUNDS);
+  CHECK(client.status_of({.kind = kGet, .code = region}, bytes_of(11UL)) == CONVENE_ERR_BOUNDS);
   CHECK(client.ask({.kind = kCall, .code = 1}, "well formed").second == "well formed");
 
   client.send({.kind = kCall, .code = 1, .total = 4, .offset = 2}, "outside");

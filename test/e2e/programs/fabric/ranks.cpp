@@ -59,6 +59,15 @@ CASE(caller_drives) {
   check_both_kinds_of_memory(options);
 }
 
+CASE(sealed) {
+  FabricOptions options;
+  options.secret = "sixteen bytes...";
+  options.secret_size = 16;
+  Fabric fabric(job, options);
+  const size_t room = sizes().back() + 4;
+  check_every_byte(fabric, "r", fabric.allocate("r", room), room);
+}
+
 CASE(transport) {
   Fabric fabric(job);
   const convene_path_t path = fabric.path(next);

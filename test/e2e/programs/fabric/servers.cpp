@@ -1,6 +1,4 @@
 // Servers and their clients, outside any job.
-#include <set>
-
 #include "check.h"
 
 FabricOptions with_secret(const char* secret) {
@@ -37,6 +35,13 @@ void check_messages(Fabric& client, Fabric::Peer peer) {
   }
 }
 
+void check_region(Fabric& client, Fabric::Peer peer, const std::string& data) {
+  std::string back(data.size(), '\0');
+  client.put(peer, "r", 1, data).wait();
+  client.get(peer, "r", 1, back).wait();
+  CHECK(back == data);
+}
+
 CASE(messages) {
   Pair pair;
   check_messages(pair.client, pair.peer);
@@ -53,12 +58,6 @@ CASE(messages) {
   pair.server.handle(3, [&](Call& call) { call.reply(*lent, lent), lent.reset(); });
   CHECK(pair.client.call(pair.peer, 3) == big);
   AWAIT(watch.expired());
-
-  pair.server.allocate("r", big.size());
-  std::string back(big.size(), '\0');
-  pair.client.put(pair.peer, "r", 0, big).wait();
-  pair.client.get(pair.peer, "r", 0, back).wait();
-  CHECK(back == big);
 }
 
 // The request is one block 64 times over, so that only the server needs a gibibyte.
@@ -185,14 +184,12 @@ CASE(devices) {
 }
 
 CASE(clients_and_hooks) {
-  std::mutex mutex;
-  std::multiset<uint32_t> workers;
+  std::atomic<int> by_worker[2] = {};
   std::atomic<int> connected = 0;
   std::atomic<bool> refuse = false;
   const auto on_connect = [&](const char* address, uint32_t worker) -> void* {
     if (refuse) throw std::runtime_error("not today");
-    const std::lock_guard lock(mutex);
-    workers.insert(worker);
+    ++by_worker[worker];
     ++connected;
     return new std::string(address);
   };
@@ -209,7 +206,7 @@ CASE(clients_and_hooks) {
   std::list<Fabric> clients(4);
   for (Fabric& client : clients)
     CHECK(client.call(client.connect(url), 1).starts_with("ucx://127."));
-  CHECK(workers.count(0) == 2 && workers.count(1) == 2);
+  CHECK(by_worker[0] == 2 && by_worker[1] == 2);
   Fabric late;
   CHECK_FAILS(late.connect(url), CONVENE_ERR_BUSY, "no more clients");
   clients.clear();
@@ -250,6 +247,7 @@ CASE(serve) {
   Fabric server(with_secret(getenv("SECRET")));
   server.handle(1, echo);
   server.handle(2, [&](Call&) { server.shutdown(0ms); });
+  server.allocate("r", 1 << 20);
   std::printf("%s\n", server.listen().c_str());
   std::fflush(stdout);
   server.wait();
@@ -260,6 +258,8 @@ CASE(visit) {
   const auto peer = client.connect(getenv("URL"));
   CHECK(client.call(peer, 1, "the eagle has landed") == "the eagle has landed");
   check_messages(client, peer);
+  for (const size_t size : {0, 2000, 500'000})
+    check_region(client, peer, "the eagle has landed" + pattern(7, size));
   std::printf("%s/%s\n", client.path(peer).transport, client.path(peer).device);
   client.call(peer, 2);
 }
