@@ -5,3 +5,4 @@ test_unit_unit_tests_SOURCES = test/unit/main.cpp $(unit_test_sources)
 test_unit_unit_tests_LDADD = $(noinst_LIBRARIES) libcli.a libcommon.a \
   $(EVENT_LIBS) $(SODIUM_LIBS) $(CHECK_LIBS)
 endif
+include test/sim/local.mk

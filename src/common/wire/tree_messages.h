@@ -186,18 +186,19 @@ struct Absentee {
 // To the parent: every member below has entered. It gets exactly one FenceDone.
 struct FenceReady {
   static constexpr Kind kKind = 90;
-  std::uint64_t round = 0;  // unique in the tree
+  std::uint32_t round = 0;  // the sender's number for it
   std::vector<Members> members;
   Bytes records;
   void fields(Fields& f) { f("round", round)("members", members)("records", records); }
 };
 
+// The header's sender is the child's number for the round, so the payload, which may be large,
+// passes down the whole tree unchanged.
 struct FenceDone {
   static constexpr Kind kKind = 91;
-  std::vector<std::uint64_t> rounds;  // one for each child that took part
   Absentee absentee;
   Bytes segment;
-  void fields(Fields& f) { f("rounds", rounds)("absentee", absentee)("segment", segment); }
+  void fields(Fields& f) { f("absentee", absentee)("segment", segment); }
 };
 
 // Goes up until a daemon knows the target's host. It is answered once the target has put

@@ -41,7 +41,7 @@ std::pair<Fences::Queue, Fences::RoundAt> Fences::first_round_lacking(const Memb
 }
 
 Fences::Round Fences::new_round(const Members& members) {
-  Round round{.id = std::uint64_t{site_.shape.self()} << 32 | ++rounds_begun_, .is_apex = true};
+  Round round{.id = ++rounds_begun_, .is_apex = true};
   RankSet branches;
   for (const auto& [number, ranks] : members) {
     std::uint32_t within = 0;
@@ -107,27 +107,22 @@ void Fences::export_local_data(const Members& members, Round& round) {
   if (audience.whole_job && !round.entered.empty()) export_keys({members[0].job, kJobWide});
 }
 
-void Fences::on_done(const wire::FenceDone& done) {
-  for (const std::uint64_t id : done.rounds) {
-    if (auto entry = sent_up_.extract(id))
-      finish(entry.mapped().first, entry.mapped().second, done);
+void Fences::on_done(const wire::Frame& frame) {
+  if (const auto entry = sent_up_.extract(frame.header.sender)) {
+    finish(entry.mapped().first, entry.mapped().second, frame.as<wire::FenceDone>(), frame.payload);
   }
 }
 
-void Fences::finish(Queue queue, RoundAt at, wire::FenceDone done) {
+void Fences::finish(Queue queue, RoundAt at, const wire::FenceDone& done, Bytes encoded) {
   const Round round = std::move(*at);
   const Store::Audience audience = audience_of(queue->first);
   queue->second.erase(at);
   if (queue->second.empty()) open_.erase(queue);
 
   if (done.absentee.job != 0) site_.report(done.absentee.job);
-  if (!round.children.empty()) {
-    done.rounds.clear();
-    for (const auto& [child, id] : round.children) done.rounds.push_back(id);
-    const Bytes payload(wire::encode(done));
-    for (const auto& [child, id] : round.children) {
-      site_.route({{wire::FenceDone::kKind, site_.shape.self(), child}, payload});
-    }
+  for (const auto& [child, id] : round.children) {
+    if (encoded.empty()) encoded = Bytes(wire::encode(done));
+    site_.route({{wire::FenceDone::kKind, id, child}, encoded});
   }
 
   if (done.absentee.job != 0) {

@@ -14,14 +14,14 @@ class Fences {
   using Members = std::vector<wire::Members>;
 
   struct Round {
-    std::uint64_t id = 0;
+    std::uint32_t id = 0;
     std::uint32_t ranks_missing = 0;  // on this host
     std::uint32_t children_missing = 0;
     bool is_apex = false;
     bool collect = false;
     bool sent_up = false;
     std::map<Proc, WaitId> entered;
-    std::map<HostIndex, std::uint64_t> children;  // their ids for it
+    std::map<HostIndex, std::uint32_t> children;  // their ids for it
     std::string records;
     std::vector<std::pair<Proc, std::uint32_t>> exported;  // owners and their versions
   };
@@ -32,7 +32,7 @@ class Fences {
   wire::Reply prepare(Proc caller, Members& members) const;
   void enter(Proc caller, WaitId wait, const Members& members, bool collect);
   void on_ready(HostIndex child, const wire::FenceReady& ready);
-  void on_done(const wire::FenceDone& done);
+  void on_done(const wire::Frame& frame);
   // Call when ranks have gone.
   void fail_those_missing_a_member();
 
@@ -47,13 +47,13 @@ class Fences {
   Round new_round(const Members& members);
   void advance(Queue queue, RoundAt round);
   void export_local_data(const Members& members, Round& round);
-  void finish(Queue queue, RoundAt round, wire::FenceDone done);
+  void finish(Queue queue, RoundAt at, const wire::FenceDone& done, Bytes encoded = {});
   wire::Absentee absentee_among(const Members& members) const;
   Store::Audience audience_of(const Members& members) const;
 
   Site& site_;
   std::map<Members, std::list<Round>> open_;
-  std::map<std::uint64_t, std::pair<Queue, RoundAt>> sent_up_;
+  std::map<std::uint32_t, std::pair<Queue, RoundAt>> sent_up_;
   std::uint32_t rounds_begun_ = 0;
 };
 

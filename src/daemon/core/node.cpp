@@ -45,7 +45,7 @@ void Node::deliver(const wire::Frame& frame) {
     case wire::FenceReady::kKind:
       return fences_.on_ready(frame.header.sender, frame.as<wire::FenceReady>());
     case wire::FenceDone::kKind:
-      return fences_.on_done(frame.as<wire::FenceDone>());
+      return fences_.on_done(frame);
     case wire::Fetched::kKind:
       return gets_.on_fetched(frame.as<wire::Fetched>());
     case wire::Launch::kKind:

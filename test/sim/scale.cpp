@@ -1,0 +1,130 @@
+// Every hop takes one millisecond here, so the time that an exchange takes is its rounds.
+#include <cmath>
+
+#include "cluster.h"
+#include "common/base/error.h"
+#include "scenario.h"
+
+namespace convene::sim {
+namespace {
+
+constexpr std::uint32_t kRanksPerHost = 10;
+constexpr std::uint32_t kFanout = 16;
+constexpr std::size_t kAddressBytes = 64;
+
+struct Cost {
+  const char* exchange;
+  std::uint64_t messages = 0;
+  std::uint64_t busiest_link = 0;  // bytes, in one direction
+  Millis rounds = 0;
+};
+
+class Exchanges {
+ public:
+  explicit Exchanges(std::uint32_t hosts)
+      : size_(hosts * kRanksPerHost),
+        cluster_({hosts, kFanout, 1, 1}, 0,
+                 {[](HostIndex, const core::Order&) {},
+                  [this](const core::Response& response) { on_response(response); },
+                  [this](HostIndex from, const core::Send& send) { on_send(from, send); }}) {
+    wire::JobSpec spec{.programs = {{.argv = {"rank"}, .count = size_}}, .torch = false};
+    spec.placement.append_block(0, hosts, kRanksPerHost);
+    cluster_.submit(spec);
+    cluster_.run();
+    for (Rank rank = 0; rank < size_; ++rank) {
+      node_of(rank).put({1, rank}, {{Scope::global, "address", Bytes(address_of(rank))}});
+    }
+  }
+
+  std::vector<Cost> measure_all() {
+    return {measure("fence", 1,
+                    [&](Rank rank) {
+                      node_of(rank).fence({1, rank}, {kNoRank}, {});
+                    }),
+            measure("ring gets", 2,
+                    [&](Rank rank) { get(rank, rank + 1), get(rank, rank + size_ - 1); }),
+            measure("collecting fence", 1,
+                    [&](Rank rank) {
+                      node_of(rank).fence({1, rank}, {kNoRank}, {.collect = true});
+                    }),
+            measure("gets after it", 1, [&](Rank rank) { get(rank, rank + size_ / 2); })};
+  }
+
+ private:
+  static std::string address_of(Rank rank) { return fmt::format("{:{}}", rank, kAddressBytes); }
+  core::Node& node_of(Rank rank) { return cluster_.node(rank / kRanksPerHost); }
+
+  void get(Rank rank, Rank owner) {
+    node_of(rank).get({1, rank}, {owner % size_}, {.rank = owner % size_, .key = "address"});
+  }
+
+  Cost measure(const char* exchange, std::uint32_t replies_each,
+               const std::function<void(Rank)>& request) {
+    cost_ = {exchange};
+    bytes_.clear();
+    replies_ = 0;
+    began_ = cluster_.now();
+    for (Rank rank = 0; rank < size_; ++rank) request(rank);
+    cluster_.run();
+    if (replies_ != std::uint64_t{size_} * replies_each)
+      fail("{}: only {} replies", exchange, replies_);
+    return cost_;
+  }
+
+  void on_response(const core::Response& response) {
+    const auto owner = static_cast<Rank>(response.ticket.peer);
+    if (response.reply.status != Status::ok ||
+        (owner != kNoRank && response.reply.value.view() != address_of(owner))) {
+      fail("{}: a wrong reply", cost_.exchange);
+    }
+    ++replies_;
+    cost_.rounds = cluster_.now() - began_;
+  }
+
+  void on_send(HostIndex from, const core::Send& send) {
+    if (send.frame.is<wire::Progress>()) return;  // once in a job's life, whatever it does
+    ++cost_.messages;
+    cost_.busiest_link =
+        std::max(cost_.busiest_link, bytes_[{from, send.hop}] += send.frame.size());
+  }
+
+  std::uint32_t size_;
+  Cluster cluster_;
+  Cost cost_{"start"};
+  std::map<std::pair<HostIndex, HostIndex>, std::uint64_t> bytes_;
+  std::uint64_t replies_ = 0;
+  Millis began_ = 0;
+};
+
+std::vector<Cost> measure_and_print(std::uint32_t hosts) {
+  std::vector<Cost> costs = Exchanges(hosts).measure_all();
+  const auto depth = static_cast<Millis>(std::ceil(std::log(hosts) / std::log(kFanout)));
+  for (const Cost& cost : costs) {
+    fmt::print("| {} | {} | {} | {} | {} | {} |\n", cost.exchange, hosts, hosts * kRanksPerHost,
+               cost.messages, cost.busiest_link, cost.rounds);
+    // At worst a request goes up and down the tree, and its reply comes back the same way.
+    if (cost.rounds > 4 * depth)
+      fail("{}: the rounds outgrow the depth of the tree", cost.exchange);
+  }
+  return costs;
+}
+
+}  // namespace
+
+void measure_scale(std::uint32_t larger_size) {
+  fmt::print(
+      "| Exchange | Daemons | Ranks | Messages | Bytes on the busiest link | Rounds "
+      "|\n|---|--:|--:|--:|--:|--:|\n");
+  const std::vector<Cost> small = measure_and_print(larger_size / 10);
+  const std::vector<Cost> large = measure_and_print(larger_size);
+  // Ten times the data, and room for the hash table's size being a power of two.
+  constexpr std::uint64_t kMostGrowth = 12;
+  for (std::size_t i = 0; i < small.size(); ++i) {
+    if (large[i].busiest_link > kMostGrowth * small[i].busiest_link ||
+        large[i].messages > kMostGrowth * small[i].messages) {
+      fail("{}: the traffic grows faster than the data", small[i].exchange);
+    }
+  }
+}
+
+}  // namespace convene::sim
