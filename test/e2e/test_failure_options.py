@@ -40,7 +40,8 @@ def test_keep_going_lets_the_others_finish():
 
 @pytest.mark.parametrize("options", [(), ("--keep-going",)])
 def test_many_ranks_that_fail_alike_get_one_folded_message(options):
-    result = run("-H", HOST_LIST, "-n", 600, "--report", "report.json", *options, "false")
+    result = run("-H", HOST_LIST, "-n", 600, "--grace", 60, "--report", "report.json", *options,
+                 "false")
     lines = result.stderr.splitlines()
     assert result.returncode == 1 and len(lines) <= 2 and len(result.stderr) < 400
     if options:

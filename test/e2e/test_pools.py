@@ -50,6 +50,14 @@ def test_a_pool_can_be_used_from_any_of_its_hosts(pool):
     assert sorted(succeeds(result).split()) == ["node0", "node2"]
 
 
+@pytest.mark.parametrize("words, hosts", [(("-N", 2, "-n", 2), "node0 node1"),
+                                          (("-N", 1), "node0 node0"),
+                                          (("-H", "node2:1,node1:1"), "node1 node2"),
+                                          (("--map-by", "node", "-n", 3), "node0 node1 node2")])
+def test_host_options_choose_within_the_pool(pool, words, hosts):
+    assert sorted(succeeds(run(*words, "hostname")).split()) == hosts.split()
+
+
 def test_pools_have_names_and_a_slot_for_each_cpu():
     succeeds(convene("up", "--name", "mine"))
     again = convene("up", "--name", "mine")
@@ -70,6 +78,7 @@ def test_a_pool_that_lacks_a_host_does_not_stay():
 @pytest.mark.parametrize("words, says", [(("-n", 7), "can never fit"),
                                          (("-n", 7, "--detach"), "can never fit"),
                                          (("-n", 7, "--array", "1-500"), "can never fit"),
+                                         (("-H", "node1:1,node2:2"), "the same count"),
                                          (("-H", "node7"), "node7 is not in pool default")])
 def test_a_job_that_can_never_run_is_refused(pool, words, says):
     result = run(*words, "true")

@@ -1,4 +1,5 @@
 """Signals to the launcher, and job control."""
+import contextlib
 import os
 import signal
 import subprocess
@@ -20,9 +21,13 @@ def received(text):
     return sorted(int(part.partition(".")[0]) for part in text.split("got ")[1:])
 
 
-def states_of(name):
-    return [Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
-            for pid, its_name in processes().items() if its_name == name]
+def states_of(name, last_argument=""):
+    states = []
+    for pid in [pid for pid, its_name in processes().items() if its_name == name]:
+        with contextlib.suppress(OSError):
+            if Path(f"/proc/{pid}/cmdline").read_text().endswith(last_argument + "\0"):
+                states.append(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0])
+    return states
 
 
 @pytest.mark.parametrize("number, status", [
@@ -86,26 +91,19 @@ def test_job_control_in_an_interactive_shell():
 
         shell.type("fg\nhello\n")
         shell.expect("<hello>")
-        wait_until(lambda: len(ranks_asleep()) == 2, "both ranks to sleep")
+        wait_until(lambda: len(states_of("sleep", "600")) == 2, "both ranks to sleep")
         shell.type("\x1a")
         shell.expect("Stopped")
-        wait_until(lambda: ranks_asleep() == ["T", "T"], "the ranks to stop")
+        wait_until(lambda: states_of("sleep", "600") == ["T", "T"], "the ranks to stop")
         time.sleep(2.5)  # past --dead-after: stopped is not dead
 
         shell.type("fg\n")
-        wait_until(lambda: ranks_asleep() == ["S", "S"], "the ranks to go on")
+        wait_until(lambda: states_of("sleep", "600") == ["S", "S"], "the ranks to go on")
         shell.type("\x03")
         shell.expect("interrupted by SIGINT")
-        wait_until(lambda: not states_of("convene"), "the launcher to end")
+        wait_until(lambda: "convene" not in processes().values(), "the launcher to end")
         shell.type("echo status-$?; exit\n")
         shell.expect("status-130")
-
-
-def ranks_asleep():
-    """The states of the `sleep 600` processes."""
-    return [Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
-            for pid, name in processes().items()
-            if name == "sleep" and Path(f"/proc/{pid}/cmdline").read_text().endswith("600\0")]
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])

@@ -75,6 +75,18 @@ TEST(a_progress_bar_cannot_silence_the_others) {
   ck_assert(screen.shown.ends_with("news\n"));
 }
 
+TEST(a_long_line_that_keeps_coming_is_not_broken) {
+  Screen screen;
+  screen.write(0, "a");
+  screen.write(1, "news\n");
+  for (int step = 0; step < 8; ++step) {
+    screen.write(0, std::string(64 * limits::kKiB, 'a'));
+    screen.merger.pass_idle_time(LineMerger::kPatience / 2);
+  }
+  screen.write(0, "a\n");
+  ck_assert(screen.shown.ends_with("a\nnews\n"));
+}
+
 TEST(an_own_message_starts_a_line) {
   Screen screen;
   screen.write(0, "cut", true);

@@ -182,9 +182,9 @@ void Batch::on_placed(const wire::JobSummary& job) {
 void Batch::on_output(const wire::Output& output) {
   RunRecord* run = find(output.run);
   if (run == nullptr) return;
-  if (output.stream == wire::Stream::err && output.job == output.run && !run->lost_pmi_descriptor &&
+  if (output.stream == wire::Stream::err && output.job == output.run &&
       tells_of_lost_pmi_descriptor(output.data.view())) {
-    run->lost_pmi_descriptor = output.rank;
+    run->lost_pmi_descriptor.add(output.rank);
   }
   const std::string name = run->name_of_rank(output.job, output.rank);
   output_.add(output, name, label_of(options_, output, name));

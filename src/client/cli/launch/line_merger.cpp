@@ -3,6 +3,11 @@
 #include <algorithm>
 
 namespace convene {
+namespace {
+
+constexpr std::size_t kLargeChunk = 16 * limits::kKiB;
+
+}  // namespace
 
 std::string label_lines(std::string_view data, std::string_view label, bool continues) {
   std::string text;
@@ -78,7 +83,8 @@ void LineMerger::emit(Chunk chunk, Millis arrival) {
     chunk.data = Bytes(std::move(text));
   }
   if (!chunk.data.empty()) line_open_ = !chunk.data.view().ends_with('\n');
-  if (!continues || !is_holding()) owned_since_ = clock_;
+  // A progress bar uses up the others' patience; a long line that keeps coming does not.
+  if (!continues || !is_holding() || chunk.data.size() >= kLargeChunk) owned_since_ = clock_;
   owner_heard_ = arrival;
   owner_ = line_open_ && !chunk.last ? std::optional(chunk.source) : std::nullopt;
   emit_({std::move(chunk.data), chunk.source.stream, chunk.credit});

@@ -13,7 +13,7 @@ struct RunRecord {
   Millis deadline = kForever;
   wire::JobSummary job;  // complete once it has ended
   std::vector<wire::RankExit> exits;
-  std::optional<Rank> lost_pmi_descriptor;
+  RankSet lost_pmi_descriptor;
 
   // "3"; "17.3" in the job with index 17; "job2.3" in a job that was spawned.
   std::string name_of_rank(JobNumber of_job, Rank rank) const;
