@@ -49,6 +49,7 @@ bin_PROGRAMS += bin/convened
 bin_convened_SOURCES = \
   src/daemon/app/daemon.cpp \
   src/daemon/app/main.cpp \
+  src/daemon/app/slurm_signals.cpp \
   src/daemon/app/queries.cpp \
   src/daemon/app/reports.cpp
 bin_convened_LDADD = libdaemon.a libcore.a libcommon.a $(EVENT_LIBS) $(SODIUM_LIBS)

@@ -61,7 +61,7 @@ def test_shell_noise_is_a_warning_and_is_made_safe():
 
 
 def test_a_shell_that_eats_input_is_a_problem():
-    found = findings("-H", "node1", *with_shell("read answer"))
+    found = findings("-H", "node1", *with_shell("cat >/dev/null"))
     assert found["node1", "shell"].startswith("problem: standard input")
 
 

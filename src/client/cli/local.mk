@@ -7,6 +7,7 @@ libcli_a_SOURCES = \
   src/client/cli/drawing.cpp \
   src/client/cli/dry_run.cpp \
   src/client/cli/fabric.cpp \
+  src/client/cli/errands.cpp \
   src/client/cli/hardware.cpp \
   src/client/cli/help.cpp \
   src/client/cli/host_choice.cpp \

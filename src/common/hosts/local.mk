@@ -4,6 +4,7 @@ libcommon_a_SOURCES += \
   src/common/hosts/host_list.cpp \
   src/common/hosts/host_names.cpp \
   src/common/hosts/hostfile.cpp \
-  src/common/hosts/remote_command.cpp \
+  src/common/hosts/slurm.cpp \
+  src/common/hosts/ssh.cpp \
   src/common/os/text_file.cpp
 unit_test_sources += test/unit/hosts_test.cpp

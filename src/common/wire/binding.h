@@ -33,7 +33,7 @@ struct BindingPolicy {
 struct BindRequest {
   BindingPolicy policy;
   std::uint32_t ranks = 0;       // on this host
-  RankSet busy_cpus;             // bound by other jobs
+  RankSet busy_cpus;             // to keep off; convene-topo adds the claims of other jobs
   std::vector<std::string> env;  // the ranks', for CUDA_VISIBLE_DEVICES and its kin
   bool dry_run = false;
   std::string claim_path;  // where to record the chosen CPUs; the daemon removes it after the job

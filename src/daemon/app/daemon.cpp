@@ -6,6 +6,7 @@
 #include "common/base/error.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/hosts/slurm.h"
 #include "common/os/network.h"
 #include "common/os/run_directory.h"
 #include "common/os/system.h"
@@ -58,6 +59,11 @@ Daemon::Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
       stop_check_(loop, [this] { stop_if_idle(); }),
       signals_(open_signal_descriptor()),
       signalled_(loop, signals_.get(), io::Watch::readable, [this] { on_signals(); }),
+      slurm_signals_(loop, spec_->launcher == "slurm",
+                     [this](const wire::SignalRanks& order) {
+                       exec::JobRunner* runner = runner_of(order.job);
+                       if (runner != nullptr) runner->signal(order.signal, order.ending);
+                     }),
       peers_(
           loop, [this]() -> core::Node& { return core(); }, socket_path_in(host_.run_directory)),
       surroundings_{.loop = loop,
@@ -138,14 +144,10 @@ void Daemon::carry_out(const core::StartRanks& order) {
   const auto runner = std::make_shared<exec::JobRunner>(surroundings_, *job);
   runners_[order.job] = runner;
   try {
-    runner->start(*job, job->spec.binding.needs_topology() ? busy_cpus() : RankSet());
+    runner->start(*job);
   } catch (const Error& error) {
     runner->fail_to_start(error.what());
   }
-}
-
-void Daemon::carry_out(const wire::SignalRanks& order) {
-  if (exec::JobRunner* runner = runner_of(order.job)) runner->signal(order.signal, order.ending);
 }
 
 void Daemon::carry_out(const wire::Input& order) {
@@ -185,16 +187,6 @@ void Daemon::on_job_finished(JobNumber job) {
   stop_check_.soon();
 }
 
-RankSet Daemon::busy_cpus() const {
-  RankSet cpus;
-  for (const auto& [number, job] : node_.site().jobs) {
-    for (const core::LocalRank& rank : job.ranks) {
-      if (rank.phase != core::Phase::exited) cpus.add(rank.binding.cpus);
-    }
-  }
-  return cpus;
-}
-
 void Daemon::on_reached(const std::string& address) {
   host_.address = address;
   for (const JobNumber job : std::exchange(awaiting_address_, {})) carry_out(wire::Prepare{job});
@@ -207,7 +199,27 @@ void Daemon::on_signals() {
   for (ssize_t i = 0; i < got / static_cast<ssize_t>(sizeof signals[0]); ++i) {
     const auto number = static_cast<int>(signals[i].ssi_signo);
     if (number == SIGCHLD) children_.reap();
-    if (number == SIGTERM || number == SIGHUP || number == SIGINT) on_told_to_stop(number);
+    if (is_from_slurm(signals[i])) {
+      on_slurms_signal(number);
+    } else if (number == SIGTERM || number == SIGHUP || number == SIGINT) {
+      on_told_to_stop(number);
+    }
+  }
+}
+
+// The ranks have had it too. Unless Slurm is ending the job, what follows is up to them.
+void Daemon::on_slurms_signal(int signal) {
+  slurm_signals_.on_signal(signal);
+  const bool is_ending = slurm_signals_.job_is_ending();
+  if (is_ending && !spec_->pool.empty()) return on_told_to_stop(SIGTERM);
+  for (const auto& [number, job] : node_.site().jobs) {
+    if (!runners_.contains(number)) continue;
+    if (is_ending) {
+      core().on_trouble({"interrupted", 128 + SIGTERM, "Slurm is ending the job", number});
+    } else if (signal != SIGCONT && number == job.spec.run && job.local.contains(0)) {
+      core().tell_root(
+          wire::Notice{number, fmt::format("Slurm sent {} to the ranks", signal_name(signal))});
+    }
   }
 }
 

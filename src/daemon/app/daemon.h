@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/app/slurm_signals.h"
 #include "daemon/exec/job_runner.h"
 #include "daemon/exec/warden.h"
 #include "daemon/front/peers.h"
@@ -28,14 +29,12 @@ class Daemon {
   const front::Peers& peers() const { return peers_; }
   const net::Tree& tree() const { return tree_; }
   const exec::HostFacts& host() const { return host_; }
-  // Those bound by this daemon's running ranks.
-  RankSet busy_cpus() const;
 
  private:
   void carry_out_effects();
   void carry_out(const core::StartRanks& order);
   void carry_out(const core::Want& order) { peers_.tell_proxy(order); }
-  void carry_out(const wire::SignalRanks& order);
+  void carry_out(const wire::SignalRanks& order) { slurm_signals_.on_order(order); }
   void carry_out(const wire::Input& order);
   void carry_out(const wire::OutputTaken& order);
   void carry_out(const wire::Prepare& order);
@@ -48,6 +47,7 @@ class Daemon {
   void on_job_finished(JobNumber job);
   void on_reached(const std::string& address);
   void on_signals();
+  void on_slurms_signal(int signal);
   void on_told_to_stop(int signal);
   void on_parent_lost(const std::string& why);
   void beat();
@@ -68,6 +68,7 @@ class Daemon {
   std::optional<Millis> stop_by_;
   Fd signals_;
   io::Watch signalled_;
+  SlurmSignals slurm_signals_;
   front::Peers peers_;
   exec::Surroundings surroundings_;
   std::map<JobNumber, std::shared_ptr<exec::JobRunner>> runners_;

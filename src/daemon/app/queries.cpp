@@ -2,6 +2,7 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/hosts/slurm.h"
 #include "common/os/system.h"
 #include "daemon/app/daemon.h"
 #include "daemon/app/reports.h"
@@ -35,13 +36,16 @@ void Queries::reply(const wire::Query& query, Bytes body, std::string error) {
 // A BindRequest in, a BindResult out.
 void Queries::answer_bind(const wire::Query& query) {
   if (errands_.size() >= kMostErrands) fail("too many queries are under way");
+  auto request = wire::decode<wire::BindRequest>(query.argument);
+  if (daemon_.host().index != kRootHost) {
+    for (const std::string& entry : gpu_variables_of_step()) request.env.push_back(entry);
+  }
   const auto errand = errands_.emplace(errands_.end());
-  *errand =
-      exec::ask_topology(daemon_.loop(), daemon_.children(), std::string(query.argument.view()),
-                         [this, query, errand](Bytes result) {
-                           reply(query, std::move(result));
-                           errands_.erase(errand);
-                         });
+  *errand = exec::ask_topology(daemon_.loop(), daemon_.children(), wire::encode(request),
+                               [this, query, errand](Bytes result) {
+                                 reply(query, std::move(result));
+                                 errands_.erase(errand);
+                               });
 }
 
 // Here and below, a job that has not reached this host, or has left it, gets an empty report.

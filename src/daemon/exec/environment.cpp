@@ -7,6 +7,7 @@
 #include <span>
 
 #include "common/base/text.h"
+#include "common/hosts/slurm.h"
 #include "common/os/network.h"
 #include "common/os/run_directory.h"
 #include "common/os/system.h"
@@ -93,6 +94,10 @@ Variables users_variables(const wire::JobSpec& spec, const wire::Program& progra
   }
   for (char** entry = environ; elsewhere && *entry != nullptr; ++entry) {
     if (is_among(variable_name(*entry), kBelongsToOneHost)) assign(variables, *entry);
+  }
+  for (const std::string& entry :
+       elsewhere ? gpu_variables_of_step() : std::vector<std::string>()) {
+    assign(variables, entry);
   }
   for (const std::string& name : program.unset) variables.erase(name);
   for (const std::string& entry : program.env) assign(variables, entry);

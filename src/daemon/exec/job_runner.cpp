@@ -1,5 +1,7 @@
 #include "daemon/exec/job_runner.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "common/base/log.h"
@@ -62,12 +64,12 @@ JobRunner::JobRunner(const Surroundings& surroundings, const core::Job& job)
       lifeline_timer_(with_.loop, [this] { tie_lifelines(); }),
       orphan_timer_(with_.loop, [this] { end_orphans(); }) {}
 
-void JobRunner::start(const core::Job& job, const RankSet& busy_cpus) {
+void JobRunner::start(const core::Job& job) {
   if (!job.spec.binding.needs_topology()) return start_ranks();
   wire::BindRequest request;
   request.policy = job.spec.binding;
   request.ranks = ranks_.size();
-  request.busy_cpus = busy_cpus;
+  request.claim_path = cpu_claim_ = cpu_claim_path_in(with_.host.run_directory, number_);
   request.env = users_environment(job.spec, job.spec.programs[job.spec.program_of(ranks_.front())],
                                   with_.host);
   binder_ = ask_topology(with_.loop, with_.children, wire::encode(request),
@@ -186,6 +188,7 @@ void JobRunner::account_for_exit(const wire::RankExit& exit) {
   log(LogLevel::debug, "job {}: rank {} {}", id_, exit.rank, exit.describe());
   with_.core().on_rank_exit(number_, exit);
   if (--unexited_ > 0) return;
+  if (!cpu_claim_.empty()) unlink(cpu_claim_.c_str());
   stage_ = Stage::ending_orphans;
   if (ending_signal_ < 0)
     kill_at_ = monotonic_millis() + kOrphanRespite + std::min(grace_, kOrphanGrace);

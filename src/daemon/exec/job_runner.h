@@ -28,7 +28,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
  public:
   JobRunner(const Surroundings& surroundings, const core::Job& job);
 
-  void start(const core::Job& job, const RankSet& busy_cpus);
+  void start(const core::Job& job);
   void fail_to_start(std::string_view problem);
   void signal(int number, bool ending);
   void feed_input(const Bytes& data) { input_.feed(data); }
@@ -79,6 +79,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   RankOutput output_;
   RankInput input_;
   std::unique_ptr<Errand> binder_;
+  std::string cpu_claim_;  // the file that keeps other jobs off the ranks' CPUs
   PmixHost pmix_;
   io::Timer kill_timer_;
   io::Timer lifeline_timer_;

@@ -1,20 +1,11 @@
+#include "common/hosts/ssh.h"
+
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
 #include "daemon/net/remote_start.h"
 
 namespace convene::net {
-namespace {
-
-std::vector<std::string> shell_of(const wire::TreeSpec& tree) {
-  return tree.rsh.empty() ? std::vector<std::string>{"ssh"} : tree.rsh;
-}
-
-std::string destination_of(const wire::Host& host) {
-  return host.user.empty() ? host.name : host.user + '@' + host.name;
-}
-
-}  // namespace
 
 std::vector<std::string> join_command() {
   std::vector<std::string> words{path_of_program("convened"), "--join"};
@@ -24,18 +15,10 @@ std::vector<std::string> join_command() {
 }
 
 exec::Errand::Request ssh_request(const wire::TreeSpec& tree, const Bootstrap& bootstrap) {
-  std::vector<std::string> argv = shell_of(tree);
-  if (argv.front() == "ssh" || argv.front().ends_with("/ssh")) {
-    // ssh takes the first value of each option, so the user's own win.
-    argv.insert(argv.end(), {"-T", "-x", "-o", "BatchMode=yes", "-o", "LogLevel=ERROR", "-o",
-                             fmt::format("ConnectTimeout={}", tree.dead_after / 1000 + 1)});
-  }
   std::string command = "exec";
   for (const std::string& word : join_command()) command += ' ' + shell_quote(word);
-  argv.insert(argv.end(), {destination_of(tree.hosts[bootstrap.host]), command});
-  // The blank lines are for any `read` in the remote shell's start-up files.
-  return {.argv = std::move(argv),
-          .input = std::string(16, '\n') + bootstrap.to_line(),
+  return {.argv = ssh_command(tree, tree.hosts[bootstrap.host], command),
+          .input = ssh_input(bootstrap.to_line()),
           .echo_errors = log_level != LogLevel::error};
 }
 
@@ -56,7 +39,7 @@ std::string ssh_advice(const wire::TreeSpec& tree, HostIndex host,
   }
   if (outcome.exit.code == wire::kOwnFailureStatus) return "`convene doctor` checks each host";
   return fmt::format("check that `{} {} true` works without a prompt",
-                     printable(join(shell_of(tree), " ")), destination_of(tree.hosts[host]));
+                     printable(join(remote_shell_of(tree), " ")), destination_of(tree.hosts[host]));
 }
 
 }  // namespace convene::net

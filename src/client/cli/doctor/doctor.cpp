@@ -10,7 +10,8 @@
 #include "client/cli/host_options.h"
 #include "client/cli/json.h"
 #include "common/base/text.h"
-#include "common/hosts/remote_command.h"
+#include "common/hosts/slurm.h"
+#include "common/hosts/ssh.h"
 #include "common/os/system.h"
 
 namespace convene::doctor {
@@ -48,7 +49,7 @@ Errand errand_for(const wire::TreeSpec& tree, const wire::Host& host, const Visi
     return {words, srun_environment()};
   }
   for (std::string& word : probe) word = shell_quote(word);
-  return {ssh_command(tree.rsh, host, join(probe, " ")), current_environment()};
+  return {ssh_command(tree, host, join(probe, " ")), current_environment()};
 }
 
 // One for each host.
@@ -62,12 +63,11 @@ std::vector<Report> examine_hosts(const wire::TreeSpec& tree, const std::string&
   for (const wire::Host& host : tree.hosts) {
     if (host.slots == 0) continue;
     const char* route = &host == tree.hosts.data() ? "" : tree.launcher == "slurm" ? "srun" : "ssh";
-    visits.push_back(
-        {route, host.user.empty() ? host.name : host.user + '@' + host.name, directory, program});
+    visits.push_back({route, destination_of(host), directory, program});
     errands.push_back(errand_for(tree, host, visits.back()));
     reports.push_back({{host.name}});
   }
-  run_errands(errands, kProbeInput, patience);
+  run_errands(errands, ssh_input(kProbeInput), patience);
   std::string checksum;
   std::string first_holder;
   for (std::size_t i = 0; i < reports.size(); ++i) {

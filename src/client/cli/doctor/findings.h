@@ -1,7 +1,7 @@
 #pragma once
 
-#include "client/cli/doctor/errands.h"
 #include "client/cli/doctor/probe.h"
+#include "client/cli/errands.h"
 
 namespace convene::doctor {
 

@@ -15,9 +15,9 @@ constexpr std::string_view kStart = "convene-doctor-starts\n";
 constexpr std::string_view kScript = R"sh(
 tell() { while IFS= read -r line; do printf "%s=%s\n" "$1" "$line"; done; };
 echo convene-doctor-starts;
-head -n 1 | tell input;
+grep -m 1 . | tell input;
 daemon=$1;
-test -x "$daemon" || daemon=$(command -v convened);
+test -x "$daemon" || daemon=;
 printf "%s\n" "$daemon" | tell daemon;
 test -z "$daemon" || "$daemon" --version 2>&1 | tell version;
 side=${daemon%/*}/../libexec/convene/convene-pmix;

@@ -7,7 +7,7 @@
 namespace convene::doctor {
 
 // What the script expects on its standard input.
-inline constexpr std::string_view kProbeInput = "convene\n";
+inline constexpr char kProbeInput[] = "convene\n";
 
 // The words of the command. `program` may be empty.
 std::vector<std::string> probe_command(const std::string& directory, const std::string& program);

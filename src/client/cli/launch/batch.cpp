@@ -5,6 +5,7 @@
 #include "client/cli/console.h"
 #include "client/cli/history.h"
 #include "client/cli/launch/post_mortem.h"
+#include "client/cli/launch/slurm_state.h"
 #include "client/cli/why.h"
 #include "common/os/system.h"
 
@@ -199,6 +200,9 @@ void Batch::on_failed(const wire::RunFailed& failed) {
   RunRecord* run = find(failed.run);
   if (run == nullptr) return;
   run->job.cause = failed.cause;
+  const bool may_be_slurms = tree_.own && tree_.own->launcher == "slurm" && !is_stopped() &&
+                             (!is_array() || failed.cause.status >= wire::kOwnFailureStatus);
+  if (ended_by_slurm_ || (may_be_slurms && stop_if_slurm_is_ending())) return;
   const bool is_explained = options_.leader && failed.cause.kind == "abort";
   if (!is_explained && !is_stopped_by(failed.cause)) say_of(*run, failed.cause.message);
 }
@@ -208,6 +212,7 @@ void Batch::on_ended(const wire::JobSummary& job) {
   RunRecord run = std::move(runs_.extract(job.run).mapped());
   if (run.job.state == wire::JobState::queued) --queued_;
   run.job = job;
+  if (ended_by_slurm_ && job.cause.is_failure()) run.job.cause = stop_->cause;
   input_.end();
   if (!is_array()) output_.release_held();
   if (job.cause.is_failure()) say_of(run, explain_failure(run, tree_.host_names));
@@ -261,6 +266,16 @@ void Batch::stop(const wire::Cause& cause, int signal) {
   for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
     tree_.control->send(wire::End{run->first, stop_->cause, signal});
   }
+}
+
+bool Batch::stop_if_slurm_is_ending() {
+  if (ended_by_slurm_) return true;
+  const std::optional<wire::Cause> cause = ask_why_slurm_ends_job();
+  if (!cause) return false;
+  ended_by_slurm_ = true;
+  output_.say(cause->message);
+  stop(*cause, SIGTERM);
+  return true;
 }
 
 void Batch::abandon(const wire::Cause& cause) {

@@ -27,6 +27,8 @@ class Batch {
   void signal(int number);
   // Ends every job and starts no more. The first cause stands.
   void stop(const wire::Cause& cause, int signal);
+  // Asks Slurm. If it is ending its job, that is the cause of whatever the ranks do next.
+  bool stop_if_slurm_is_ending();
   // The daemon has gone, and so has every job.
   void abandon(const wire::Cause& cause);
 
@@ -83,6 +85,7 @@ class Batch {
   std::string first_id_;
 
   std::optional<Stop> stop_;
+  bool ended_by_slurm_ = false;
   bool was_refused_ = false;
   RankSet succeeded_;
   RankSet failed_;

@@ -131,6 +131,11 @@ void Launcher::drain_output() {
 
 void Launcher::take_signals() {
   while (const int signal = signals_.take()) {
+    if (signals_.last_was_from_slurm()) {
+      // Slurm suspends and resumes the ranks itself, and at the time limit sends SIGTERM twice.
+      if (signal == SIGTSTP || signal == SIGCONT) continue;
+      if (signal == SIGTERM && batch_.stop_if_slurm_is_ending()) continue;
+    }
     if (ends_job(signal)) {
       interrupt(signal);
     } else if (signal == SIGTSTP) {

@@ -13,6 +13,7 @@ libcli_a_SOURCES += \
   src/client/cli/launch/run_record.cpp \
   src/client/cli/launch/signals.cpp \
   src/client/cli/launch/sink.cpp \
+  src/client/cli/launch/slurm_state.cpp \
   src/client/cli/launch/surroundings.cpp \
   src/client/cli/launch/timing.cpp \
   src/client/cli/launch/writer.cpp \

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "common/base/error.h"
+#include "common/hosts/slurm.h"
 
 namespace convene {
 namespace {
@@ -38,6 +39,7 @@ Signals::Signals() {
 int Signals::take() {
   signalfd_siginfo info{};
   while (read(fd(), &info, sizeof info) == sizeof info) {
+    from_slurm_ = is_from_slurm(info);
     if (!is_ignored(info)) return static_cast<int>(info.ssi_signo);
   }
   return 0;

@@ -13,9 +13,11 @@ class Signals {
   int fd() const { return fd_.get(); }
   // The next one that has come, or 0.
   int take();
+  bool last_was_from_slurm() const { return from_slurm_; }
 
  private:
   Fd fd_;
+  bool from_slurm_ = false;
 };
 
 // SIGINT, SIGTERM, SIGHUP and SIGQUIT.

@@ -5,7 +5,7 @@
 
 #include "common/base/ids.h"
 
-namespace convene::doctor {
+namespace convene {
 
 // A short command, and what came of it.
 struct Errand {
@@ -21,4 +21,4 @@ struct Errand {
 // Runs several at a time, each with `input` on its standard input and for at most `patience`.
 void run_errands(std::vector<Errand>& errands, std::string_view input, Millis patience);
 
-}  // namespace convene::doctor
+}  // namespace convene

@@ -1,4 +1,4 @@
-#include "client/cli/doctor/errands.h"
+#include "client/cli/errands.h"
 
 #include <poll.h>
 #include <spawn.h>
@@ -14,7 +14,7 @@
 #include "common/os/fd.h"
 #include "common/os/system.h"
 
-namespace convene::doctor {
+namespace convene {
 namespace {
 
 constexpr std::size_t kAtOnce = 32;
@@ -97,4 +97,4 @@ void run_errands(std::vector<Errand>& errands, std::string_view input, Millis pa
   }
 }
 
-}  // namespace convene::doctor
+}  // namespace convene

@@ -1,24 +1,17 @@
-#include "common/hosts/remote_command.h"
+#include "common/hosts/slurm.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
+#include <cstdlib>
 
 #include "common/base/text.h"
+#include "common/os/fd.h"
 #include "common/os/system.h"
 
 namespace convene {
-
-std::vector<std::string> ssh_command(const std::vector<std::string>& rsh, const wire::Host& host,
-                                     const std::string& shell_line) {
-  std::vector<std::string> words = rsh;
-  if (words.empty()) {
-    words = {"ssh", "-T", "-x", "-oBatchMode=yes", "-oLogLevel=ERROR", "-oConnectTimeout=15"};
-  }
-  words.push_back(host.user.empty() ? host.name : host.user + '@' + host.name);
-  words.push_back(shell_line);
-  return words;
-}
 
 std::vector<std::string> srun_command(const std::vector<std::string>& hosts) {
   return {"srun",
@@ -50,6 +43,25 @@ std::vector<std::string> srun_environment() {
     return std::ranges::count(kReshaping, variable_name(entry)) > 0;
   });
   return environment;
+}
+
+std::vector<std::string> gpu_variables_of_step() {
+  std::vector<std::string> entries;
+  if (getenv("SLURM_STEP_GPUS") == nullptr) return entries;
+  for (const char* name :
+       {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "GPU_DEVICE_ORDINAL"}) {
+    if (const char* value = getenv(name)) entries.push_back(fmt::format("{}={}", name, value));
+  }
+  return entries;
+}
+
+bool is_from_slurm(const signalfd_siginfo& signal) {
+  if (signal.ssi_signo == SIGCHLD || signal.ssi_pid == 0 || getenv("SLURM_JOB_ID") == nullptr) {
+    return false;
+  }
+  const auto name = read_file(fmt::format("/proc/{}/comm", signal.ssi_pid));
+  // Where /proc hides other users' processes, a signal from root is taken to be Slurm's.
+  return name ? trim(*name) == "slurmstepd" : signal.ssi_uid == 0 && geteuid() != 0;
 }
 
 }  // namespace convene

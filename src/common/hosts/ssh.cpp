@@ -1,0 +1,31 @@
+#include "common/hosts/ssh.h"
+
+#include <fmt/core.h>
+
+namespace convene {
+
+std::vector<std::string> remote_shell_of(const wire::TreeSpec& tree) {
+  return tree.rsh.empty() ? std::vector<std::string>{"ssh"} : tree.rsh;
+}
+
+std::string destination_of(const wire::Host& host) {
+  return host.user.empty() ? host.name : host.user + '@' + host.name;
+}
+
+std::vector<std::string> ssh_command(const wire::TreeSpec& tree, const wire::Host& host,
+                                     const std::string& shell_line) {
+  std::vector<std::string> argv = remote_shell_of(tree);
+  if (argv.front() == "ssh" || argv.front().ends_with("/ssh")) {
+    // ssh takes the first value of each option, so the user's own win.
+    argv.insert(argv.end(), {"-T", "-x", "-o", "BatchMode=yes", "-o", "LogLevel=ERROR", "-o",
+                             fmt::format("ConnectTimeout={}", tree.dead_after / 1000 + 1)});
+  }
+  argv.insert(argv.end(), {destination_of(host), shell_line});
+  return argv;
+}
+
+std::string ssh_input(const std::string& line) {
+  return std::string(16, '\n') + line;
+}
+
+}  // namespace convene
