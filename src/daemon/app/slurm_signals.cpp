@@ -18,11 +18,9 @@ SlurmSignals::SlurmSignals(io::Loop& loop, bool in_step, Deliver deliver)
 
 void SlurmSignals::on_order(const wire::SignalRanks& order) {
   const int signal = order.signal;
-  const bool is_urgent = signal == SIGKILL || signal == SIGSTOP || signal == SIGCONT;
-  const bool is_ctrl_c = order.ending && signal == SIGINT;
-  if (!in_step_ || is_urgent || is_ctrl_c || held_.size() == kMostHeld ||
-      came_lately(signal, kWait)) {
-    return deliver_unless_it_came(order, is_urgent ? 0 : kWait);
+  if (signal == SIGKILL || signal == SIGSTOP || signal == SIGCONT) return deliver_(order);
+  if (!in_step_ || order.ending || held_.size() == kMostHeld || came_lately(signal, kWait)) {
+    return deliver_unless_it_came(order);
   }
   held_.push_back({order, monotonic_millis() + kWait});
   if (held_.size() == 1) timer_.start(kWait);
@@ -30,10 +28,7 @@ void SlurmSignals::on_order(const wire::SignalRanks& order) {
 
 void SlurmSignals::on_signal(int signal) {
   came_at_[signal] = monotonic_millis();
-  held_.remove_if([&](const Held& held) {
-    if (held.order.signal == signal) deliver_unless_it_came(held.order, kWait);
-    return held.order.signal == signal;
-  });
+  held_.remove_if([&](const Held& held) { return held.order.signal == signal; });
 }
 
 bool SlurmSignals::job_is_ending() const {
@@ -46,8 +41,8 @@ bool SlurmSignals::came_lately(int signal, Millis within) const {
 }
 
 // An order to end still starts the grace period.
-void SlurmSignals::deliver_unless_it_came(wire::SignalRanks order, Millis within) {
-  if (came_lately(order.signal, within) || (order.signal == SIGTERM && job_is_ending())) {
+void SlurmSignals::deliver_unless_it_came(wire::SignalRanks order) {
+  if (came_lately(order.signal, kWait) || (order.signal == SIGTERM && job_is_ending())) {
     order.signal = 0;
   }
   deliver_(order);
@@ -56,7 +51,7 @@ void SlurmSignals::deliver_unless_it_came(wire::SignalRanks order, Millis within
 void SlurmSignals::release_due() {
   const Millis now = monotonic_millis();
   for (; !held_.empty() && held_.front().due <= now; held_.pop_front()) {
-    deliver_unless_it_came(held_.front().order, 0);
+    deliver_(held_.front().order);
   }
   if (!held_.empty()) timer_.start(held_.front().due - now);
 }

@@ -31,7 +31,7 @@ class SlurmSignals {
   };
 
   bool came_lately(int signal, Millis within) const;
-  void deliver_unless_it_came(wire::SignalRanks order, Millis within);
+  void deliver_unless_it_came(wire::SignalRanks order);
   void release_due();
 
   const bool in_step_;

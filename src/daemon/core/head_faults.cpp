@@ -52,8 +52,10 @@ void Head::on_trouble(HostIndex host, wire::Cause cause) {
   cause.host = site_.name_of(host);
   const JobNumber run = job->spec.run;
   if (cause.kind != "cannot_start") {
+    // Slurm tells every rank of its step, and none must hear it twice.
+    const bool were_told = cause.kind == "interrupted" && site_.tree->launcher == "slurm";
     record(run, std::move(cause));
-    end_run(run, SIGTERM);
+    end_run(run, were_told ? 0 : SIGTERM);
   } else if (job->spawner) {
     // The parent may do without: it gets an error, and the run has not failed.
     job->spawner->tell(site_, {Status::spawn_failed, cause.message});

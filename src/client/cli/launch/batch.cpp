@@ -200,7 +200,7 @@ void Batch::on_failed(const wire::RunFailed& failed) {
   RunRecord* run = find(failed.run);
   if (run == nullptr) return;
   run->job.cause = failed.cause;
-  const bool may_be_slurms = tree_.own && tree_.own->launcher == "slurm" && !is_stopped() &&
+  const bool may_be_slurms = is_slurm_step() && !is_stopped() &&
                              (!is_array() || failed.cause.status >= wire::kOwnFailureStatus);
   if (ended_by_slurm_ || (may_be_slurms && stop_if_slurm_is_ending())) return;
   const bool is_explained = options_.leader && failed.cause.kind == "abort";
@@ -274,7 +274,7 @@ bool Batch::stop_if_slurm_is_ending() {
   if (!cause) return false;
   ended_by_slurm_ = true;
   output_.say(cause->message);
-  stop(*cause, SIGTERM);
+  stop(*cause, is_slurm_step() ? 0 : SIGTERM);
   return true;
 }
 

@@ -69,6 +69,7 @@ class Batch {
   bool is_stopped_by(const wire::Cause& cause) const {
     return stop_ && stop_->cause.message == cause.message;
   }
+  bool is_slurm_step() const { return tree_.own && tree_.own->launcher == "slurm"; }
   bool is_array() const { return !options_.array.empty(); }
 
   const RunOptions& options_;
