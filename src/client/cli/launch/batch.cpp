@@ -15,7 +15,6 @@ namespace {
 // Enough queued jobs that a slot never waits for the launcher.
 constexpr std::size_t kQueuedJobs = 64;
 constexpr std::size_t kJobsAtOnce = limits::kJobs / 2;
-constexpr std::size_t kFailuresTold = 10;
 
 Millis deadline_in(Millis timeout) {
   return timeout == kForever ? kForever : monotonic_millis() + timeout;
@@ -49,7 +48,8 @@ Batch::Batch(const RunOptions& options, Tree& tree, JobOutput& output, JobInput&
       output_(output),
       input_(input),
       request_{options.job},
-      unsubmitted_(options.array) {
+      unsubmitted_(options.array),
+      scorecard_(options.array) {
   // Where nobody waits at a terminal for this one job, its time in the queue does not count.
   if (!is_array())
     submit(std::nullopt, 0, options.detach ? kForever : deadline_in(options.timeout));
@@ -97,7 +97,7 @@ void Batch::time_out(RunRecord& run) {
                     fmt::format("the job timed out after {}", seconds_text(options_.timeout))};
   if (run.job.state == wire::JobState::queued) {
     cause.message += ", while it waited for free slots";
-  } else if (is_told_of(run)) {
+  } else if (scorecard_.may_tell_of(run)) {
     cause.message += '\n' + try_to_explain(*tree_.control, run.job.number);
   }
   if (is_array()) {
@@ -223,8 +223,7 @@ void Batch::on_ended(const wire::JobSummary& job) {
 
 void Batch::conclude(const RunRecord& run) {
   const wire::Cause& cause = run.job.cause;
-  if (run.index && !is_stopped_by(cause))
-    (cause.is_failure() ? failed_ : succeeded_).add(*run.index);
+  if (!is_stopped_by(cause)) scorecard_.add(run);
   if (cause.is_failure() && !first_failure_.is_failure()) {
     first_failure_ = cause;
     if (output_.goes_to_files() && cause.rank != kNoRank) {
@@ -303,34 +302,20 @@ wire::Cause Batch::outcome() const {
 std::vector<std::string> Batch::closing_messages() const {
   std::vector<std::string> messages;
   if (!first_failures_file_.empty()) messages.push_back(quote_last_lines(first_failures_file_));
-  const RankSet again = options_.array.minus(succeeded_);
   const bool is_quiet = outcome().status == 128 + SIGPIPE && is_stopped();
-  if (!again.empty() && !first_id_.empty() && !is_quiet) {
-    const std::uint32_t unfinished = again.size() - failed_.size();
-    messages.push_back(
-        fmt::format("{} of {} jobs failed{}; to run them again: --array {}", failed_.size(),
-                    options_.array.size(),
-                    unfinished > 0 ? fmt::format(" and {} did not finish", unfinished) : "",
-                    again.to_string()));
-  }
+  if (!first_id_.empty() && !is_quiet) messages.push_back(scorecard_.describe_end());
   std::erase(messages, "");
   return messages;
 }
 
 std::string Batch::describe_progress() const {
-  return fmt::format("{} of {} jobs done, {} running{}", succeeded_.size() + failed_.size(),
-                     options_.array.size(), runs_.size() + unconfirmed_.size() - queued_,
-                     failed_.empty() ? "" : fmt::format(", {} failed", failed_.size()));
-}
-
-bool Batch::is_told_of(const RunRecord& run) const {
-  return !run.index || told_of_.contains(*run.index) || told_of_.size() < kFailuresTold;
+  return scorecard_.describe_progress(runs_.size() + unconfirmed_.size() - queued_);
 }
 
 void Batch::say_of(const RunRecord& run, const std::string& message) {
-  if (message.empty() || !is_told_of(run)) return;
+  if (message.empty() || !scorecard_.may_tell_of(run)) return;
   if (!run.index) return output_.say(message);
-  told_of_.add(*run.index);
+  scorecard_.mark_told_of(*run.index);
   output_.say(fmt::format("index {}: {}", *run.index, message));
 }
 

@@ -6,7 +6,7 @@
 
 #include "client/cli/launch/job_input.h"
 #include "client/cli/launch/job_output.h"
-#include "client/cli/launch/run_record.h"
+#include "client/cli/launch/scorecard.h"
 #include "client/cli/launch/tree.h"
 #include "client/cli/run_options.h"
 
@@ -39,7 +39,6 @@ class Batch {
   wire::Cause outcome() const;
   // What is left to say once all output has been written.
   std::vector<std::string> closing_messages() const;
-  // "120 of 500 jobs done, 8 running, 2 failed"
   std::string describe_progress() const;
 
   // Called with the last attempt at each job.
@@ -63,7 +62,6 @@ class Batch {
   bool may_restart(const RunRecord& run) const;
   void restart(const RunRecord& run);
   void time_out(RunRecord& run);
-  bool is_told_of(const RunRecord& run) const;
   void say_of(const RunRecord& run, const std::string& message);
   RunRecord* find(JobNumber run);
   bool is_stopped_by(const wire::Cause& cause) const {
@@ -88,11 +86,9 @@ class Batch {
   std::optional<Stop> stop_;
   bool ended_by_slurm_ = false;
   bool was_refused_ = false;
-  RankSet succeeded_;
-  RankSet failed_;
+  Scorecard scorecard_;
   wire::Cause first_failure_;
   std::string first_failures_file_;
-  RankSet told_of_;  // the first few indices to fail, whose messages are shown
 };
 
 }  // namespace convene

@@ -11,6 +11,7 @@ libcli_a_SOURCES += \
   src/client/cli/launch/report.cpp \
   src/client/cli/launch/run_job.cpp \
   src/client/cli/launch/run_record.cpp \
+  src/client/cli/launch/scorecard.cpp \
   src/client/cli/launch/signals.cpp \
   src/client/cli/launch/sink.cpp \
   src/client/cli/launch/slurm_state.cpp \

@@ -1,0 +1,40 @@
+#include "client/cli/launch/scorecard.h"
+
+#include <fmt/core.h>
+
+namespace convene {
+namespace {
+
+constexpr std::size_t kIndicesTold = 10;
+
+}  // namespace
+
+void Scorecard::add(const RunRecord& run) {
+  if (!run.index) return;
+  ++done_;
+  if (run.job.cause.is_failure()) {
+    ++failed_;
+  } else {
+    succeeded_.add(*run.index);
+  }
+}
+
+bool Scorecard::may_tell_of(const RunRecord& run) const {
+  return !run.index || told_of_.contains(*run.index) || told_of_.size() < kIndicesTold;
+}
+
+std::string Scorecard::describe_progress(std::size_t running) const {
+  return fmt::format("{} of {} jobs done, {} running{}", done_, indices_.size(), running,
+                     failed_ > 0 ? fmt::format(", {} failed", failed_) : "");
+}
+
+std::string Scorecard::describe_end() const {
+  const RankSet again = indices_.minus(succeeded_);
+  if (again.empty()) return "";
+  const std::uint32_t unfinished = indices_.size() - done_;
+  return fmt::format(
+      "{} of {} jobs failed{}; to run them again: --array {}", failed_, indices_.size(),
+      unfinished > 0 ? fmt::format(" and {} did not finish", unfinished) : "", again.to_string());
+}
+
+}  // namespace convene
