@@ -20,10 +20,11 @@ pkginclude_HEADERS =
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA =
 examplesdir = $(docdir)/examples
-dist_examples_DATA =
-EXTRA_DIST =
+dist_examples_DATA = examples/mpi_pi.c
+EXTRA_DIST = LICENSE autogen.sh .ci .clang-format .clang-tidy .flake8
 CLEANFILES =
 TESTS =
+noinst_PROGRAMS =
 unit_test_sources =
 
 if PCH
@@ -46,7 +47,20 @@ include src/client/cli/local.mk
 include src/client/cli/launch/local.mk
 include src/client/cli/doctor/local.mk
 include src/client/cli/mpiexec/local.mk
+include src/client/manual/local.mk
 include src/client/fabric/local.mk
 include src/client/traffic/local.mk
 include contrib/local.mk
 include test/local.mk
+
+# The docs, headers, scripts and end-to-end tests are many, so they are not listed.
+install-data-local: install-manuals
+	$(MKDIR_P) '$(DESTDIR)$(docdir)'
+	$(INSTALL_DATA) $(srcdir)/docs/*.md '$(DESTDIR)$(docdir)'
+uninstall-local: uninstall-manuals
+	for page in $(srcdir)/docs/*.md; do rm -f '$(DESTDIR)$(docdir)'/"$${page##*/}"; done
+dist-hook:
+	{ cd $(srcdir) && find contrib docs examples include src test \
+	    \( -name '.*' -o -name __pycache__ $(check_PROGRAMS:%=-o -path %) \) -prune -o -type f \
+	    ! -name '*.o' ! -name '*.lo' ! -name '*.log' ! -name '*.trs' ! -name '*~' -print | \
+	  tar -cf - -T -; } | tar -xf - -C $(distdir) --no-same-owner

@@ -13,6 +13,8 @@ AM_PROG_AR
 LT_INIT([disable-static])
 PKG_PROG_PKG_CONFIG
 
+CONVENE_CHECK_LAYOUT
+
 PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1])
 PKG_CHECK_MODULES([SODIUM], [libsodium])
 AC_SUBST([SODIUM_SHARED_LIBS], [$SODIUM_LIBS])
@@ -50,6 +52,9 @@ AS_IF([test "$enable_static_runtime" = yes], [
 ])
 AM_CONDITIONAL([STATIC_RUNTIME], [test "$enable_static_runtime" = yes])
 
+AM_CONDITIONAL([NATIVE], [test "$cross_compiling" != yes])
+
 AC_CONFIG_HEADERS([config.h])
 AC_CONFIG_FILES([Makefile])
 AC_OUTPUT
+AC_MSG_NOTICE([PMIx (Open MPI): $with_pmix; UCX (fabric): $with_ucx; unit tests: $with_check])

@@ -21,3 +21,15 @@ AC_DEFUN([CONVENE_PREFER_STATIC], [
     [$1_LIBS=-l:lib$2.a; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
   LIBS=$convene_saved_libs
 ])
+
+# CONVENE_CHECK_LAYOUT: the programs find each other by relative path, which holds in one layout.
+AC_DEFUN([CONVENE_CHECK_LAYOUT], [
+  convene_beside_bin=$(
+    test "$prefix" = NONE && prefix=$ac_default_prefix
+    test "$exec_prefix" = NONE && exec_prefix=$prefix
+    eval "eval \"bin=\\\"$bindir\\\" libexec=\\\"$libexecdir\\\"\""
+    test "$libexec" = "${bin%/*}/libexec" && echo yes
+  )
+  AS_IF([test "$convene_beside_bin" != yes],
+    [AC_MSG_ERROR([--libexecdir must be named libexec and stand beside --bindir])])
+])
