@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (CONVENE, HOST_LIST, HOSTS, PATIENCE, Background, convene, daemon_on, on,
-                     processes, run, succeeds, wait_until)
+from harness import (CONVENE, HOST_LIST, HOSTS, PATIENCE, Background, convene, daemon_on, execute,
+                     on, processes, run, succeeds, wait_until)
 from terminal import Terminal
 
 WAIT_FOR_GO = "until [ -e go ]; do sleep 0.02; done"
@@ -68,6 +68,8 @@ def test_pools_have_names_and_a_slot_for_each_cpu():
     assert ranks == len(os.sched_getaffinity(0))
     assert wrong.returncode == 125 and "these are up: mine" in wrong.stderr
     assert run("--pool", "mine", "true").returncode == 125
+    succeeds(convene("up", "--name", "mine"))
+    succeeds(convene("down", "mine"))
 
 
 def test_a_pool_that_lacks_a_host_does_not_stay():
@@ -144,6 +146,20 @@ def test_a_log_is_bounded_and_keeps_the_end(pool):
     assert "earlier output was dropped" in result.stderr
 
 
+def test_old_logs_make_way_for_new_ones(pool):
+    failed = detach("-n", 1, "false")
+    convene("wait", failed)
+    logs = Path(os.environ["XDG_STATE_HOME"], "convene/logs")
+    stored = json.loads((logs / failed / "job.json").read_text())
+    for number in range(1, 1200):
+        (logs / f"old.{number}").mkdir()
+        (logs / f"old.{number}/job.json").write_text(
+            json.dumps({**stored, "submitted_at": stored["submitted_at"] + number}))
+    succeeds(convene("wait", detach("-n", 1, "true")))
+    kept = set(os.listdir(logs))
+    assert len(kept) == 1001 and {failed, "old.1199"} <= kept and "old.1" not in kept
+
+
 def test_detaching_needs_a_place_for_the_log(pool):
     result = run("--detach", "-n", 1, "touch", "ran", env={"XDG_STATE_HOME": "/proc/none"})
     assert result.returncode == 125 and "XDG_STATE_HOME" in result.stderr
@@ -187,9 +203,13 @@ def test_daemons_hold_no_more_after_10000_jobs_than_after_100(pool):
                for pid in daemons]
         return kib, [len(os.listdir(f"/proc/{pid}/fd")) for pid in daemons]
 
-    succeeds(run("--array", "1-100", "true"))
+    def sweep(indices):  # quicker with no environment to pass on
+        succeeds(execute("env", "-i", CONVENE, "run", "--pool", "default", "--array", indices,
+                         "/bin/true", timeout=5 * PATIENCE))
+
+    sweep("1-100")
     memory, descriptors = holdings()
-    succeeds(run("--array", "1-10000", "true", timeout=5 * PATIENCE))
+    sweep("1-10000")
     wait_until(lambda: all(now <= then for now, then in zip(holdings()[1], descriptors)),
                "descriptors to be closed")
     # The allocator keeps some of what it once had; a leak of 100 bytes a job would show.

@@ -84,6 +84,13 @@ def test_2000_ranks_under_a_soft_limit_of_1024_descriptors():
     assert {Path(f"out/{rank}.out").read_text() for rank in range(2000)} == {"1024\n"}
 
 
+def test_output_files_need_few_descriptors():
+    result = in_shell("ulimit -Sn 16", "-n", 40, "--output", "out", "--label", "echo", "hello")
+    assert succeeds(result) == ""
+    assert [Path(f"out/{rank}.out").read_text() for rank in range(40)] == [
+        f"[{rank}] hello\n" for rank in range(40)]
+
+
 def test_100_hosts():
     result = in_cluster(100, CONVENE, "run", "-H", "node[0-99]", "--fanout", 4, "--label",
                         "hostname", timeout=240)

@@ -61,6 +61,17 @@ def test_printf_lines_show_at_once_on_a_terminal():
         assert "\r\r" not in terminal.screen
 
 
+def test_a_rank_can_hold_a_dialogue_on_a_terminal():
+    with Terminal(CONVENE, "run", "-H", "node1", "sh", "-c",
+                  'printf "name? "; read name; echo "hello $name"; cat; echo bye') as terminal:
+        terminal.expect("name? ")
+        terminal.type("you\n")
+        terminal.expect("hello you")
+        terminal.type("\x04")
+        assert terminal.wait() == 0
+        assert terminal.screen.endswith("name? you\r\nhello you\r\nbye\r\n")
+
+
 def test_no_terminal_codes_reach_a_file():
     with Terminal("sh", "-c", '"$@" >file', "-", CONVENE, "run", "-H", "node0,node1",
                   build("print_and_wait.c")) as terminal:
@@ -101,6 +112,12 @@ def test_a_reader_that_leaves_ends_the_job_quietly():
     result = execute("bash", "-c", '"$@" | head -1; echo ${PIPESTATUS[0]}', "-",
                      CONVENE, "run", "-H", HOST_LIST, "yes")
     assert succeeds(result) == "y\n141\n"
+
+
+def test_a_standard_output_that_was_left_non_blocking_loses_nothing():
+    result = run("-n", 2, "head", "-c", 3_000_000, "/dev/zero",
+                 preexec_fn=lambda: os.set_blocking(1, False))
+    assert len(succeeds(result)) == 6_000_000
 
 
 def figure(pid, file, name):
