@@ -24,6 +24,7 @@ libdaemon_a_SOURCES = \
   src/daemon/exec/job_runner.cpp \
   src/daemon/exec/lifeline.cpp \
   src/daemon/exec/orphans.cpp \
+  src/daemon/exec/oom_watch.cpp \
   src/daemon/exec/pmix_host.cpp \
   src/daemon/exec/process.cpp \
   src/daemon/exec/rank_input.cpp \
@@ -54,3 +55,4 @@ bin_convened_SOURCES = \
   src/daemon/app/reports.cpp
 bin_convened_LDADD = libdaemon.a libcore.a libcommon.a $(EVENT_LIBS) $(SODIUM_LIBS)
 bin_convened_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LDFLAGS)
+unit_test_sources += test/unit/cipher_test.cpp

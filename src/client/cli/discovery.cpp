@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t kJobsListed = 8;
 
-// BASE/convene-UID-TREE-HOST
+// BASE/convene-UID-TREE-HOST-RANDOM
 std::string tree_id_of(std::string_view run_directory) {
   const auto parts = split(run_directory.substr(run_directory.rfind('/') + 1), '-');
   return std::string(parts[std::min<std::size_t>(2, parts.size() - 1)]);

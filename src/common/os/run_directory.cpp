@@ -9,6 +9,9 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "common/base/text.h"
+#include "common/os/system.h"
+
 namespace convene {
 namespace {
 
@@ -36,8 +39,9 @@ std::string run_directory_base() {
   return access("/dev/shm", W_OK) == 0 ? "/dev/shm" : "/tmp";
 }
 
-std::string run_directory_path(std::string_view tree_id, HostIndex host) {
-  return fmt::format("{}/{}{}-{}", run_directory_base(), own_prefix(), tree_id, host);
+std::string new_run_directory_path(std::string_view tree_id, HostIndex host) {
+  return fmt::format("{}/{}{}-{}-{}", run_directory_base(), own_prefix(), tree_id, host,
+                     to_hex(random_bytes(6)));
 }
 
 std::vector<std::string> list_run_directories() {

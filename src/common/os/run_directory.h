@@ -1,5 +1,5 @@
-// Each daemon has a private directory, BASE/convene-UID-TREE-HOST, that holds its socket. The name
-// is random and has no shared parent, so another user cannot plant it.
+// Each daemon has a private directory, BASE/convene-UID-TREE-HOST-RANDOM, that holds its socket.
+// Another user can learn the tree's id on one host, but still cannot plant the next host's.
 #pragma once
 
 #include <string>
@@ -12,7 +12,7 @@ namespace convene {
 
 // $CONVENE_TMPDIR, else /dev/shm, else /tmp.
 std::string run_directory_base();
-std::string run_directory_path(std::string_view tree_id, HostIndex host);
+std::string new_run_directory_path(std::string_view tree_id, HostIndex host);
 // This user's run directories on this host, whether or not their daemons live.
 std::vector<std::string> list_run_directories();
 inline std::string socket_path_in(const std::string& run_directory) {

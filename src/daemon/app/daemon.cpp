@@ -34,7 +34,7 @@ Fd open_signal_descriptor() {
 exec::HostFacts guarded_host(exec::Warden& warden, const wire::Welcome& welcome,
                              Millis dead_after) {
   exec::HostFacts host{welcome.tree_id, welcome.host,
-                       run_directory_path(welcome.tree_id, welcome.host), usable_cpu_count()};
+                       new_run_directory_path(welcome.tree_id, welcome.host), usable_cpu_count()};
   warden.guard(host.run_directory, dead_after);
   return host;
 }

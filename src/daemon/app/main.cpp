@@ -162,8 +162,16 @@ void lead(io::Loop& loop, exec::Children& children, exec::Warden& warden) {
 void follow(io::Loop& loop, exec::Children& children, exec::Warden& warden, std::string name) {
   const char* slurms_name = getenv("SLURMD_NODENAME");
   if (name.empty()) name = slurms_name != nullptr ? slurms_name : host_name();
-  Daemon(loop, children, warden, net::join_tree(loop, net::read_bootstrap(STDIN_FILENO), name))
-      .run();
+  net::Membership membership = net::join_tree(loop, net::read_bootstrap(STDIN_FILENO), name);
+  const std::shared_ptr<net::Link> parent = membership.parent;
+  std::optional<Daemon> daemon;
+  try {
+    daemon.emplace(loop, children, warden, std::move(membership));
+    daemon->run();
+  } catch (const Error& error) {
+    parent->close_with({Status::system, error.what()});
+    throw;
+  }
 }
 
 int run(std::span<char*> words) {

@@ -15,7 +15,7 @@
 namespace convene::exec {
 namespace {
 
-constexpr Millis kLifelineDelay = 20;  // short jobs need none
+constexpr Millis kPrecautionsDelay = 20;  // short jobs need none
 constexpr Millis kOrphanPoll = 10;
 // For what a successful job leaves running: time to finish by itself, as `tee` will, and to die.
 constexpr Millis kOrphanRespite = 200;
@@ -61,7 +61,7 @@ JobRunner::JobRunner(const Surroundings& surroundings, const core::Job& job)
                    number_));
              }}),
       kill_timer_(with_.loop, [this] { signal(SIGKILL, true); }),
-      lifeline_timer_(with_.loop, [this] { tie_lifelines(); }),
+      precautions_timer_(with_.loop, [this] { take_precautions(); }),
       orphan_timer_(with_.loop, [this] { end_orphans(); }) {}
 
 void JobRunner::start(const core::Job& job) {
@@ -163,11 +163,14 @@ void JobRunner::account_for_start() {
   if (--unstarted_ > 0) return;
   with_.core().on_all_started(number_);
   if (has_readers_) input_.begin();
-  lifeline_timer_.start(kLifelineDelay);
+  precautions_timer_.start(kPrecautionsDelay);
 }
 
-void JobRunner::tie_lifelines() {
-  for (auto& [rank, process] : processes_) process.lifeline.emplace(process.pid);
+void JobRunner::take_precautions() {
+  oom_watch_.emplace();
+  for (const pid_t group : groups_) {
+    if (killpg(group, 0) == 0) lifelines_.emplace_back(group);
+  }
 }
 
 void JobRunner::on_exit(Rank rank, const Exit& exit) {
@@ -175,10 +178,15 @@ void JobRunner::on_exit(Rank rank, const Exit& exit) {
   const Process& process = entry.mapped();
   with_.read_last_words({number_, rank});  // an abort has no reply to wait for
   input_.remove(rank);
+  const bool is_ending = ending_signal_ >= 0;
+  if (is_ending) warned_groups_.insert(process.pid);
+  // A wrapper script passes its program's SIGKILL on as a status.
+  const bool was_killed = !is_ending && (exit.signal == SIGKILL || exit.code == 128 + SIGKILL);
   account_for_exit({.rank = rank,
                     .pid = process.pid,
                     .code = exit.code,
                     .signal = exit.signal,
+                    .out_of_memory = was_killed && oom_watch_ && oom_watch_->claim_kill(),
                     .wall_time = monotonic_millis() - process.started_at,
                     .cpu_time = exit.cpu_time,
                     .peak_kib = exit.peak_kib});
@@ -218,7 +226,7 @@ void JobRunner::signal(int number, bool ending) {
 
 void JobRunner::end_orphans() {
   const Millis until_kill = kill_at_ - monotonic_millis();
-  const bool is_ending = ending_signal_ >= 0;
+  const bool has_respite = ending_signal_ < 0 && until_kill > std::min(grace_, kOrphanGrace);
   bool any = false;
   for (const Orphan& orphan : find_orphans()) {
     const bool in_ranks_group = groups_.contains(orphan.group);
@@ -226,9 +234,8 @@ void JobRunner::end_orphans() {
     any = true;
     if (until_kill <= 0) {
       kill(orphan.pid, SIGKILL);
-    } else if (is_ending ? !in_ranks_group : until_kill <= std::min(grace_, kOrphanGrace)) {
-      // Those in a rank's group were told together with it.
-      if (warned_orphans_.insert(orphan.pid).second) kill(orphan.pid, SIGTERM);
+    } else if (!has_respite && warned_groups_.insert(orphan.group).second) {
+      killpg(orphan.group, SIGTERM);
     }
   }
   if (any && until_kill > -kOrphanPatience) return orphan_timer_.start(kOrphanPoll);

@@ -2,6 +2,7 @@
 
 #include "daemon/core/access.h"
 #include "daemon/exec/lifeline.h"
+#include "daemon/exec/oom_watch.h"
 #include "daemon/exec/pmix_host.h"
 #include "daemon/exec/rank_input.h"
 #include "daemon/exec/rank_output.h"
@@ -40,7 +41,6 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   struct Process {
     pid_t pid;
     Millis started_at;
-    std::optional<Lifeline> lifeline;
   };
 
   void on_bound(const Bytes& encoded);
@@ -51,7 +51,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   void never_ran(Rank rank, int status);
   void account_for_start();
   void account_for_exit(const wire::RankExit& exit);
-  void tie_lifelines();
+  void take_precautions();
   void end_orphans();
   void finish();
   std::vector<std::string> pmix_environment() const;
@@ -69,7 +69,9 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   std::uint32_t unexited_;
   std::map<Rank, Process> processes_;
   std::set<pid_t> groups_;  // every rank's, living or not
-  std::set<pid_t> warned_orphans_;
+  std::set<pid_t> warned_groups_;
+  std::list<Lifeline> lifelines_;
+  std::optional<OomWatch> oom_watch_;
   std::vector<int> pending_signals_;  // for the ranks that are still being started
   std::atomic<bool> cancelled_ = false;
   bool has_complained_ = false;
@@ -82,7 +84,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   std::string cpu_claim_;  // the file that keeps other jobs off the ranks' CPUs
   PmixHost pmix_;
   io::Timer kill_timer_;
-  io::Timer lifeline_timer_;
+  io::Timer precautions_timer_;
   io::Timer orphan_timer_;
 };
 

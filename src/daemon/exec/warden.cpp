@@ -70,11 +70,13 @@ Warden Warden::fork_daemon() {
   if (page == MAP_FAILED) fail_errno("cannot map memory");
   auto* notes = new (page) Notes;
   prctl(PR_SET_CHILD_SUBREAPER, 1);
+  const pid_t warden = getpid();
   const pid_t daemon = fork();
   if (daemon < 0) fail_errno("cannot make a process");
   if (daemon == 0) {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_PDEATHSIG, SIGHUP);
+    if (getppid() != warden) _exit(wire::kOwnFailureStatus);
     return Warden(notes);
   }
   prctl(PR_SET_NAME, kWardenName);
@@ -99,6 +101,7 @@ RunDirectory::RunDirectory(std::string path) : path_(std::move(path)) {
          describe_errno(errno));
   }
   lock_.reset(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!lock_) fail_errno("cannot open the run directory " + path_);
   flock(lock_.get(), LOCK_SH);
 }
 

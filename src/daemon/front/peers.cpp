@@ -30,7 +30,10 @@ void fail_local_jobs(core::Node& node, const std::string& problem) {
 Peers::Peers(io::Loop& loop, core::Access core, const std::string& socket_path)
     : loop_(loop), core_(std::move(core)) {
   Fd socket = listen_on_unix_socket(socket_path);
-  if (!socket) fail_errno("cannot listen on " + socket_path);
+  if (!socket) {
+    fail("cannot listen on {}: {}; CONVENE_TMPDIR chooses another place", socket_path,
+         describe_errno(errno));
+  }
   listener_.emplace(
       loop, std::move(socket), [this](Fd fd) { on_connection(std::move(fd)); },
       [this](int error) { on_shortage(error); });

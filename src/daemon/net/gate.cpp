@@ -44,12 +44,14 @@ void Gate::on_connection(Fd socket) {
   if (!patience_.is_pending()) patience_.start(kHandshakeDeadline);
 }
 
-// The oldest that has not even greeted, if there is one. A real daemon that is evicted calls again.
+// The oldest that has not even greeted, but never a newcomer, since a greeting can be a recording.
+// A real daemon that is evicted calls again.
 void Gate::evict_one() {
   if (strangers_.empty()) return;
-  const auto mute = std::find_if(strangers_.begin(), strangers_.end(),
+  const auto newcomers = std::next(strangers_.begin(), std::ssize(strangers_) / 2);
+  const auto mute = std::find_if(strangers_.begin(), newcomers,
                                  [](const Stranger& each) { return !each.link->is_established(); });
-  drop(mute != strangers_.end() ? mute : strangers_.begin());
+  drop(mute != newcomers ? mute : strangers_.begin());
 }
 
 void Gate::evict_overdue() {

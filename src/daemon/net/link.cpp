@@ -92,6 +92,11 @@ void Link::close() {
   stream_.close();
 }
 
+void Link::close_with(const wire::Reply& reason) {
+  send(wire::Frame{{wire::kRefusalKind}, Bytes(wire::encode(reason))});
+  close();
+}
+
 void Link::end(const std::string& why) {
   if (!stream_.is_open()) return;
   unsealed_.clear();

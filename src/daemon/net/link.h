@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/io/stream.h"
-#include "common/wire/frame.h"
+#include "common/wire/rank_messages.h"
 #include "daemon/net/cipher.h"
 
 namespace convene::net {
@@ -29,6 +29,7 @@ class Link {
     send(wire::Frame{{Message::kKind}, Bytes(wire::encode(message))});
   }
   void close();
+  void close_with(const wire::Reply& reason);
 
   // Keeps TCP from giving up, or from retrying too seldom, during a cut that the tree would
   // survive.

@@ -114,9 +114,7 @@ void Tree::on_arrival(const std::shared_ptr<Link>& link, wire::Hello hello) {
   Child* child = branch != nullptr ? &children_.at(branch->child) : nullptr;
   if (child == nullptr || child->state == Child::State::gone ||
       (host == branch->child && child->state == Child::State::up)) {
-    link->send(wire::Frame{
-        {}, Bytes(wire::encode(wire::Reply{Status::denied, "no such host is expected"}))});
-    return link->close();
+    return link->close_with({Status::denied, "no such host is expected"});
   }
   if (shape_.is_root() && !std::exchange(was_reached_, true))
     hooks_.on_reached(local_address(link->fd()));
@@ -133,7 +131,7 @@ void Tree::welcome(HostIndex host, const std::shared_ptr<Link>& link, wire::Hell
   child.link = link;
   child.whereabouts = {hello.port, std::move(hello.addresses)};
   link->outlast_cuts_of(spec_.dead_after);
-  link->hand_over({[this](const wire::Frame& frame) { hooks_.core().on_frame(frame); },
+  link->hand_over({[this, host](const wire::Frame& frame) { on_child_frame(host, frame); },
                    [this, host](const std::string& why) { on_link_closed(host, why); }});
   link->send(wire::Welcome{host, hooks_.core().site().tree_id, spec_});
   for (const wire::Frame& frame : std::exchange(child.backlog, {})) link->send(frame);
@@ -179,6 +177,12 @@ void Tree::beat() {
                              name_of(host), seconds(time_to_start(spec_))));
     }
   }
+}
+
+// A daemon that cannot go on says why before it hangs up.
+void Tree::on_child_frame(HostIndex host, const wire::Frame& frame) {
+  if (frame.header.kind != wire::kRefusalKind) return hooks_.core().on_frame(frame);
+  on_link_closed(host, frame.as<wire::Reply>().message);
 }
 
 void Tree::on_link_closed(HostIndex host, const std::string& why) {

@@ -57,6 +57,7 @@ class Tree {
   HostIndex host_named(std::string_view name) const;
   void welcome(HostIndex host, const std::shared_ptr<Link>& link, wire::Hello hello);
   void send_callers_on(Child& child);
+  void on_child_frame(HostIndex host, const wire::Frame& frame);
   void on_link_closed(HostIndex host, const std::string& why);
   void lose(HostIndex host, std::string message);
   void drop(Child& child);
