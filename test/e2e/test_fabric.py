@@ -9,7 +9,7 @@ import harness
 from harness import CONVENE, HOST_LIST, PREFIX, execute, run, succeeds
 
 UCX_PEER = harness.PEERS / "ucx"
-RANK_CASES = ["transport", "bytes", "caller_drives", "sealed", "scatter", "atomics", "bounds",
+RANK_CASES = ["bytes", "caller_drives", "sealed", "scatter", "atomics", "bounds",
               "many_threads", "one_flush_per_batch", "connect_all", "calls", "withdraw",
               "remove_in_flight", "sleeps_when_idle"]
 SERVER_CASES = ["messages", "allocator", "failures_harm_no_others", "bounded_queues",
@@ -17,16 +17,20 @@ SERVER_CASES = ["messages", "allocator", "failures_harm_no_others", "bounded_que
 PLACES = {"shared_memory": ([], "sysv/memory posix/memory"), "tcp": (["-H", HOST_LIST], "tcp/eth0")}
 
 
+def current_ucx(directory):
+    """A library path that holds the current UCX, and nothing else of its environment."""
+    for library in [*UCX_PEER.glob("lib/libuc[mpst].so.0"), UCX_PEER / "lib/ucx"]:
+        (directory / library.name).symlink_to(library)
+    loaded = execute("ldd", PREFIX / "lib/libconvene-fabric.so", env={"LD_LIBRARY_PATH": directory})
+    assert f"{directory}/libucp.so.0" in loaded.stdout
+    return str(directory)
+
+
 @pytest.fixture(params=["debian", pytest.param("current", marks=pytest.mark.peer("ucx"))])
 def ucx(request, monkeypatch, tmp_path_factory):
-    """Makes every program of the test load this UCX, and nothing else from its directory."""
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     if request.param == "current":
-        links = tmp_path_factory.mktemp("ucx")
-        for library in [*UCX_PEER.glob("lib/libuc[mpst].so.0"), UCX_PEER / "lib/ucx"]:
-            (links / library.name).symlink_to(library)
-        monkeypatch.setenv("LD_LIBRARY_PATH", str(links))
-        assert str(links) in execute("ldd", PREFIX / "lib/libconvene-fabric.so").stdout
+        monkeypatch.setenv("LD_LIBRARY_PATH", current_ucx(tmp_path_factory.mktemp("ucx")))
 
 
 def program(name, *flags):
@@ -46,13 +50,16 @@ def test_ranks(ucx, place):
     assert passed(succeeds(result)) == RANK_CASES
 
 
-def test_ranks_over_verbs(ucx):
-    cases = ["transport", "bytes", "scatter", "atomics", "bounds", "calls"]
+@pytest.mark.peer("ucx")
+def test_ranks_over_verbs(tmp_path):
+    """Both releases of UCX share one boot, which is most of the cost."""
+    cases = ["bytes", "atomics", "calls"]
     result = execute(harness.TOP / "contrib/softroce", "env", "SMALL=1",
                      "EXPECTED_PATH=rc_verbs/rxe0:1", "UCX_TLS=rc_verbs,ud_verbs",
+                     "sh", "-c", '"$@" && LD_LIBRARY_PATH=$0 "$@"', current_ucx(tmp_path),
                      CONVENE, "run", "-n", 2, program("ranks.cpp"), *cases,
-                     cwd="/", timeout=5 * harness.PATIENCE)
-    assert passed(succeeds(result)) == cases
+                     timeout=9 * harness.PATIENCE)
+    assert passed(succeeds(result)) == cases * 2
 
 
 @pytest.mark.quick

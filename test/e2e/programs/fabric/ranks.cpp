@@ -31,7 +31,10 @@ void check_every_byte(Fabric& fabric, const std::string& region, char* memory, s
   CHECK(fabric.region_size(next, region) == room);
   for (const size_t size : sizes()) {
     const std::string data = pattern(me + size, size);
-    fabric.put(next, region, 3, data).wait();
+    fabric
+        .put(next, region, 3,
+             {Buffer(data.data(), size / 3), std::string_view(data).substr(size / 3)})
+        .wait();
     fabric.call(next, function, std::to_string(size));
     std::string back(size + 2, '#');
     fabric.get(next, region, 3, {&back[1], size}).wait();
@@ -43,6 +46,9 @@ void check_every_byte(Fabric& fabric, const std::string& region, char* memory, s
 void check_both_kinds_of_memory(const FabricOptions& options) {
   std::string own(sizes().back() + 4, '\0');
   Fabric fabric(job, options);
+  const convene_path_t path = fabric.path(next);
+  const std::string found = std::string(path.transport) + "/" + path.device;
+  if (!std::strstr(getenv("EXPECTED_PATH"), found.c_str())) die(__LINE__, found);
   fabric.expose("own", own);
   check_every_byte(fabric, "own", own.data(), own.size());
   check_every_byte(fabric, "allocated", fabric.allocate("allocated", own.size()), own.size());
@@ -66,14 +72,6 @@ CASE(sealed) {
   Fabric fabric(job, options);
   const size_t room = sizes().back() + 4;
   check_every_byte(fabric, "r", fabric.allocate("r", room), room);
-}
-
-CASE(transport) {
-  Fabric fabric(job);
-  const convene_path_t path = fabric.path(next);
-  const std::string found = std::string(path.transport) + "/" + path.device;
-  if (!std::strstr(getenv("EXPECTED_PATH"), found.c_str())) die(__LINE__, found);
-  job.fence();
 }
 
 CASE(scatter) {
