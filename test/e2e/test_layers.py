@@ -1,0 +1,37 @@
+"""Includes point one way. See docs/architecture.md."""
+import re
+
+from harness import TOP
+
+# What each folder may include. The longest match holds.
+MAY_INCLUDE = {
+    "common/": ["common/"],
+    "common/base/": ["common/base/"],
+    "common/wire/": ["common/base/", "common/wire/"],
+    "client/": ["client/", "common/"],
+    "client/lib/": ["client/lib/", "common/"],
+    "client/fabric/": ["client/fabric/", "common/"],
+    "daemon/": ["daemon/", "common/"],
+    "daemon/core/": ["daemon/core/", "common/base/", "common/wire/"],
+}
+
+
+def includes(folder, opener):
+    found = [(str(path.relative_to(TOP / "src")), name)
+             for path in (TOP / "src" / folder).rglob("*") if path.suffix in (".h", ".cpp")
+             for name in re.findall(rf'^#\s*include {opener}([^">]+)', path.read_text(), re.M)]
+    assert found
+    return found
+
+
+def test_each_layer_includes_only_those_below_it():
+    def allowed(source, header):
+        layer = max((layer for layer in MAY_INCLUDE if source.startswith(layer)), key=len)
+        return ".." not in header and header.startswith(("config.h", *MAY_INCLUDE[layer]))
+
+    assert [pair for pair in includes("", '"') if not allowed(*pair)] == []
+
+
+def test_the_core_has_no_sockets_clocks_threads_or_processes():
+    outside = re.compile(r"(?!fmt/).*\.h|chrono|ctime|thread|mutex|cstdio|filesystem")
+    assert [pair for pair in includes("daemon/core", "<") if outside.fullmatch(pair[1])] == []
