@@ -55,9 +55,10 @@ def files():
     (OPEN_MPI, "--tag-output -n 1 APP"),
 ], ids=lambda value: value[0] if isinstance(value, list) else value)
 def test_a_line_means_what_it_means_to_its_own_launcher(peer, line):
-    theirs = execute(*peer, *words(line), env={"B": "inherited"})
+    env = {"B": "inherited"} if "-x B" in line or peer == HYDRA else {}
+    theirs = execute(*peer, *words(line), env=env)
     assert theirs.returncode == 0 and theirs.stdout, theirs.stderr
-    ours = execute(MPIEXEC, *peer[1:], *words(line), env={"B": "inherited"})
+    ours = execute(MPIEXEC, *peer[1:], *words(line), env=env)
     assert sorted(succeeds(ours).splitlines()) == sorted(theirs.stdout.splitlines())
 
 
@@ -138,8 +139,7 @@ def test_a_link_works_alike(name):
     assert succeeds(execute(f"./{name}", "-np", 2, "echo", "hi")) == "hi\nhi\n"
 
 
-@pytest.mark.parametrize("mpi", mpis.params(mpis.OPENMPI4))
-def test_cmake_runs_a_test_with_it(mpi):
+def test_cmake_runs_a_test_with_it():
     Path("CMakeLists.txt").write_text(f"""
         cmake_minimum_required(VERSION 3.10)
         project(hello C)
@@ -151,7 +151,7 @@ def test_cmake_runs_a_test_with_it(mpi):
                  ${{MPIEXEC_PREFLAGS}} $<TARGET_FILE:hello> ${{MPIEXEC_POSTFLAGS}})
         """)
     for step in (["cmake", "-Bbuild", f"-DMPIEXEC_EXECUTABLE={MPIEXEC}",
-                  f"-DMPI_C_COMPILER={mpi.compiler}"],
+                  f"-DMPI_C_COMPILER={mpis.OPENMPI4.compiler}"],
                  ["cmake", "--build", "build"],
                  ["ctest", "--test-dir", "build", "--verbose"]):
         result = execute(*step, timeout=3 * PATIENCE)

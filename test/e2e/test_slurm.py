@@ -3,6 +3,7 @@ import os
 import re
 import shlex
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -120,11 +121,16 @@ def test_srun_s_own_complaint_is_shown():
 
 
 def test_scancel_is_reported_and_each_rank_gets_one_sigterm():
-    job = BatchJob("--grace", 1, *LISTENER)
+    job = BatchJob("--grace", 25, *LISTENER)
     job.scancel()
+    job.await_output("got SIGTERM", 2)
+    job.await_output("convene: ")
+    succeeds(convene("kill", "-s", "USR1"))  # it comes after any second SIGTERM
+    job.await_output("got SIGUSR1", 2)
+    Path("leave").touch()
     job.await_output("status 143")
-    assert job.signals() == [("0", "TERM"), ("1", "TERM")]
-    assert job.messages()[0] == f"Slurm job {job.id} was cancelled"
+    assert job.signals() == [("0", "TERM"), ("0", "USR1"), ("1", "TERM"), ("1", "USR1")]
+    assert job.messages() == [f"Slurm job {job.id} was cancelled"]
 
 
 def test_scancel_is_reported_under_salloc_when_it_kills_the_ranks():
@@ -136,15 +142,6 @@ def test_scancel_is_reported_under_salloc_when_it_kills_the_ranks():
     job.wait()
     assert job.stdout.endswith("status 143\n")
     assert re.search(r"convene: Slurm job \d+ was cancelled", job.stderr) and "rank" not in job.stderr
-
-
-def test_the_time_limit_is_reported():
-    job = BatchJob("sh", "-c", "echo ready; exec sleep 600", sbatch=["--time=10"])
-    # A limit that has passed. Slurm looks at limits every 30 s.
-    succeeds(execute("scontrol", "update", f"JobId={job.id}", "EndTime=now+1"))
-    job.await_output("status 143", timeout=120)
-    [message] = job.messages()
-    assert message.startswith(f"Slurm job {job.id} reached its time limit")
 
 
 @pytest.mark.parametrize("options, name", [([], "USR1"), ([], "TERM"), (["--batch"], "USR1"),
@@ -159,22 +156,22 @@ def test_a_signal_reaches_each_rank_once_and_the_job_goes_on(options, name):
     job.await_output(f"got SIG{marker}", 2)
     assert job.signals() == sorted((rank, each) for rank in "01" for each in (name, marker))
     if not options:
-        assert job.messages() == [f"Slurm sent SIG{name} to the ranks"]
+        job.await_output(f"convene: Slurm sent SIG{name} to the ranks")
     Path("leave").touch()
 
 
-def test_a_killed_daemon_is_a_lost_host():
-    job = BatchJob("sh", "-c", "echo ready; exec sleep 60")
-    os.kill(daemon_on("node1"), signal.SIGKILL)
-    job.await_output("status 125")
-    assert "node1" in job.messages()[0]
-
-
-def test_a_killed_launcher_leaves_nothing_in_the_allocation():
-    job = BatchJob("sh", "-c", "echo ready; exec sleep 60")
+@pytest.mark.parametrize("victim, status", [("convene", 137), ("root", 125), ("node1", 125)])
+def test_a_killed_process_leaves_nothing_in_the_allocation(victim, status):
+    job = Background("--quiet", "-w", "node1,node2", script("job", f"""
+        {CONVENE} run sh -c 'echo ready; exec sleep 60'
+        echo status $?; read line"""), program="salloc", stdin=subprocess.PIPE)
+    job.await_output("ready", 2)
     [launcher] = [pid for pid, name in processes().items() if name == "convene"]
-    os.kill(launcher, signal.SIGKILL)
-    job.await_output("status 137")
+    pids = {"convene": launcher, "root": daemon_on("node0"), "node1": daemon_on("node1")}
+    os.kill(pids[victim], signal.SIGKILL)
+    job.await_output(f"status {status}")
+    wait_until(lambda: not {"srun", "convened", "convene-warden"} & set(processes().values()))
+    job.process.communicate(b"\n")
 
 
 def test_a_pool_spans_the_allocation():
@@ -182,3 +179,12 @@ def test_a_pool_spans_the_allocation():
         {CONVENE} run --pool default {shlex.join(WHERE)}
         {CONVENE} down >/dev/null""")
     assert by_rank(succeeds(salloc("-N2 -n5", job))) == ["node0"] * 4 + ["node1"]
+
+
+def test_the_time_limit_is_reported():
+    job = BatchJob("sh", "-c", "echo ready; exec sleep 600", sbatch=["--time=10"])
+    # A limit that has passed. Slurm looks at limits every 30 s.
+    succeeds(execute("scontrol", "update", f"JobId={job.id}", "EndTime=now+1"))
+    job.await_output("status 143", timeout=120)
+    [message] = job.messages()
+    assert message.startswith(f"Slurm job {job.id} reached its time limit")

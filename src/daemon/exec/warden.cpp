@@ -49,6 +49,11 @@ int await_daemon(pid_t daemon, const Warden::Notes& notes) {
   }
 }
 
+// It is left time to end by itself: killing it kills the other daemons before they clean up.
+bool is_srun(pid_t pid) {
+  return read_file(fmt::format("/proc/{}/comm", pid)) == "srun\n";
+}
+
 // Each generation becomes the warden's as the one before it dies.
 void kill_orphans() {
   constexpr int kMostRounds = 2000;
@@ -57,7 +62,9 @@ void kill_orphans() {
     }
     const std::vector<Orphan> orphans = find_orphans();
     if (orphans.empty()) return;
-    for (const Orphan& orphan : orphans) kill(orphan.pid, SIGKILL);
+    for (const Orphan& orphan : orphans) {
+      if (round >= kMostRounds / 2 || !is_srun(orphan.pid)) kill(orphan.pid, SIGKILL);
+    }
     nap(5);
   }
 }

@@ -167,6 +167,7 @@ void Tree::beat() {
   if (parent_ && is_silent(*parent_)) lose_parent(silence());
   for (auto& [host, child] : children_) {
     if (child.link && is_silent(*child.link)) {
+      srun_is_stuck_ = true;
       lose(host,
            fmt::format("lost {}: {}\nit is cut off, down or frozen; --dead-after sets the limit",
                        name_of(host), silence()));
@@ -221,7 +222,7 @@ void Tree::close(const RankSet& silent) {
   for (auto& [host, child] : children_) {
     if (child.state == Child::State::starting || silent.contains(host)) drop(child);
   }
-  if (!silent.empty()) srun_.reset();
+  if (!silent.empty()) srun_is_stuck_ = true;
 }
 
 void Tree::drop_children() {
@@ -240,9 +241,9 @@ std::vector<std::pair<HostIndex, const Link*>> Tree::links() const {
 }
 
 bool Tree::has_children() const {
-  return srun_ || std::any_of(children_.begin(), children_.end(), [](const auto& entry) {
-           return entry.second.link || entry.second.shell;
-         });
+  return (srun_ && !srun_is_stuck_) ||
+         std::any_of(children_.begin(), children_.end(),
+                     [](const auto& entry) { return entry.second.link || entry.second.shell; });
 }
 
 }  // namespace convene::net

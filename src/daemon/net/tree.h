@@ -76,6 +76,8 @@ class Tree {
   std::optional<Gate> gate_;
   std::map<HostIndex, Child> children_;
   std::unique_ptr<exec::Errand> srun_;
+  // On a silent host. It is killed last, since that kills the other daemons before they clean up.
+  bool srun_is_stuck_ = false;
   bool closing_ = false;
 };
 

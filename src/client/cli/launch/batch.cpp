@@ -127,6 +127,7 @@ void Batch::on_frame(const wire::Frame& frame) {
     case wire::RunEnded::kKind:
       return on_ended(frame.as<wire::RunEnded>().job);
     case wire::Notice::kKind: {
+      if (is_slurm_step() && stop_if_slurm_is_ending()) return;
       const auto notice = frame.as<wire::Notice>();
       const RunRecord* run = find(notice.run);
       return run != nullptr ? say_of(*run, notice.message) : output_.say(notice.message);
