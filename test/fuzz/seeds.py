@@ -2,7 +2,7 @@
 import sys
 from pathlib import Path
 
-import msgpack
+import msgpack  # type: ignore[import]
 
 
 def frames(role: int, *messages: tuple[int, dict[str, object]]) -> bytes:
