@@ -43,8 +43,9 @@ def build_programs(prefix: Path) -> None:
         return shlex.split(output_of("pkg-config", "--cflags", "--libs", package))
 
     os.environ["PKG_CONFIG_PATH"] = str(prefix / "lib/pkgconfig")
-    for name, extra in {"floor": [], "lines": [], "wireup_pmi1": [], "wireup_pmix": flags("pmix"),
-                        "wireup_native": flags("convene")}.items():
+    libraries = {"wireup_pmix": flags("pmix"), "wireup_native": flags("convene")}
+    for name in ("floor", "lines", "wireup_pmi1", *libraries):
+        extra = libraries.get(name, [])
         output_of("gcc", "-O2", "-pthread", HERE / f"{name}.c", "-o", name, *extra)
     output_of("mpicc.openmpi", "-O2", HERE.parent / "e2e/programs/mpi_hello.c", "-o", "hello")
 

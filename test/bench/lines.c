@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-int main(int argc, char **argv) {
+int main(int argc, char** argv) {
   if (argc != 2) return fputs("usage: lines BYTES\n", stderr), 2;
   char line[100];
   memset(line, 'x', sizeof line);

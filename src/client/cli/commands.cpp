@@ -33,22 +33,10 @@ namespace {
 
 // In the order of --help.
 constexpr const Command* kCommands[] = {
-    &kRunCommand,
-    &kPsCommand,
-    &kStatusCommand,
-    &kWhyCommand,
-    &kTopCommand,
-    &kKillCommand,
-    &kKvsCommand,
-    &kPeersCommand,
-    &kUpCommand,
-    &kDownCommand,
-    &kWaitCommand,
-    &kLogsCommand,
-    &kDoctorCommand,
-    &kFabricCheckCommand,
-    &kFabricBenchCommand,
-    &kMpiexecCommand,
+    &kRunCommand,    &kPsCommand,          &kStatusCommand,      &kWhyCommand,
+    &kTopCommand,    &kKillCommand,        &kKvsCommand,         &kPeersCommand,
+    &kUpCommand,     &kDownCommand,        &kWaitCommand,        &kLogsCommand,
+    &kDoctorCommand, &kFabricCheckCommand, &kFabricBenchCommand, &kMpiexecCommand,
 };
 
 bool is_mpiexec(std::string_view path) {

@@ -8,7 +8,8 @@ int main(int argc, char** argv) {
   printf("%u", convene_rank(client));
   for (uint32_t rank = 0; rank < convene_size(client); ++rank) {
     const char* value;
-    if (convene_attribute(client, rank, argc > 1 ? argv[1] : "cpus", &value) != CONVENE_OK) return 1;
+    if (convene_attribute(client, rank, argc > 1 ? argv[1] : "cpus", &value) != CONVENE_OK)
+      return 1;
     printf(" %s", value);
   }
   printf("\n");
