@@ -1,0 +1,89 @@
+"""Finished jobs under `convene ps -a`."""
+import json
+import os
+import resource
+import time
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness import HOST_LIST, convene, run, succeeds
+
+pytestmark = pytest.mark.quick
+FILE_BYTES = 512 * 1024
+
+
+@pytest.fixture
+def history():
+    path = Path(os.environ["XDG_STATE_HOME"]) / "convene/history.jsonl"
+    path.parent.mkdir()
+    return path
+
+
+def finished(**options):
+    return json.loads(succeeds(convene("ps", "-a", "--json", **options)))
+
+
+def names(**options):
+    return [job["name"] for job in finished(**options)]
+
+
+def test_a_job_stays_listed_with_its_cause_and_times():
+    before = time.time() * 1000 - 1000
+    succeeds(run("-n", 3, "-H", HOST_LIST, "--name", "good", "true"))
+    run("-n", 3, "-H", HOST_LIST, "sh", "-c", "[ $CONVENE_RANK != 2 ] || exit 7")
+    good, bad = finished()
+    assert (good["name"], good["state"], good["size"]) == ("good", "succeeded", 3)
+    assert (good["exit_status"], good["cause"]) == (0, None)
+    assert (bad["state"], bad["exit_status"], bad["cause"]["kind"]) == ("failed", 7, "rank_failed")
+    assert before < good["submitted_at"] <= good["started_at"] <= good["ended_at"]
+    assert "rank 2 on node2" in succeeds(convene("ps", "-a"))
+    assert "rank 2 on node2" in succeeds(convene("status", bad["id"]))
+    assert "succeeded after" in convene("why", "good").stderr
+    assert succeeds(convene("ps", "--json")) == "[]\n"
+
+
+def test_damage_costs_only_the_damaged_lines(history):
+    run("-n", 1, "--name", "first", "true")
+    whole = history.read_bytes()
+    history.write_bytes(whole + b'\0\xff\n[1]\n' + b"[" * 100000
+                        + b'\n{"version": 2, "id": "new"}\n' + whole[:-20])
+    run("-n", 1, "--name", "second", "true")
+    assert names() == ["first", "second"]
+
+
+def test_many_writers_at_the_size_limit_lose_nothing(history):
+    history.with_name("history.old.jsonl").write_text('{"version": 1, "id": "x", "name": "oldest"}')
+    history.write_bytes(b"\n" * (FILE_BYTES - 3000))
+    launchers = [harness.Background("run", "-n", 1, "--name", number, "true", "x" * 100000)
+                 for number in range(20)]
+    assert [launcher.wait() for launcher in launchers] == [0] * 20
+    assert sorted(names()) == sorted(map(str, range(20)))
+    assert [path.stat().st_size <= FILE_BYTES for path in history.parent.iterdir()] == [True] * 2
+
+
+def test_the_default_directory_is_under_home(tmp_path):
+    env = {"XDG_STATE_HOME": "relative", "HOME": str(tmp_path)}
+    run("-n", 1, "true", env=env)
+    assert (tmp_path / ".local/state/convene/history.jsonl").stat().st_mode & 0o777 == 0o600
+    assert names(env=env) == ["true"]
+
+
+@pytest.mark.parametrize("mount", ["ro", "size=4k"], ids=["read_only", "full"])
+def test_an_unwritable_home_never_fails_a_job(mount, history):
+    script = f"""mount -t tmpfs -o {mount} none "$0" || exit 1
+                 head -c 4096 /dev/zero 2>/dev/null >"$0/filler"
+                 "$1" run -n 1 echo ran 2>&1 && "$1" ps -a --json 2>&1"""
+    result = harness.execute("unshare", "-m", "sh", "-c", script, history.parent, harness.CONVENE)
+    assert (result.returncode, result.stdout) == (0, "ran\n[]\n"), result.stderr
+
+
+def test_a_file_size_limit_or_a_pipe_never_fails_a_job(history):
+    history.write_bytes(b"\n" * 100000)
+    succeeds(run("-n", 1, "true",
+                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100000, 100000))))
+    history.unlink()
+    os.mkfifo(history)
+    succeeds(run("-n", 1, "true"))
+    assert names() == []
