@@ -1,4 +1,5 @@
 """Finished jobs under `convene ps -a`."""
+import fcntl
 import json
 import os
 import resource
@@ -40,7 +41,8 @@ def test_a_job_stays_listed_with_its_cause_and_times():
     assert before < good["submitted_at"] <= good["started_at"] <= good["ended_at"]
     assert "rank 2 on node2" in succeeds(convene("ps", "-a"))
     assert "rank 2 on node2" in succeeds(convene("status", bad["id"]))
-    assert "succeeded after" in convene("why", "good").stderr
+    assert "succeeded after" in succeeds(convene("why", "good"))
+    assert "succeeded after" in convene("kill", "good").stderr
     assert succeeds(convene("ps", "--json")) == "[]\n"
 
 
@@ -59,8 +61,16 @@ def test_many_writers_at_the_size_limit_lose_nothing(history):
     launchers = [harness.Background("run", "-n", 1, "--name", number, "true", "x" * 100000)
                  for number in range(20)]
     assert [launcher.wait() for launcher in launchers] == [0] * 20
-    assert sorted(names()) == sorted(map(str, range(20)))
-    assert [path.stat().st_size <= FILE_BYTES for path in history.parent.iterdir()] == [True] * 2
+    succeeds(run("-n", 1, "--name", 20, "true"))
+    assert sorted(names()) == sorted(map(str, range(21)))
+    assert sum(path.stat().st_size for path in history.parent.iterdir()) < FILE_BYTES + 20 * 2048
+
+
+def test_a_stuck_writer_holds_up_no_job(history):
+    with history.open("w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        succeeds(run("-n", 1, "true"))
+    assert names() == ["true"]
 
 
 def test_the_default_directory_is_under_home(tmp_path):

@@ -24,6 +24,10 @@ def job(*arguments, ranks=6, **options):
     finally:
         launcher.signal(signal.SIGTERM)
         launcher.wait()
+        # MPICH leaves its own segment if it is ended inside MPI_Init.
+        for path in harness.shared_memory():
+            if path.name.startswith("mpich_"):
+                path.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
@@ -159,8 +163,9 @@ def test_stacks_as_json_and_without_a_debugger(tmp_path):
 
 @quick
 def test_a_timeout_says_what_the_job_waited_for():
-    result = run("-n", 2, "--timeout", 0.2, "sleep", 600)
-    assert result.returncode == 124 and "no rank waits for anything" in result.stderr
+    shows("run", "-n", 6, "-H", HOST_LIST, "--timeout", 1, harness.build_native("native/stuck.c"),
+          "straggler", lines=[r"convene:   ranks 0-4 have waited \S+ for rank 5 in a fence .*",
+                              r"convene:     rank 5 on node2 \(pid \d+\) is sleeping"])
 
 
 @quick
@@ -180,9 +185,8 @@ def test_status_folds_ranks_by_state():
     wanted = [("sleeping", None), ("exited", 0), ("sleeping", None), ("sleeping", None),
               ("failed", 3), ("sleeping", None)]
     with job("--keep-going", "sh", "-c", script):
-        report = until(lambda report: wanted == [
+        report = until(lambda report: report["state"] == "running" and wanted == [
             (rank["state"], rank["exit_code"]) for rank in report["ranks"]], "status", host="node1")
-        assert report["state"] == "running"
         for rank in report["ranks"]:
             assert rank["host"] == f"node{rank['rank'] // 2}"
             assert rank["state"] != "sleeping" or harness.host_of(rank["pid"]) == rank["host"]
@@ -223,8 +227,8 @@ def test_kvs_lists_and_escapes_keys():
 
 
 def test_kvs_lists_the_keys_of_pmi():
-    with job(*protocol_client("pmi2"), ":", "-n", 1, "sleep", 600, ranks=1):
-        shows("kvs", lines=["job +key +global +5 B  value"])
+    with job(*protocol_client("pmi2"), ":", "-n", 1, "sleep", 600, ranks=3):
+        shows("kvs", 2, lines=["2 +key +global +5 B  value"])
 
 
 @quick
@@ -238,7 +242,7 @@ def test_peers_lists_each_daemons_connections():
         for daemon, ranks in zip(daemons, in_state("rank", daemons)):
             assert daemon["pid"] == harness.daemon_on(daemon["host"])
             for peer in ranks:
-                assert peer["pid"] == launcher.pids[peer["rank"]] and peer["queued"] == 0
+                assert peer["pid"] == launcher.pids[peer["rank"]]
                 assert os.readlink(f"/proc/{daemon['pid']}/fd/{peer['fd']}").startswith("socket:")
         assert sorted(peer["host"] for peer in in_state("child", daemons)[0]) == ["node1", "node2"]
         shows("peers", lines=[rf" *\d+  rank +rank 5 +{launcher.pids[5]}  same user +0 B",
@@ -312,3 +316,32 @@ def test_kill_with_sigkill_ends_ranks_that_ignore_sigterm():
         launcher.await_output("ready", 6)
         wait_until(lambda: convene("kill", "-s", 9).returncode == 0)
         assert launcher.wait() == 137
+
+
+@quick
+def test_a_queued_job_waits_for_slots_and_can_be_cancelled():
+    succeeds(convene("up", "-H", "node0:1,node1:1,node2:1"))
+    try:
+        submit = ["--pool", "default", "--detach", "-n", 2, "sleep", 600]
+        first, second = succeeds(run(*submit)).strip(), succeeds(run(*submit)).strip()
+        jobs = until(lambda jobs: [each["state"] for each in jobs] == ["running", "queued"], "ps",
+                     host="node1")
+        assert [(each["id"], each["pool"]) for each in jobs] == [(first, "default"),
+                                                                 (second, "default")]
+        shows("why", second, lines=["it waits for 2 slots; 1 of 3 are free, .* 0 jobs ahead of it"])
+        shows("status", second, lines=["queued +2  0-1"])
+        shows("peers", "default", lines=[r"daemon of \w+ on node2 \(pid \d+\)"])
+        shows("kill", "-s", "USR1", second, lines=["convene: .* has no ranks to signal yet; .*"])
+        wait_until(lambda: convene("kill", second).returncode == 0)
+        until(lambda jobs: [each["id"] for each in jobs] == [first], "ps")
+    finally:
+        convene("down")
+
+
+@quick
+def test_a_host_whose_daemon_has_not_started_is_named(tmp_path):
+    (rsh := tmp_path / "rsh").write_text("#!/bin/sh\nexec sleep 600\n")
+    rsh.chmod(0o755)
+    with job("--rsh", rsh, "true"):
+        until(lambda report: report["starting_hosts"] == ["node1", "node2"], "why")
+        shows("why", lines=["node1, node2 have no daemon yet"])

@@ -143,3 +143,9 @@ def test_only_the_api_is_exported():
     exported = set(re.findall(r" [^A] (\S+)", listing))
     assert exported == {f"{name}@@CONVENE_0.1" for name in declared}
     assert "[libconvene.so.0]" in succeeds(execute("readelf", "-d", LIBRARY))
+
+
+def test_it_loads_no_more_of_the_cpp_runtime_than_the_daemon_does():
+    library, daemon = (succeeds(execute("readelf", "-d", path))
+                       for path in (LIBRARY, PREFIX / "bin/convened"))
+    assert ("libstdc++" in library) == ("libstdc++" in daemon)

@@ -105,6 +105,13 @@ FoundJob require_job(std::string_view id_or_name) {
   throw Error(describe_absence(id_or_name));
 }
 
+FoundJob require_job_or_record(std::string_view id_or_name) {
+  if (auto found = find_job(id_or_name)) return std::move(*found);
+  auto past = id_or_name.empty() ? std::nullopt : find_in_history(id_or_name);
+  if (!past) throw Error(describe_absence(id_or_name));
+  return {.job = std::move(*past)};
+}
+
 std::string describe_silence(std::string_view tree_id) {
   return fmt::format(
       "job or pool {} is silent: its daemon on {}, or one on the way to its launcher's "

@@ -35,6 +35,8 @@ std::optional<FoundTree> find_pool(std::string_view name);
 std::optional<FoundJob> find_job(std::string_view id_or_name);
 // The same, but throws an Error that says what became of the job, or which jobs there are.
 FoundJob require_job(std::string_view id_or_name);
+// The same, but a finished job will do. That has no tree.
+FoundJob require_job_or_record(std::string_view id_or_name);
 
 std::string describe_silence(std::string_view tree_id);
 // Why find_job() found nothing.

@@ -33,12 +33,13 @@ Fd open_to_append(const std::string& directory) {
 }
 
 // The lock makes appending safe on NFS. A writer that is stopped must not hold up a job, so past a
-// short wait the line is written without it.
-void lock_briefly(const Fd& file) {
+// short wait the line is written without it. False if another writer still holds it.
+bool lock_briefly(const Fd& file) {
   for (int tries = 0; tries < kLockTries; ++tries) {
-    if (flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
+    if (flock(file.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return true;
     poll(nullptr, 0, 1);
   }
+  return false;
 }
 
 // Writing past `ulimit -f` would raise SIGXFSZ.
@@ -52,15 +53,16 @@ void append_line(const std::string& directory, const std::string& line) {
   for (int attempt = 0; attempt < 4; ++attempt) {
     const Fd file = open_to_append(directory);
     if (!file) return;
-    lock_briefly(file);
+    const bool may_rotate = lock_briefly(file);
     struct stat opened {};
     struct stat named {};
     if (fstat(file.get(), &opened) != 0 || !S_ISREG(opened.st_mode)) return;
     const std::size_t size = opened.st_size + line.size();
-    if (size <= kFileBytes) {
+    if (size <= (may_rotate ? kFileBytes : 2 * kFileBytes)) {
       if (may_grow_to(size)) write_all(file.get(), line);
       return;
     }
+    if (!may_rotate) return;
     // Another writer may have put a new file in its place already.
     if (stat(path.c_str(), &named) == 0 && named.st_ino == opened.st_ino) {
       rename(path.c_str(), (directory + kOlder).c_str());

@@ -33,7 +33,7 @@ Table table_of(const Keys& keys) {
   const bool folds = keys.size() > kUnfoldedEntries;
   std::map<std::tuple<Rank, std::string_view, Scope>, Row> rows;
   for (const wire::KeyReport& key : keys) {
-    Row& row = rows[{folds && key.rank != kJobWide ? 0 : key.rank, key.key, key.scope}];
+    Row& row = rows[{folds ? 0 : key.rank, key.key, key.scope}];
     if (row.first == nullptr) row.first = &key;
     row.ranks.add(key.rank);
     row.bytes += key.size;
@@ -45,15 +45,14 @@ Table table_of(const Keys& keys) {
   for (const auto& [identity, row] : rows) {
     const wire::KeyReport& key = *row.first;
     table.add(
-        {key.rank == kJobWide ? "job" : row.ranks.to_string(), key.key, name_of(key.scope),
-         format_bytes(row.bytes),
+        {row.ranks.to_string(), key.key, name_of(key.scope), format_bytes(row.bytes),
          row.values_differ ? "(they differ)" : cut_to(printable(key.value.view()), kValueColumns)});
   }
   return table;
 }
 
 Json json_of(const wire::KeyReport& key) {
-  return Json::object({{"rank", key.rank == kJobWide ? Json() : Json(key.rank)},
+  return Json::object({{"rank", key.rank},
                        {"key", key.key},
                        {"scope", name_of(key.scope)},
                        {"size", key.size},
@@ -106,7 +105,8 @@ int kvs(const Arguments& arguments) {
     return 0;
   }
   print(table_of(keys).render(Screen::of_standard_output()));
-  if (omitted > 0) say(fmt::format("left out {}; ask for one rank", count_of(omitted, "key")));
+  if (omitted > 0)
+    say(fmt::format("left out {}, past what a host may send", count_of(omitted, "key")));
   warn_of_silence(tree, inquiry.silent);
   return 0;
 }

@@ -49,19 +49,18 @@ std::string clock_time(Millis time) {
   return {text, strftime(text, sizeof text, is_recent ? "%H:%M" : "%b %d", &local)};
 }
 
-std::string command_or_cause(const wire::JobSummary& job) {
-  if (job.cause.is_failure()) return std::string(split(job.cause.message, '\n')[0]);
+std::string command_line(const wire::JobSummary& job) {
   std::vector<std::string> words;
   for (const std::string& word : job.command) words.push_back(shell_quote(word));
   return join(words, " ");
 }
 
-void print_table(const std::vector<Listed>& jobs, const Survey& survey, bool with_history) {
-  Table table({"ID", "NAME", "STATE", ">RANKS", "START", ">TIME",
-               with_history ? "COMMAND OR CAUSE" : "COMMAND"});
+void print_table(const std::vector<Listed>& jobs, const Survey& survey) {
+  Table table({"ID", "NAME", "STATE", ">RANKS", "START", ">TIME", "COMMAND"});
   for (const auto& [job, pool] : jobs) {
     table.add({job.id, display_name(job), std::string(state_of(job)), std::to_string(job.size),
-               clock_time(job.submitted_at), format_duration(elapsed(job)), command_or_cause(job)});
+               clock_time(job.submitted_at), format_duration(elapsed(job)), command_line(job)},
+              split(job.cause.message, '\n')[0]);
   }
   for (const std::string& id : survey.silent) table.add({id, "", "silent"});
   print(table.render(Screen::of_standard_output()));
@@ -71,7 +70,7 @@ int ps(const Arguments& arguments) {
   const Survey survey = survey_trees();
   const std::vector<Listed> jobs = list_jobs(survey, arguments.has("-a"));
   if (!arguments.has("--json")) {
-    print_table(jobs, survey, arguments.has("-a"));
+    print_table(jobs, survey);
     return 0;
   }
   Json all = Json::array(jobs, [](const Listed& each) {

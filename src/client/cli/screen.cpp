@@ -60,7 +60,8 @@ Table::Table(std::vector<std::string> headings) {
   rows_.push_back(std::move(headings));
 }
 
-void Table::add(std::vector<std::string> cells) {
+void Table::add(std::vector<std::string> cells, std::string_view note) {
+  notes_.push_back(printable(note));
   cells.resize(right_aligned_.size());
   for (std::string& cell : cells) cell = printable(cell);
   rows_.push_back(std::move(cells));
@@ -96,6 +97,9 @@ std::string Table::render(const Screen& screen) const {
         text += screen.paint(cell, &row == &headings ? Tone::heading : tone);
       }
       if (!right_aligned_[i]) spaces += padding;
+    }
+    if (const std::string& note = notes_[&row - &headings]; !note.empty()) {
+      text += (screen.columns == SIZE_MAX ? "" : "\n") + cut_to("  " + note, screen.columns);
     }
     text += '\n';
   }

@@ -29,7 +29,8 @@ class Table {
  public:
   // A heading that starts with '>' is aligned right, as its column is. STATE's cells get a tone.
   explicit Table(std::vector<std::string> headings);
-  void add(std::vector<std::string> cells);
+  // On a terminal the note goes under its row, and elsewhere after it.
+  void add(std::vector<std::string> cells, std::string_view note = {});
   std::size_t size() const { return rows_.size() - 1; }
   std::string render(const Screen& screen) const;
 
@@ -37,6 +38,7 @@ class Table {
   std::vector<std::size_t> widths_for(const Screen& screen) const;
 
   std::vector<std::vector<std::string>> rows_;
+  std::vector<std::string> notes_{""};
   std::vector<bool> right_aligned_;
 };
 

@@ -2,7 +2,6 @@
 
 #include "client/cli/arguments.h"
 #include "client/cli/console.h"
-#include "client/cli/history.h"
 #include "client/cli/job_view.h"
 #include "client/cli/state/explanation.h"
 #include "client/cli/state/inquiry.h"
@@ -29,18 +28,8 @@ Table table_of(const Snapshot& snapshot) {
   return table;
 }
 
-// The history keeps nothing of a job's ranks.
-Snapshot snapshot_of(const std::string& wanted) {
-  if (const auto found = find_job(wanted)) {
-    return take_snapshot(*found->tree.control, found->tree.state, found->job);
-  }
-  const auto past = wanted.empty() ? std::nullopt : find_in_history(wanted);
-  if (!past) throw Error(describe_absence(wanted));
-  return {.job = *past};
-}
-
 int status(const Arguments& arguments) {
-  const Snapshot snapshot = snapshot_of(arguments.operand(0));
+  const Snapshot snapshot = take_snapshot(require_job_or_record(arguments.operand(0)));
   if (arguments.has("--json")) {
     Json report = json_of(snapshot.job);
     report.set("ranks", Json::array(RankSet::span(0, snapshot.ranks.size()),

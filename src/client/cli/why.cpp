@@ -29,10 +29,10 @@ void print_lines(const std::vector<std::string>& lines) {
 }
 
 int why(const Arguments& arguments) {
-  const auto [tree, job] = require_job(arguments.operand(0));
-  const Snapshot snapshot = take_snapshot(*tree.control, tree.state, job);
+  const auto [tree, job] = require_job_or_record(arguments.operand(0));
+  const Snapshot snapshot = take_snapshot({tree, job});
   const Diagnosis diagnosis = diagnose(snapshot);
-  const bool wants_stacks = arguments.has("--stacks");
+  const bool wants_stacks = arguments.has("--stacks") && tree.control;
   if (arguments.has("--json")) {
     Json report = json_of(snapshot, diagnosis);
     if (wants_stacks) {
@@ -69,7 +69,7 @@ std::string explain_job(Control& control, JobNumber job) {
   for (const wire::JobSummary& summary : tree->jobs) {
     if (summary.number != job) continue;
     const Snapshot snapshot = take_snapshot(control, *tree, summary);
-    return join(explain(snapshot, diagnose(snapshot)), "\n");
+    return "  " + join(explain(snapshot, diagnose(snapshot)), "\n  ");
   }
   return "its ranks have ended";
 }

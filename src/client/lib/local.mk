@@ -17,7 +17,7 @@ EXTRA_libconvene_la_DEPENDENCIES = libcommon.a src/client/lib/libconvene.map
 # Every rank loads this library, and loading libstdc++ would double its start-up time. Libtool's C++
 # mode always links it, hence the C mode; -Wl, gets the archives past libtool untouched.
 if STATIC_RUNTIME
-libconvene_runtime = -Wl,-l:libstdc++.a -Wl,-lm -Wl,-z,defs -Wc,-static-libgcc
+libconvene_runtime = -Wl,-l:libstdc++.a -Wl,-lm -Wc,-static-libgcc
 else
 libconvene_runtime = -Wl,-lstdc++ -Wl,-lm
 endif

@@ -76,7 +76,7 @@ struct KeysQuestion {
 
 struct KeyReport {
   static constexpr std::size_t kValueBytes = 4 * limits::kKiB;
-  Rank rank = 0;  // or kJobWide
+  Rank rank = 0;  // the one that put it
   std::string key;
   Scope scope = Scope::global;
   std::uint64_t size = 0;

@@ -79,23 +79,25 @@ wire::RanksReport report_ranks(const core::Node& node, const core::Job& job) {
 }
 
 wire::KeysReport report_keys(const core::Job& job, const wire::KeysQuestion& question) {
-  RankSet owners = job.local;
+  const bool wants_all = question.rank == kNoRank;
+  RankSet owners = wants_all ? job.local : RankSet::only(question.rank);
   owners.add(kJobWide);
-  if (question.rank != kNoRank) owners = owners.intersection(RankSet::only(question.rank));
   wire::KeysReport report;
   std::size_t bytes = 0;
   for (const Rank owner : owners) {
-    const auto& keys = job.store.keys_of(owner);
-    report.omitted += keys.size();
-    for (const auto& [key, value] : keys) {
+    std::size_t unseen = job.store.keys_of(owner).size();
+    for (const auto& [key, value] : job.store.keys_of(owner)) {
+      if (bytes > wire::KeysReport::kBytes) break;
+      --unseen;
+      const Rank payer = job.store.payer_of(owner, value);
+      if (!wants_all && payer != question.rank) continue;
       const std::string_view start = value.bytes.view().substr(0, wire::KeyReport::kValueBytes);
       bytes += key.size() + start.size() + limits::kEntryOverhead;
-      if (bytes > wire::KeysReport::kBytes) break;
       report.keys.push_back(
-          {owner, key, value.scope, value.bytes.size(), value.bytes.slice(start)});
+          {payer, key, value.scope, value.bytes.size(), value.bytes.slice(start)});
     }
+    report.omitted += unseen;
   }
-  report.omitted -= report.keys.size();
   return report;
 }
 

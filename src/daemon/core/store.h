@@ -33,6 +33,10 @@ class Store {
   std::optional<Value> find(Proc owner, std::string_view key) const;
   std::uint32_t version_of(Rank owner) const;
   const std::map<std::string, Value, std::less<>>& keys_of(Rank owner) const;
+  // The rank that put one of those.
+  Rank payer_of(Rank owner, const Value& value) const {
+    return own_of(owner).by_version.at(value.version).payer;
+  }
 
   // Appends what the audience has not been sent: values if `collect`, and in any case word of the
   // keys that were put again, whose old values others may hold.

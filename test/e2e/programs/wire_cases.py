@@ -1,4 +1,5 @@
 """`wire_cases.py CASE`: the last rank runs a case, and then all must still work together."""
+import contextlib
 import fcntl
 import os
 import random
@@ -161,7 +162,9 @@ def never_reads(client):
     """Asks for 2 GB of replies and reads none."""
     client.put("big", bytes(MIB))
     deaf = Client()
-    deaf.socket.sendall(frame(GET, 1, msgpack.packb({"rank": client.rank, "key": "big"})) * 2000)
+    request = frame(GET, 1, msgpack.packb({"rank": client.rank, "key": "big"}))
+    with contextlib.suppress(ConnectionError):
+        deaf.socket.sendall(request * 2000)
     hang_up = select.poll()
     hang_up.register(deaf.socket, select.POLLRDHUP)
     assert hang_up.poll(60000)

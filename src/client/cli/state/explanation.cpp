@@ -42,8 +42,7 @@ std::string state_in_words(const RankView& rank) {
   return words;
 }
 
-void describe_ranks(const Snapshot& snapshot, const RankSet& ranks, Lines& lines) {
-  const bool folds = ranks.size() > kRanksShown;
+void describe_ranks(const Snapshot& snapshot, const RankSet& ranks, bool folds, Lines& lines) {
   std::map<std::pair<Rank, std::string>, RankSet> groups;
   for (const Rank rank : ranks) {
     groups[{folds ? 0 : rank, state_in_words(snapshot.ranks[rank])}].add(rank);
@@ -115,7 +114,8 @@ void describe_blockages(const Snapshot& snapshot, const Diagnosis& diagnosis, Li
       continue;
     }
     lines.push_back(blockage_in_words(snapshot, blockage));
-    describe_ranks(snapshot, blockage.missing.minus(described), lines);
+    const RankSet fresh = blockage.missing.minus(described);
+    describe_ranks(snapshot, fresh, /*folds=*/fresh.size() > kRanksShown, lines);
     described.add(blockage.missing);
   }
   if (left_out.empty()) return;
@@ -192,12 +192,13 @@ Json json_of(const Snapshot& snapshot, const Blockage& blockage) {
 
 Lines explain(const Snapshot& snapshot, const Diagnosis& diagnosis, const Screen& screen) {
   Lines lines;
+  if (snapshot.job.state == wire::JobState::ended) return lines;
   describe_hosts(snapshot, screen, lines);
   if (snapshot.job.placement.empty()) {
     lines.push_back(queue_in_words(snapshot));
   } else if (diagnosis.blockages.empty()) {
     lines.emplace_back("no rank waits for anything that convene can see");
-    describe_ranks(snapshot, RankSet::span(0, snapshot.ranks.size()), lines);
+    describe_ranks(snapshot, RankSet::span(0, snapshot.ranks.size()), /*folds=*/true, lines);
   } else {
     describe_blockages(snapshot, diagnosis, lines);
     describe_cycles(diagnosis, screen, lines);

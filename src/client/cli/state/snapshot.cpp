@@ -112,4 +112,9 @@ Snapshot take_snapshot(Control& control, const wire::TreeState& tree, const wire
   return assemble_snapshot(tree, job, inquire<wire::RanksReport>(control, tree, query).reports);
 }
 
+Snapshot take_snapshot(const FoundJob& found) {
+  if (!found.tree.control) return {.job = found.job};
+  return take_snapshot(*found.tree.control, found.tree.state, found.job);
+}
+
 }  // namespace convene

@@ -7,6 +7,7 @@
 namespace convene {
 
 class Control;
+struct FoundJob;
 
 enum class Condition {
   queued,
@@ -58,5 +59,7 @@ Snapshot assemble_snapshot(wire::TreeState tree, wire::JobSummary job, const Hos
 // Hosts that are known to be silent are not asked again.
 Snapshot take_snapshot(Control& control, const wire::TreeState& tree, const wire::JobSummary& job,
                        const RankSet& silent_hosts = {});
+// One of a job from the history has no ranks.
+Snapshot take_snapshot(const FoundJob& found);
 
 }  // namespace convene

@@ -150,6 +150,7 @@ static void forks(void) {
   OK(fence(CONVENE_COLLECT));
   OK(convene_get_nb(client, next(), "last", &parents));
   pthread_create(&getter, NULL, await_last_key, NULL);
+  OK(fence(0));
   for (unsigned i = 0; i < 3; i++) {
     const pid_t child = fork();
     if (child == 0) {
