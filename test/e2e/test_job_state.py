@@ -24,9 +24,9 @@ def job(*arguments, ranks=6, **options):
     finally:
         launcher.signal(signal.SIGTERM)
         launcher.wait()
-        # MPICH leaves its own segment if it is ended inside MPI_Init.
+        # MPICH and UCX leave their own segments if they are ended inside MPI_Init.
         for path in harness.shared_memory():
-            if path.name.startswith("mpich_"):
+            if path.is_file() and not path.name.startswith("convene"):
                 path.unlink(missing_ok=True)
 
 
