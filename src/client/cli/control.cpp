@@ -76,7 +76,8 @@ void Control::accept(wire::Frame frame) {
     ident_ = frame.as<wire::IdentReply>();
     if (ident_.status != Status::ok) fail("the daemon refused: {}", ident_.message);
   } else if (frame.header.kind == wire::kRefusalKind) {
-    fail("the daemon refused: {}", frame.as<wire::Reply>().message);
+    const auto refusal = frame.as<wire::Reply>();
+    fail("{}{}", refusal.status == Status::system ? "" : "the daemon refused: ", refusal.message);
   } else if (frame.is<wire::Heartbeat>()) {
     const Millis dead_after = frame.as<wire::Heartbeat>().dead_after;
     if (dead_after > 0) dead_after_ = dead_after;

@@ -1,5 +1,6 @@
 #include "common/os/run_directory.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -22,8 +23,14 @@ std::string own_prefix() {
 Fd unix_socket(const std::string& path, int flags, int (*attach)(int, const sockaddr*, socklen_t)) {
   sockaddr_un address{.sun_family = AF_UNIX};
   if (path.size() >= sizeof address.sun_path) {
+    // An address has little room, but any directory has a short name while it is open.
+    const std::size_t slash = path.rfind('/');
     errno = ENAMETOOLONG;
-    return {};
+    if (slash == std::string::npos || path.size() - slash > sizeof address.sun_path / 2) return {};
+    const Fd directory(open(path.substr(0, slash).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+    if (!directory) return {};
+    return unix_socket(fmt::format("/proc/self/fd/{}{}", directory.get(), path.substr(slash)),
+                       flags, attach);
   }
   path.copy(address.sun_path, path.size());
   Fd fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));

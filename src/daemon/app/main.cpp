@@ -142,6 +142,7 @@ void lead(io::Loop& loop, exec::Children& children, exec::Warden& warden) {
   check(membership.welcome.tree);
   const bool is_pool = !membership.welcome.tree.pool.empty();
   Fd launcher(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
+  if (!launcher) fail_errno("cannot keep the connection to the launcher");
   std::optional<Daemon> daemon;
   try {
     daemon.emplace(loop, children, warden, std::move(membership));
@@ -174,13 +175,7 @@ void follow(io::Loop& loop, exec::Children& children, exec::Warden& warden, std:
   }
 }
 
-int run(std::span<char*> words) {
-  const Options options = parse_options(words);
-  if (options.mode == "--help" || options.mode == "--version") {
-    return fputs(options.mode == "--help" ? kUsage : "convened " PACKAGE_VERSION "\n", stdout) < 0
-               ? 1
-               : 0;
-  }
+int serve(const Options& options) try {
   detach();
   exec::Warden warden = exec::Warden::fork_daemon();
   point_at_null(STDOUT_FILENO);
@@ -189,6 +184,21 @@ int run(std::span<char*> words) {
   options.mode == "--root" ? lead(loop, children, warden)
                            : follow(loop, children, warden, options.name);
   return 0;
+} catch (const Error& error) {
+  if (options.mode != "--root") throw;
+  // The root's standard error is the launcher's.
+  fprintf(stderr, "convene: convened on %s: %s\n", host_name().c_str(), error.what());
+  return wire::kOwnFailureStatus;
+}
+
+int run(std::span<char*> words) {
+  const Options options = parse_options(words);
+  if (options.mode == "--help" || options.mode == "--version") {
+    return fputs(options.mode == "--help" ? kUsage : "convened " PACKAGE_VERSION "\n", stdout) < 0
+               ? 1
+               : 0;
+  }
+  return serve(options);
 }
 
 }  // namespace

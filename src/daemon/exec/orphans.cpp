@@ -28,7 +28,7 @@ std::string job_of(const std::string& directory) {
 
 bool ends_by_itself(const std::string& directory) {
   const std::string name(trim(read_file(directory + "/comm").value_or("")));
-  if (name != "ssh") return name == kWardenName;
+  if (name != "ssh") return name == kWardenName || name == "convened";
   return read_file(directory + "/cmdline").value_or("").find("[mux]") != std::string::npos;
 }
 

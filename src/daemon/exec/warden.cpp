@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <climits>
 #include <csignal>
 #include <ctime>
 
@@ -21,7 +22,7 @@ namespace convene::exec {
 
 struct Warden::Notes {
   std::atomic<Millis> dead_after = 15000;
-  char run_directory[256] = {};
+  char run_directory[PATH_MAX] = {};
 };
 
 namespace {
