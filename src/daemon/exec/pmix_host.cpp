@@ -34,7 +34,8 @@ void PmixHost::start() {
 #else
   has_directory_ = mkdir(directory_.c_str(), 0700) == 0;
   if (!has_directory_) {
-    return hooks_.on_failure(fmt::format("cannot make {}: {}", directory_, describe_errno(errno)));
+    return hooks_.on_failure(fmt::format("cannot make {}: {}; CONVENE_TMPDIR chooses another place",
+                                         directory_, describe_errno(errno)));
   }
   // The daemon keeps the socket too: an Open MPI 5 rank that is turned away carries on alone.
   Errand::Request request{.argv = {path_of_program("convene-pmix")},

@@ -136,7 +136,9 @@ std::optional<std::string> start_of_file(const Command& command, const std::stri
 
 StartResult explain(const Command& command, const std::vector<std::string>& paths,
                     const Plan& plan) {
-  const std::string reason = describe_errno(plan.error);
+  // What dup3() says when the limit is below kPmiDescriptor.
+  const bool is_past_limit = plan.failed_step == Step::descriptors && plan.error == EBADF;
+  const std::string reason = describe_errno(is_past_limit ? EMFILE : plan.error);
   if (plan.failed_step == Step::directory) {
     return {0, wire::kOwnFailureStatus,
             fmt::format("cannot enter the working directory {}: {}", printable(command.directory),
