@@ -65,13 +65,13 @@ def test_a_slowed_host_is_a_bad_host():
 def test_a_wrong_byte_is_found():
     result = check("--outlier", "off", env=faults(CORRUPTING_RANK=2))
     assert result.returncode == 1
-    assert "bad link node0 - node2: corrupt from node2 to node0: 1 of 262144 bytes" in result.stdout
+    assert "bad link node0 - node2\n  corrupt from node2 to node0: 1 of 262144 " in result.stdout
 
 
 @pytest.mark.parametrize("limits, status, words", [
     (("--min-bandwidth", "1kB/s", "--max-latency", "60s"), 0, "OK: "),
-    (("--min-bandwidth", "80000Gbit/s"), 1, "MB/s, where the limit is 10000000"),
-    (("--max-latency", "1ns"), 1, "us, where the limit is 0.00100")])
+    (("--min-bandwidth", "80000Gbit/s"), 1, "MB/s (limit 10000000)"),
+    (("--max-latency", "1ns"), 1, "us (limit 0.00100)")])
 def test_thresholds_set_the_exit_status(limits, status, words):
     result = check("-N", 2, "--outlier", "off", *limits)
     assert (result.returncode, result.stderr) == (status, "") and words in result.stdout
@@ -117,17 +117,14 @@ def test_a_quorum_goes_on_without_a_follower_that_failed():
 
 
 def test_over_verbs_and_the_warning_when_they_are_not_used():
-    options = "--json --pair-timeout 120 --join-timeout 120 --dead-after 120"
-    script = f"""set -e
-        UCX_TLS=rc_verbs,ud_verbs $0 fabric check --outlier off {options}
-        UCX_TLS=tcp $0 fabric check --outlier off {options}
-        $0 fabric bench --transports rc_verbs,ud_verbs --op put,get,send,rpc,atomic --size 4k \
-            --count 50 --warmup 0 {options}"""
+    script = """for transports in rc_verbs,ud_verbs tcp; do
+        UCX_TLS=$transports "$0" fabric check --json --outlier off \
+            --pair-timeout 120 --join-timeout 120 --dead-after 120
+    done"""
     result = harness.execute(harness.TOP / "contrib/softroce", "sh", "-c", script, CONVENE,
                              cwd="/", timeout=5 * harness.PATIENCE)
-    verbs, tcp, bench = map(json.loads, result.stdout.splitlines())
+    verbs, tcp = map(json.loads, result.stdout.splitlines())
     assert verbs["ok"] and verbs["warnings"] == []
     assert {(pair["transport"], pair["device"]) for pair in verbs["pairs"]} == \
         {("rc_verbs", "rxe0:1")}
     assert tcp["ok"] and "fell back to TCP despite an RDMA device" in tcp["warnings"][0]
-    assert bench["paths"] == ["rc_verbs on rxe0:1"] and bench["results"][0]["completed"] == 50

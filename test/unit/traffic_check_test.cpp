@@ -88,7 +88,7 @@ TEST(several_faults_are_named_apart) {
   });
   ASSERT_TEXT(cluster.blame(), "n3 n6 n0-n1");
   ASSERT_TEXT(cluster.diagnosis().bad_links[0].reason,
-              "low bandwidth from n1 to n0: 100 MB/s, where the typical figure is 1000");
+              "low bandwidth from n1 to n0: 100 MB/s (typically 1000)");
   ASSERT_TEXT(Cluster(3, [](Pair) { return kDead; }).blame(), "n0 n1 n2");
 }
 
@@ -132,7 +132,7 @@ TEST(thresholds_fail_links_that_are_all_alike) {
   ASSERT_TEXT(Cluster(2, healthy, {.min_mb_per_s = 1000, .max_latency_us = 20}).blame(), "");
   ASSERT_TEXT(Cluster(2, healthy, {.min_mb_per_s = 1001}).blame(), "n0-n1");
   ASSERT_TEXT(Cluster(2, healthy, {.max_latency_us = 19}).diagnosis().bad_links.at(0).reason,
-              "high latency from n0 to n1: 20.0 us, where the limit is 19.0");
+              "high latency from n0 to n1: 20.0 us (limit 19.0)");
   const auto uneven = [](Pair pair) { return with_speed(pair.from == 0 ? 1 : 1000); };
   ASSERT_TEXT(Cluster(3, uneven, {.outlier_factor = 0}).blame(), "");
 }
@@ -159,10 +159,10 @@ TEST(a_small_matrix_shows_figures) {
     return pair == Pair{0, 1} ? kDead : with_speed(pair == Pair{2, 0} ? 12.5 : 1000);
   });
   ASSERT_TEXT(heat_map(Metric::bandwidth, cluster.diagnosis(), cluster.roster, {}),
-              "       n0      n1      n2 \n"
-              "n0      -    dead    1000 \n"
-              "n1   1000       -    1000 \n"
-              "n2   12.5!   1000       - \n");
+              "        n0      n1      n2 \n"
+              "n0       -    dead    1000 \n"
+              "n1    1000       -    1000 \n"
+              "n2    12.5!   1000       - \n");
 }
 
 TEST(a_large_matrix_is_folded_to_fit_and_hides_no_fault) {

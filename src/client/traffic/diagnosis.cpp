@@ -49,8 +49,8 @@ std::map<Follower, Record> records_of(const Worst& pairs) {
 std::string symptom_of(const Link& link, const Typical& typical, const Thresholds& thresholds) {
   const auto compare = [](double value, std::string_view unit, bool past_limit, double limit,
                           double usual) {
-    return fmt::format("{} {}, where the {} is {}", format_figure(value), unit,
-                       past_limit ? "limit" : "typical figure",
+    return fmt::format("{} {} ({} {})", format_figure(value), unit,
+                       past_limit ? "limit" : "typically",
                        format_figure(past_limit ? limit : usual));
   };
   if (link.verdict == Verdict::low_bandwidth) {

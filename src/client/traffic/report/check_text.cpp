@@ -25,13 +25,14 @@ std::string transports_of(const Links& links) {
 std::string findings_of(const Diagnosis& diagnosis, const Roster& roster) {
   std::vector<std::string> lines;
   for (const auto& [follower, reason] : diagnosis.bad_hosts) {
-    lines.push_back(fmt::format("bad host {}: {}", roster.name(follower), reason));
+    lines.push_back("bad host " + roster.name(follower));
+    lines.push_back("  " + reason);
   }
   const std::size_t listed = std::min(diagnosis.bad_links.size(), kMostLinksListed);
   for (std::size_t i = 0; i < listed; ++i) {
     const auto& [ends, reason] = diagnosis.bad_links[i];
-    lines.push_back(
-        fmt::format("bad link {} - {}: {}", roster.name(ends.from), roster.name(ends.to), reason));
+    lines.push_back(fmt::format("bad link {} - {}", roster.name(ends.from), roster.name(ends.to)));
+    lines.push_back("  " + reason);
   }
   if (const std::size_t more = diagnosis.bad_links.size() - listed; more > 0) {
     lines.push_back(fmt::format("and {} more, which --json lists", more));

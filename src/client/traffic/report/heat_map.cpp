@@ -42,7 +42,7 @@ class HeatMap {
   }
 
   std::string draw() const {
-    const std::size_t width = number_width() + 1 + name_width_ + count() * kFigureWidth;
+    const std::size_t width = number_width() + 2 + name_width_ + count() * kFigureWidth;
     return width <= display_.columns ? draw_figures() : draw_marks();
   }
 
@@ -92,7 +92,7 @@ class HeatMap {
   std::string draw_figures() const {
     const bool names_fit = name_width_ < kFigureWidth - 1;
     const auto label = [&](Follower host) {
-      const std::string name = fmt::format("{:<{}}", printable(roster_.name(host)), name_width_);
+      const std::string name = fmt::format("{:<{}} ", printable(roster_.name(host)), name_width_);
       return names_fit ? name : fmt::format("{:>{}} {}", host, number_width(), name);
     };
     std::string text(label(0).size(), ' ');
