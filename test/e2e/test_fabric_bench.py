@@ -95,11 +95,13 @@ def test_a_sweep_as_a_table_as_csv_and_as_a_plot():
         list(itertools.product(["1", "8"], ["1024", "2048", "4096"], ["20"]))
 
 
-def test_many_followers_with_long_reports():
-    [result] = report_of(convene("fabric", "bench", "--ppn", 6, "--pattern", "alltoall", "--json",
-                                 "--size", 8, "--count", 100, "--warmup", 0))["results"]
-    assert flows_of(result) == {("alltoall", f"node0/{a}", f"node0/{b}"): 20
-                                for a, b in itertools.permutations(range(6), 2)}
+def test_many_followers_on_one_host():
+    [result] = report_of(convene(
+        "fabric", "bench", "--ppn", 8, "--pattern", "alltoall,random", "--op", ",".join(OPS),
+        "--size", 8, "--count", 700, "--warmup", 0, "--json"))["results"]
+    assert result["completed"] == 2 * 8 * 700
+    assert [flows_of(result)["alltoall", f"node0/{a}", f"node0/{b}"]
+            for a, b in itertools.permutations(range(8), 2)] == [100] * 56
 
 
 def test_a_blocked_pair_fails_only_its_own_flow():

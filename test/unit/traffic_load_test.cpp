@@ -115,6 +115,17 @@ TEST(what_an_overloaded_open_loop_never_started_is_unfinished) {
   ck_assert_uint_eq(figures.unfinished, 8500);
 }
 
+TEST(unfinished_operations_are_shared_among_targets_and_kinds) {
+  const Workload workload{.mix = {{Op::put, 3}, {Op::get, 1}}, .rate = {1000}, .duration = 1000};
+  Load load(0, {{Pattern::alltoall, {1, 2}}}, workload);
+  load.stop(803 * kMilli);
+  std::string counts;
+  for (const FlowTally& row : load.take_tallies()) {
+    counts += std::to_string(row.tally.unfinished) + " ";
+  }
+  ASSERT_TEXT(counts, "300 100 300 103 ");
+}
+
 TEST(poisson_gaps_are_exponential_with_the_offered_mean) {
   std::vector<Nanos> starts;
   simulate(kOneFlow, {.size = 8, .depth = 256, .rate = {1000}, .poisson = true, .count = 10000},

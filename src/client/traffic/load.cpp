@@ -68,9 +68,23 @@ void Load::end(FlowState& flow, Nanos now) {
   const auto until = static_cast<double>(std::min(now, duration_));
   auto owed = static_cast<std::uint64_t>(std::ceil(std::max(until - flow.due, 0.0) / mean_gap_));
   if (workload_.count != 0) owed = std::min(owed, workload_.count - flow.started);
-  flow.rows[flow.targets.front().first_row].tally.unfinished += owed;
+  count_unfinished(flow, owed);
   // The gap after the last operation is part of what was offered.
   if (flow.due >= static_cast<double>(duration_)) flow.elapsed = std::max(flow.elapsed, duration_);
+}
+
+// Shares them out as they would have been drawn.
+void Load::count_unfinished(FlowState& flow, std::uint64_t operations) const {
+  std::uint64_t weight_left = std::uint64_t{total_weight_} * flow.targets.size();
+  for (const Target& target : flow.targets) {
+    std::uint32_t row = target.first_row;
+    for (const auto& [op, weight] : workload_.mix) {
+      const std::uint64_t part = operations / weight_left * weight;
+      flow.rows[row++].tally.unfinished += weight == weight_left ? operations : part;
+      operations -= part;
+      weight_left -= weight;
+    }
+  }
 }
 
 Load::Operation Load::draw(std::uint32_t flow_index, Nanos now) {

@@ -62,6 +62,7 @@ class Load {
   void add_flow(Follower self, const Flow& flow);
   bool is_over(const FlowState& flow, Nanos now) const;
   void end(FlowState& flow, Nanos now);
+  void count_unfinished(FlowState& flow, std::uint64_t operations) const;
   Operation draw(std::uint32_t flow_index, Nanos now);
   std::uint32_t draw_share();
   Tally& settle(const Operation& operation);

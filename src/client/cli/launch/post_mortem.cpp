@@ -8,6 +8,7 @@
 #include <cstring>
 #include <map>
 
+#include "client/cli/screen.h"
 #include "common/base/text.h"
 #include "common/os/fd.h"
 
@@ -87,13 +88,6 @@ std::string quote_last_lines(const std::string& path) {
     text += "\n| " + printable(lines[i]);
   }
   return text;
-}
-
-std::string name_some(const std::vector<std::string>& names) {
-  constexpr std::size_t kShown = 3;
-  if (names.size() <= kShown + 1) return join(names, ", ");
-  return fmt::format("{} and {} more", join({names.begin(), names.begin() + kShown}, ", "),
-                     names.size() - kShown);
 }
 
 }  // namespace convene

@@ -14,7 +14,4 @@ std::string explain_failure(const RunRecord& run, const std::vector<std::string>
 // The last lines of a rank's standard error; empty if there are none.
 std::string quote_last_lines(const std::string& path);
 
-// "node1", or "node1, node2 and 5 more"
-std::string name_some(const std::vector<std::string>& names);
-
 }  // namespace convene

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "client/cli/launch/post_mortem.h"
+#include "client/cli/screen.h"
 #include "common/os/system.h"
 
 namespace convene {

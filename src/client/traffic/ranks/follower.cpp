@@ -94,8 +94,10 @@ class Worker {
   void carry_out(const Order& order, Report& report) {
     const Follower self = client_.rank();
     if (order.task == Task::open) {
-      station_.emplace(client_, order.access, order.workload.size);
+      station_.emplace(client_, order.access);
       report.rdma_devices = list_directory("/sys/class/infiniband");
+    } else if (order.task == Task::allocate) {
+      station_->allocate(order.workload.size);
     } else if (order.task == Task::probe) {
       const auto mine = std::ranges::find(order.round, self, &Pair::from);
       report.has_reading = mine != order.round.end();

@@ -8,13 +8,13 @@
 namespace convene::traffic {
 
 // A new order ends the work on the one before it.
-enum class Task : std::uint8_t { open, probe, connect, load, halt, leave };
+enum class Task : std::uint8_t { open, allocate, probe, connect, load, halt, leave };
 
 struct Order {
   Task task = Task::halt;
   RankSet members;
   Access access;      // open
-  Workload workload;  // open (for its largest size), connect and load
+  Workload workload;  // allocate (only its size), connect and load
   Round round;        // probe
   void fields(wire::Fields& f) {
     f("task", task)("members", members)("access", access)("workload", workload)("round", round);

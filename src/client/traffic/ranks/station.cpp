@@ -42,13 +42,15 @@ std::string make_payload(std::uint64_t size) {
 
 }  // namespace
 
-Station::Station(Client& client, const Access& access, std::uint64_t largest_size)
-    : self_(client.rank()),
-      access_(access),
-      payload_(make_payload(largest_size)),
-      fabric_(client, options_for(access)) {
+Station::Station(Client& client, const Access& access)
+    : self_(client.rank()), access_(access), fabric_(client, options_for(access)) {}
+
+void Station::allocate(std::uint64_t largest_size) try {
+  payload_ = make_payload(largest_size);
   region_ = fabric_.allocate(kRegion, payload_.size());
   serve();
+} catch (const std::bad_alloc&) {
+  fail("there is no memory for operations of {} bytes", largest_size);
 }
 
 void Station::serve() {

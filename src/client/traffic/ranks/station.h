@@ -20,7 +20,10 @@ class Station {
     std::map<Follower, std::string> errors;  // by target
   };
 
-  Station(Client& client, const Access& access, std::uint64_t largest_size);
+  Station(Client& client, const Access& access);
+
+  // Once, before any traffic. It may take many seconds.
+  void allocate(std::uint64_t largest_size);
 
   // Makes the endpoint and fetches the key, so that no measurement pays for them. Gives a reading
   // that has only the path. Throws if the peer does not answer.

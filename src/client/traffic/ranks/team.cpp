@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "client/cli/console.h"
+#include "client/cli/screen.h"
 #include "client/traffic/options.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
@@ -42,7 +43,8 @@ Team::Team(Client& client, const Plan& plan)
 
 void Team::lead(std::uint64_t largest_size, const std::function<void()>& work) {
   try {
-    assemble(largest_size);
+    assemble();
+    perform({.task = Task::allocate, .workload = {.size = largest_size}}, [](auto&&...) {});
     work();
   } catch (const CutShort&) {
     roster_.complete = false;
@@ -54,10 +56,10 @@ void Team::lead(std::uint64_t largest_size, const std::function<void()>& work) {
   live_.clear();
 }
 
-void Team::assemble(std::uint64_t largest_size) {
+void Team::assemble() {
   const std::size_t quorum = plan_.quorum == 0 ? members_.size() : plan_.quorum;
   const Millis deadline = monotonic_millis() + plan_.join_timeout;
-  give({.task = Task::open, .access = plan_.access, .workload = {.size = largest_size}});
+  give({.task = Task::open, .access = plan_.access});
   // Even when the quorum is out of reach the rest are awaited, so that one run names them all.
   while (!busy().empty() && monotonic_millis() < deadline) {
     live_.show(fmt::format("waiting for {} of {} followers", busy().size(), members_.size()));
@@ -155,7 +157,7 @@ int Team::conclude(std::string_view report, bool ok) {
   }
   for (const auto& [reason, ranks] : lost_by_reason) {
     say(printable(
-        fmt::format("follower{} {} {}", ranks.size() > 1 ? "s" : "", join(ranks, ", "), reason)));
+        fmt::format("follower{} {} {}", ranks.size() > 1 ? "s" : "", name_some(ranks), reason)));
   }
   if (interrupted) return kFaultStatus;
   give({.task = Task::leave});

@@ -34,7 +34,7 @@ class Team {
     Millis next_within = 0;
   };
 
-  void assemble(std::uint64_t largest_size);
+  void assemble();
   void give(Order order);
   std::vector<Follower> busy() const;
   void listen(const Listener& listener);

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "client/cli/screen.h"
 #include "client/traffic/quantities.h"
 #include "client/traffic/report/report.h"
 #include "common/base/text.h"
@@ -8,7 +9,6 @@ namespace convene::traffic {
 namespace {
 
 constexpr std::size_t kMostLinksListed = 20;
-constexpr std::size_t kMostHostsWarnedOf = 8;
 
 std::string transports_of(const Links& links) {
   std::map<std::string, std::size_t> uses;
@@ -62,17 +62,14 @@ std::vector<std::string> check_warnings(const Diagnosis& diagnosis, const Roster
   const std::vector<Follower>& fallen = diagnosis.fell_back_to_tcp;
   if (fallen.empty()) return {};
   std::vector<std::string> hosts;
-  for (std::size_t i = 0; i < std::min(fallen.size(), kMostHostsWarnedOf); ++i) {
-    const Roster::Entry& entry = roster.followers[fallen[i]];
+  for (const Follower follower : fallen) {
+    const Roster::Entry& entry = roster.followers[follower];
     hosts.push_back(fmt::format("{} ({})", entry.name, join(entry.rdma_devices, ", ")));
-  }
-  if (hosts.size() < fallen.size()) {
-    hosts.push_back(fmt::format("and {} more", fallen.size() - hosts.size()));
   }
   return {
       fmt::format("fell back to TCP despite an RDMA device on {}; look at UCX_TLS, "
                   "UCX_NET_DEVICES and the ports' state in `ibv_devinfo`",
-                  join(hosts, ", "))};
+                  name_some(hosts))};
 }
 
 std::string check_text(const Diagnosis& diagnosis, const Roster& roster, const Display& display) {
