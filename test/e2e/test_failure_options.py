@@ -49,6 +49,11 @@ def test_many_ranks_that_fail_alike_get_one_folded_message(options):
         assert [rank["exit_code"] for rank in report()["ranks"]] == [1] * 600
 
 
+def test_a_ranks_own_complaint_comes_before_convenes():
+    result = run("-H", "node1", "sh", "-c", "printf 'no such input' >&2; exit 2")
+    assert result.stderr.startswith("no such input\nconvene: rank 0 on node1")
+
+
 def test_the_first_failed_ranks_last_words_are_quoted_from_its_file():
     result = run("-H", HOST_LIST, "--output", "out", "sh", "-c",
                  "[ $CONVENE_RANK = 2 ] || exec sleep 600; seq 1000 >&2; "

@@ -177,6 +177,8 @@ void JobRunner::on_exit(Rank rank, const Exit& exit) {
   const auto entry = processes_.extract(rank);
   const Process& process = entry.mapped();
   with_.read_last_words({number_, rank});  // an abort has no reply to wait for
+  // So that the user reads a rank's own complaint before convene's.
+  if (ending_signal_ < 0 && (exit.code != 0 || exit.signal != 0)) output_.catch_up_with(rank);
   input_.remove(rank);
   const bool is_ending = ending_signal_ >= 0;
   if (is_ending) warned_groups_.insert(process.pid);

@@ -103,6 +103,14 @@ void RankOutput::grant(std::uint64_t bytes) {
   if (on_drained_) continue_draining();
 }
 
+void RankOutput::catch_up_with(Rank rank) {
+  for (auto next = channels_.begin(); next != channels_.end();) {
+    const auto channel = next++;
+    // The second read finds the end, which sends an unfinished line.
+    if (channel->rank == rank && read_from(channel)) read_from(channel);
+  }
+}
+
 void RankOutput::discard() {
   discarding_ = true;
   grant(0);

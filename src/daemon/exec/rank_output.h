@@ -19,6 +19,8 @@ class RankOutput {
 
   void add(Rank rank, wire::Stream stream, Fd fd);
   void grant(std::uint64_t bytes);
+  // Reads what a rank that has exited wrote last, as far as there is credit.
+  void catch_up_with(Rank rank);
   // Reads what is left without waiting for the writers to close, then calls back.
   void drain(io::Callback on_drained);
   // From now on there is nobody to deliver to.
