@@ -16,9 +16,11 @@ CASES = {
     "data.c": ["collected", "fetched", "scopes", "puts_again", "many_fences", "subsets",
                "overlapping", "waits_for_commit", "outlives_its_owner", "large", "bad_arguments"],
     "concurrency.c": ["out_of_order", "descriptor", "abandoned", "time_limits", "interrupted",
-                      "threads", "forks", "out_of_descriptors"],
+                      "threads", "forks"],
     "job.c": ["names"],
 }
+if not harness.SANITIZE:  # UBSan's own checks need spare descriptors
+    CASES["concurrency.c"].append("out_of_descriptors")
 
 
 @pytest.fixture(params=[[], ["-H", HOST_LIST]], ids=["one_host", "three_hosts"])
