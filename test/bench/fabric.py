@@ -131,7 +131,7 @@ def main() -> int:
                   *shlex.split(output_of("pkg-config", "--cflags", "--libs", "convene-fabric")))
         options.perftest = options.ucx / "bin/ucx_perftest" if options.ucx else "ucx_perftest"
         if options.ucx:
-            os.environ["LD_LIBRARY_PATH"] = str(options.ucx / "lib")
+            os.environ["LD_LIBRARY_PATH"] = str(options.ucx.resolve() / "lib")
         print("| | ucx_perftest | Caller drives | Threads drive | Caller's ratio (range) | Goal |")
         print("|---|---|---|---|---|---|")
         met = [compare(options, program, measure) for measure in MEASURES]

@@ -11,7 +11,7 @@ from harness import CONVENE, HOST_LIST, PREFIX, execute, run, succeeds
 UCX_PEER = harness.PEERS / "ucx"
 RANK_CASES = ["bytes", "caller_drives", "sealed", "scatter", "atomics", "bounds",
               "many_threads", "one_flush_per_batch", "connect_all", "calls", "withdraw",
-              "remove_in_flight", "sleeps_when_idle"]
+              "withdraw_in_flight", "remove_in_flight", "sleeps_when_idle"]
 SERVER_CASES = ["messages", "allocator", "failures_harm_no_others", "bounded_queues",
                 "shutdown_drains", "ports", "devices", "clients_and_hooks", "secure", "no_cuda"]
 PLACES = {"shared_memory": ([], "sysv/memory posix/memory"), "tcp": (["-H", HOST_LIST], "tcp/eth0")}
@@ -24,6 +24,12 @@ def current_ucx(directory):
     loaded = execute("ldd", PREFIX / "lib/libconvene-fabric.so", env={"LD_LIBRARY_PATH": directory})
     assert f"{directory}/libucp.so.0" in loaded.stdout
     return str(directory)
+
+
+@pytest.fixture(autouse=True)
+def ucx_leaves_mmap_to_the_thread_sanitizer(monkeypatch):
+    if any("thread" in flag for flag in harness.SANITIZE):
+        monkeypatch.setenv("UCX_MEM_EVENTS", "n")
 
 
 @pytest.fixture(params=["debian", pytest.param("current", marks=pytest.mark.peer("ucx"))])
@@ -56,8 +62,8 @@ def test_ranks_over_verbs(tmp_path):
     cases = ["bytes", "atomics", "calls"]
     result = execute(harness.TOP / "contrib/softroce", "env", "SMALL=1",
                      "EXPECTED_PATH=rc_verbs/rxe0:1", "UCX_TLS=rc_verbs,ud_verbs",
-                     "sh", "-c", '"$@" && LD_LIBRARY_PATH=$0 "$@"', current_ucx(tmp_path),
-                     CONVENE, "run", "-n", 2, program("ranks.cpp"), *cases,
+                     "sh", "-c", 'test -e "$0/libucp.so.0" && "$@" && LD_LIBRARY_PATH=$0 "$@"',
+                     current_ucx(tmp_path), CONVENE, "run", "-n", 2, program("ranks.cpp"), *cases,
                      timeout=9 * harness.PATIENCE)
     assert passed(succeeds(result)) == cases * 2
 

@@ -7,6 +7,8 @@ namespace convene::fabric {
 namespace {
 
 constexpr unsigned kActiveMessage = 1;
+// Left to itself, UCX 1.22 sends megabytes eagerly over TCP, and the receiver copies them thrice.
+constexpr size_t kRendezvousSize = 128 << 10;
 
 }  // namespace
 
@@ -93,6 +95,7 @@ ucs_status_t UcxWorker::send(ucp_ep_h endpoint, const Frame& frame, Pieces body,
     set_memory_type(params, data.memory);
     params.op_attr_mask |= UCP_OP_ATTR_FIELD_FLAGS;
     params.flags = copy ? UCP_AM_SEND_FLAG_EAGER : 0;
+    if (size >= kRendezvousSize) params.flags = UCP_AM_SEND_FLAG_RNDV;
     if (frame.names_sender) params.flags |= UCP_AM_SEND_FLAG_REPLY;
     return ucp_am_send_nbx(endpoint, kActiveMessage, header, frame.size(), data.data, size,
                            &params);

@@ -237,6 +237,36 @@ CASE(withdraw) {
   job.fence();
 }
 
+// Once withdraw returns, a writer that never pauses has stopped touching the memory.
+CASE(withdraw_in_flight) {
+  std::string memory(300'000, '\0');
+  FabricOptions options;
+  options.setup_ms = 100;
+  Fabric fabric(job, options);
+  std::atomic<bool> writing = false;
+  fabric.handle(1, [&](Call&) { writing = true; });
+  fabric.expose("r", memory);
+  job.fence();
+  if (me == 0) {
+    const std::string data = pattern(0, memory.size());
+    AWAIT(fabric.ping(1).status() == CONVENE_OK);
+    fabric.put(1, "r", 0, data).wait();
+    const Completion signal = fabric.send(1, 1);
+    std::vector<Completion> puts(8);
+    for (Completion& put : puts) put = fabric.put(1, "r", 0, data);
+    size_t turn = 0;
+    for (; puts[turn % 8].status() == CONVENE_OK; ++turn)
+      puts[turn % 8] = fabric.put(1, "r", 0, data);
+    CHECK_FAILS(puts[turn % 8].wait(), CONVENE_ERR_NOT_FOUND, "no region 'r'");
+  } else if (me == 1) {
+    AWAIT(writing);
+    fabric.withdraw("r");
+    std::fill(memory.begin(), memory.end(), '\0');
+  }
+  job.fence();
+  CHECK(memory == std::string(memory.size(), '\0'));
+}
+
 CASE(remove_in_flight) {
   const std::string data = pattern(me, sizes().back() / 8);
   std::string back = data;
