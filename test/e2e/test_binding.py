@@ -47,7 +47,8 @@ def test_two_sockets_with_smt(options, cpus):
 
 def test_memory_goes_with_the_cores():
     assert planned("numa_nodes", "-n", 4, "--map-by", "numa", env=TWO_SOCKETS) == spans("0 1 2 3")
-    assert planned("numa_nodes", "-n", 2, "--bind-to", "package", env=TWO_SOCKETS) == spans("0-1 2-3")
+    assert planned("numa_nodes", "-n", 2, "--bind-to", "package",
+                   env=TWO_SOCKETS) == spans("0-1 2-3")
 
 
 def test_a_rank_straddles_numa_nodes_only_when_it_must():
@@ -87,7 +88,8 @@ def test_what_cannot_be_met_says_what_was_asked_and_what_is_there(options, asked
 
 
 def test_a_missing_part_or_an_unreadable_topology_is_named():
-    assert "no l3" in refusal(run("--bind-to", "l3", "true", env={"HWLOC_SYNTHETIC": "core:2 pu:1"}))
+    assert "no l3" in refusal(run("--bind-to", "l3", "true",
+                                  env={"HWLOC_SYNTHETIC": "core:2 pu:1"}))
     assert "HWLOC_SYNTHETIC" in refusal(run("--bind-to", "core", "true",
                                             env={"HWLOC_SYNTHETIC": "nonsense"}))
 
@@ -115,7 +117,8 @@ def test_gpus_stay_within_an_inherited_list():
     server = {**gpu_server([0, 0, 1, 1]), "CUDA_VISIBLE_DEVICES": "3,1"}
     options = ["--gpus-per-rank", 1, "--map-by", "package"]
     assert seen("CUDA_VISIBLE_DEVICES", "-n", 2, *options, env=server) == ["1", "3"]
-    assert "2 GPUs in CUDA_VISIBLE_DEVICES=3,1" in refusal(run("-n", 3, *options, "true", env=server))
+    assert "2 GPUs in CUDA_VISIBLE_DEVICES=3,1" in refusal(run("-n", 3, *options, "true",
+                                                               env=server))
     hidden = {**server, "CUDA_VISIBLE_DEVICES": ""}
     assert "no GPU" in refusal(run(*options, "true", env=hidden))
 
@@ -130,11 +133,13 @@ def test_an_inherited_list_is_believed_where_no_gpu_shows(variable):
 @pytest.mark.parametrize("vendor, variable", [(AMD, "ROCR_VISIBLE_DEVICES"),
                                               (INTEL, "ZE_AFFINITY_MASK")])
 def test_each_vendor_has_its_variable(vendor, variable):
-    assert seen(variable, "-n", 2, "--gpus-per-rank", 1, env=gpu_server([1, 0], vendor)) == ["1", "0"]
+    assert seen(variable, "-n", 2, "--gpus-per-rank", 1,
+                env=gpu_server([1, 0], vendor)) == ["1", "0"]
 
 
 def test_hip_counts_within_the_list_of_rocr():
-    env = {**gpu_server([0, 0, 1, 1], AMD), "ROCR_VISIBLE_DEVICES": "3,0", "HIP_VISIBLE_DEVICES": "0,1"}
+    env = {**gpu_server([0, 0, 1, 1], AMD), "ROCR_VISIBLE_DEVICES": "3,0",
+           "HIP_VISIBLE_DEVICES": "0,1"}
     assert seen("ROCR_VISIBLE_DEVICES/$HIP_VISIBLE_DEVICES", "-n", 2, "--gpus-per-rank", 1,
                 env=env) == ["3,0/1", "3,0/0"]
 

@@ -66,10 +66,11 @@ def test_a_shell_that_eats_input_is_a_problem():
 
 
 @pytest.mark.parametrize("stand_in, text", [("echo convened 0.0.1", "is convened 0.0.1, but"),
-                                            ("echo libx.so: missing >&2; exit 127", "does not run")])
+                                            ("echo no libx.so >&2", "does not run")])
 def test_another_daemon_is_a_problem(stand_in, text):
     daemon = script("convened", stand_in)
-    rsh = script("rsh", f'exec ssh "$1" "$(printf %s "$2" | sed "s|{PREFIX}/bin/convened|{daemon}|")"')
+    swap = f"s|{PREFIX}/bin/convened|{daemon}|"
+    rsh = script("rsh", f'exec ssh "$1" "$(printf %s "$2" | sed "{swap}")"')
     found = findings("-H", "node1", "--rsh", rsh)["node1", "version"]
     assert found.startswith("problem") and text in found and "install convene" in found
 

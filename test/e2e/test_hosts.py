@@ -64,7 +64,8 @@ def test_a_dangerous_name_never_reaches_ssh(name):
 
 def test_a_huge_range_is_refused_and_a_large_one_is_placed():
     assert "limit of 1048576 hosts" in refusal(run("-H", "n[1-99999999999]", "true"))
-    assert planned("host", "-H", "n[1-100000]") == [f"n{n}" for n in range(1, 100001)]
+    shown = succeeds(run("--dry-run", "-H", "n[0-99999]", "true"))
+    assert shown.splitlines() == [f"n{rank}: rank {rank}" for rank in range(100000)]
 
 
 @pytest.mark.parametrize("options, hosts", [
@@ -129,7 +130,8 @@ def test_any_name_of_this_host_needs_no_ssh(name):
 def test_a_scheduler_gives_the_hosts(variable, text):
     hostfile(text)
     assert by_rank(succeeds(run(*WHERE, env={variable: "hosts"}))) == ["node1", "node1", "node2"]
-    assert planned("host", "-H", "other", env={variable: "hosts"}) == ["other"]
+    assert f"${variable}: cannot read" in refusal(run("true", env={variable: "absent"}))
+    assert planned("host", "-H", "other", env={variable: "absent"}) == ["other"]
 
 
 def test_hosts_that_resolve_their_own_names_to_loopback_connect():

@@ -8,12 +8,12 @@ import pytest
 
 import mpis
 from harness import PATIENCE, PROGRAMS, execute, succeeds
-from placing import MPIEXEC, TWO_SOCKETS, by_rank, refusal, script
+from placing import MPIEXEC, TWO_SOCKETS, WHERE, by_rank, refusal, script
 
 HYDRA = ["mpiexec.mpich"]
 OPEN_MPI = ["mpirun.openmpi", "--allow-run-as-root"]
 # Stands for the program in a command line.
-REPORT = "sh", "-c", "echo ${PMI_RANK:-$OMPI_COMM_WORLD_RANK} $(hostname) $(pwd) $A/$B/$OMPI_MCA_btl"
+REPORT = [*WHERE[:2], WHERE[2] + " $(pwd) $A/$B/$OMPI_MCA_btl"]
 
 
 def words(line):
@@ -50,7 +50,7 @@ def files():
     (OPEN_MPI, "-H node1:2,node2:2 -N 1 APP"),
     (OPEN_MPI, "--hostfile ompi.hosts --map-by node APP"),
     (OPEN_MPI, "-host node1:2,node2:2 --map-by ppr:2:node --bind-to none -n 3 APP"),
-    (OPEN_MPI, "-machinefile ompi.hosts --npernode 1 -x A=1 -x B --mca btl self,tcp -wdir /usr APP"),
+    (OPEN_MPI, "-machinefile ompi.hosts --npernode 1 -x A=1 -x B --mca btl self -wdir /usr APP"),
     (OPEN_MPI, "--host node1 -n 1 APP : --host node2 -x A=2 -n 1 APP"),
     (OPEN_MPI, "--tag-output -n 1 APP"),
 ], ids=lambda value: value[0] if isinstance(value, list) else value)
@@ -86,7 +86,7 @@ def test_ppr_and_pe_count_cores(line, cores):
 
 @pytest.mark.parametrize("dashes", ["-", "--"])
 def test_flags_take_one_dash_or_two(dashes):
-    line = "@np 2 @host node1 @x A=1 @genv B=2 @wdir /usr @map-by=slot @oversubscribe @timeout 60 APP"
+    line = "@np 2 @host node1 @x A=1 @genv B=2 @wdir /usr @map-by=slot @timeout 60 APP"
     assert by_rank(succeeds(mpiexec(line.replace("@", dashes)))) == ["node1 /usr 1/2/"] * 2
 
 

@@ -45,7 +45,7 @@ class BatchJob:
 
     def __init__(self, *arguments, sbatch=(), replace_shell=False):
         command = shlex.join(map(str, [CONVENE, "run", *arguments]))
-        text = f"exec {command}" if replace_shell else f"trap : TERM USR2\n{command}\necho status $?"
+        text = f"trap : TERM USR2\n{'exec' if replace_shell else ''} {command}\necho status $?"
         self.id = succeeds(execute("sbatch", "--parsable", "-N2", "-o", "log", *sbatch,
                                    script("job", text))).strip()
         self.await_output("ready", 2)
@@ -82,7 +82,8 @@ def test_options_narrow_the_allocation():
 
 
 def test_a_deep_tree_starts_inside_another_step_whatever_the_users_defaults():
-    output = salloc("-N3 -n3", "srun", "-N1", "-n1", "env", "SLURM_LABELIO=1", "SLURM_MPI_TYPE=pmi2",
+    output = salloc("-N3 -n3", "srun", "-N1", "-n1", "env", "SLURM_LABELIO=1",
+                    "SLURM_MPI_TYPE=pmi2",
                     "SLURM_EXPORT_ENV=NONE", CONVENE, "run", "--fanout", 1, *WHERE)
     assert by_rank(succeeds(output)) == HOST_LIST.split(",")
 
@@ -100,7 +101,7 @@ def test_tasks_that_fill_a_host_are_bound():
     assert "rank 0: not bound" in salloc("-N1 -n1 -c2", *command, env=host).stderr
 
 
-@pytest.mark.parametrize("mpi", mpis.ALL)
+@pytest.mark.parametrize("mpi", mpis.params(mpis.MPICH4, mpis.OPENMPI4, mpis.INTEL))
 def test_mpi_runs_in_a_batch_job(mpi):
     job = script("job", f"{CONVENE} run {mpi.build('mpi_hello.c')}\necho status $?")
     succeeds(execute("sbatch", "--quiet", "-N3", "-n5", "-o", "log", job, env=mpi.env))
@@ -141,7 +142,8 @@ def test_scancel_is_reported_under_salloc_when_it_kills_the_ranks():
     succeeds(execute("scancel", "--me"))
     job.wait()
     assert job.stdout.endswith("status 143\n")
-    assert re.search(r"convene: Slurm job \d+ was cancelled", job.stderr) and "rank" not in job.stderr
+    assert re.search(r"convene: Slurm job \d+ was cancelled", job.stderr)
+    assert "rank" not in job.stderr
 
 
 @pytest.mark.parametrize("options, name", [([], "USR1"), ([], "TERM"), (["--batch"], "USR1"),

@@ -29,6 +29,14 @@ std::vector<ListedHost> pick_from(const HostList& file, std::vector<ListedHost> 
   return picked;
 }
 
+// A scheduler's file may be gone, or on another host. That matters only if it is needed.
+std::optional<Allocation> allocation_for(const HostOptions& options) try {
+  return find_allocation(current_environment());
+} catch (const Error&) {
+  if (options.lists.empty() && options.files.empty()) throw;
+  return std::nullopt;
+}
+
 bool is_own_user(std::string_view user) {
   const std::vector<std::string> environment = current_environment();
   return user == find_variable(environment, "USER") ||
@@ -38,7 +46,7 @@ bool is_own_user(std::string_view user) {
 }  // namespace
 
 HostChoice::HostChoice(const HostOptions& options, const std::vector<wire::Program>& programs)
-    : options_(options), allocation_(find_allocation(current_environment())) {
+    : options_(options), allocation_(allocation_for(options)) {
   std::vector<std::vector<ListedHost>> groups;
   bool needs_common = programs.empty();
   for (const wire::Program& program : programs) {

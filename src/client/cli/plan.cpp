@@ -63,6 +63,12 @@ void deal(Table& table, const HostOptions& options, const wire::BindingPolicy& b
   table.dealt = deal_ranks(table.hosts, ranks, dealing_of(options));
 }
 
+void replace_slots(std::vector<Capacity>& hosts, const std::vector<std::uint32_t>& slots) {
+  for (Capacity& host : hosts) {
+    host.slots = std::min(slots.at(host.host), host.max_slots.value_or(UINT32_MAX));
+  }
+}
+
 // `slots`, if it is not empty, replaces those of the lists.
 void place(const HostChoice& choice, const HostOptions& options,
            const std::vector<std::uint32_t>& slots, wire::JobSpec& job) {
@@ -75,10 +81,7 @@ void place(const HostChoice& choice, const HostOptions& options,
   }
   for (Table& table : tables) {
     if (table.programs.empty()) continue;
-    for (Capacity& host : table.hosts) {
-      if (slots.empty()) break;
-      host.slots = std::min(slots.at(host.host), host.max_slots.value_or(UINT32_MAX));
-    }
+    if (!slots.empty()) replace_slots(table.hosts, slots);
     deal(table, options, job.binding);
   }
   job.placement = {};

@@ -89,6 +89,8 @@ Variables users_variables(const wire::JobSpec& spec, const wire::Program& progra
       continue;
     assign(variables, entry);
   }
+  // Intel MPI would take its layout from this instead of asking, and fail in MPI_Init.
+  variables.erase("SLURM_TASKS_PER_NODE");
   if (variables.contains("CONVENE_JOB")) {
     for (const char* name : {"MASTER_ADDR", "MASTER_PORT"}) variables.erase(name);
   }

@@ -12,3 +12,5 @@ libexec_convene_convene_topo_SOURCES = src/daemon/topo/main.cpp src/daemon/topo/
 libexec_convene_convene_topo_CPPFLAGS = $(AM_CPPFLAGS) $(HWLOC_CFLAGS)
 libexec_convene_convene_topo_LDADD = libtopo.a libcommon.a $(HWLOC_LIBS)
 libexec_convene_convene_topo_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LDFLAGS)
+
+unit_test_sources += test/unit/topo_test.cpp

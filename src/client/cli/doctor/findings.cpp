@@ -109,7 +109,7 @@ Findings examine_limits(const Facts& facts) {
          fmt::format("raise the hard limit '{}' in /etc/security/limits.conf", item)});
   };
   if (files < kFewFiles)
-    warn(fmt::format("only {} open files; a rank takes four", files), "nofile");
+    warn(fmt::format("only {} open files; each rank takes several", files), "nofile");
   if (processes < kFewProcesses) warn(fmt::format("only {} processes", processes), "nproc");
   if (!facts["rdma"].empty() && locked != UINT64_MAX) {
     warn(fmt::format("RDMA can lock only {} KiB of memory", locked / 1024), "memlock");

@@ -82,7 +82,8 @@ bool apply_launcher_parameter(std::string_view name, const std::string& value, H
     if (value != "0" && value != "false") hosts.fanout = limits::kHosts;
   } else if (name == "plm" && (value == "rsh" || value == "ssh" || value == "slurm")) {
     hosts.launcher = value == "slurm" ? "slurm" : "ssh";
-  } else if (name == "rmaps_base_oversubscribe" || name == "orte_base_help_aggregate") {
+  } else if (name == "rmaps_base_oversubscribe" || name == "orte_base_help_aggregate" ||
+             (name == "hwloc_base_binding_policy" && value == "none")) {
     return false;
   } else if (name.starts_with("hwloc_base_") ||
              std::ranges::count(kLauncherFrameworks, name.substr(0, name.find('_'))) > 0) {
