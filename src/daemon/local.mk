@@ -23,6 +23,9 @@ libdaemon_a_SOURCES = \
   src/daemon/exec/errand.cpp \
   src/daemon/exec/job_runner.cpp \
   src/daemon/exec/lifeline.cpp \
+  src/daemon/exec/mpi_segments.cpp \
+  src/daemon/exec/mpi_support.cpp \
+  src/daemon/exec/mpi_watch.cpp \
   src/daemon/exec/orphans.cpp \
   src/daemon/exec/oom_watch.cpp \
   src/daemon/exec/pmix_host.cpp \

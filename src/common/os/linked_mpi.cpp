@@ -72,7 +72,10 @@ std::optional<std::uint64_t> file_offset(const std::vector<ProgramHeader>& heade
   return std::nullopt;
 }
 
-std::vector<std::string> needed_libraries(const Fd& file) {
+}  // namespace
+
+std::vector<std::string> needed_libraries(const std::string& path) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));  // it may be a FIFO
   const auto headers = program_headers(file);
   const auto dynamic =
       std::find_if(headers.begin(), headers.end(),
@@ -97,22 +100,11 @@ std::vector<std::string> needed_libraries(const Fd& file) {
   return names;
 }
 
-}  // namespace
-
 std::optional<LinkedMpi> mpi_of_library(std::string_view name) {
   for (const KnownLibrary& known : kLibraries) {
     if (name.starts_with(known.prefix)) {
       return LinkedMpi{std::string(name), known.family, known.speaks_pmix};
     }
-  }
-  return std::nullopt;
-}
-
-std::optional<LinkedMpi> linked_mpi(const std::string& path) {
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));  // it may be a FIFO
-  if (!file) return std::nullopt;
-  for (const std::string& name : needed_libraries(file)) {
-    if (auto mpi = mpi_of_library(name)) return mpi;
   }
   return std::nullopt;
 }

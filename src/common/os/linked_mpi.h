@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace convene {
 
@@ -15,8 +16,8 @@ struct LinkedMpi {
 // The MPI that a shared library's file name, without its directory, belongs to.
 std::optional<LinkedMpi> mpi_of_library(std::string_view name);
 
-// The MPI library that an ELF program names itself, found with a few small reads and without
-// running it. Nothing for a script, a static program, or a file that cannot be read.
-std::optional<LinkedMpi> linked_mpi(const std::string& path);
+// The shared libraries that an ELF program names itself, found with a few small reads and without
+// running it. None for a script, a static program, or a file that cannot be read.
+std::vector<std::string> needed_libraries(const std::string& path);
 
 }  // namespace convene

@@ -76,6 +76,10 @@ struct JobSpec {
 
 // A job's id as users see it: the tree's id for its first job, then "TREE.2" and so on.
 std::string job_id(std::string_view tree_id, JobNumber number);
+// What PMI and PMIx call the job with that id.
+inline std::string job_name(std::string_view id) {
+  return std::string("convene-").append(id);
+}
 // 0 if `id` names no job of that tree.
 JobNumber job_number(std::string_view tree_id, std::string_view id);
 

@@ -182,4 +182,18 @@ struct Wanted {
   void fields(Fields& f) { f("rank", rank)("key", key); }
 };
 
+// From a proxy: text that the sender's library wants on that rank's standard error.
+struct Log {
+  static constexpr Kind kKind = 16;
+  std::string text;
+  void fields(Fields& f) { f("text", text); }
+};
+
+// From a proxy, once: it can serve the ranks.
+struct Ready {
+  static constexpr Kind kKind = 17;
+  std::string store;  // the directory of libpmix's shared-memory store, if it has one
+  void fields(Fields& f) { f("store", store); }
+};
+
 }  // namespace convene::wire

@@ -69,10 +69,12 @@ struct Progress {
   RankSet joined;
   RankSet in_library;  // the present state: between an MPI library's init and its finalize
   std::vector<RankExit> exits;
-  RankSet unfinalized;  // among the exits
+  RankSet unfinalized;           // among the exits
+  std::string if_nobody_joined;  // with `done`: why an MPI library may not have found convene
   void fields(Fields& f) {
     f("job", job)("started", started)("ending", ending)("done", done)("waited", waited);
     f("joined", joined)("in_library", in_library)("exits", exits)("unfinalized", unfinalized);
+    f("if_nobody_joined", if_nobody_joined);
   }
 };
 

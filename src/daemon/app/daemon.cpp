@@ -65,7 +65,12 @@ Daemon::Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
                        if (runner != nullptr) runner->signal(order.signal, order.ending);
                      }),
       peers_(
-          loop, [this]() -> core::Node& { return core(); }, socket_path_in(host_.run_directory)),
+          loop, [this]() -> core::Node& { return core(); },
+          [this](const core::Aside& aside) {
+            exec::JobRunner* runner = runner_of(aside.from.job);
+            return runner != nullptr && runner->on_aside(aside);
+          },
+          socket_path_in(host_.run_directory)),
       surroundings_{.loop = loop,
                     .children = children,
                     .host = host_,

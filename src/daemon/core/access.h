@@ -10,4 +10,19 @@ namespace convene::core {
 // out the effects once the caller has returned to the loop. Do not keep the reference.
 using Access = std::function<Node&()>;
 
+// What a front end hears that concerns the job's processes, and not the core.
+struct Aside {
+  enum class Kind {
+    message,       // for the rank's standard error
+    pmix_ready,    // the directory of the server's shared store, if it has one
+    pmi_job_name,  // as the rank was told it
+    pmi_value,     // that the rank has put
+  };
+  Kind kind;
+  Proc from;
+  std::string_view text;
+};
+// Gives false if the aside was refused.
+using Listener = std::function<bool(const Aside&)>;
+
 }  // namespace convene::core

@@ -38,6 +38,7 @@ class Head {
     std::map<Rank, std::int32_t> pids;  // of the ranks that exited with status 0
     bool has_waited = false;
     bool join_noticed = false;
+    std::string if_nobody_joined;
     wire::Gone unannounced;
   };
 

@@ -174,6 +174,7 @@ void Head::on_progress(HostIndex host, const wire::Progress& progress) {
   if (progress.started) job->not_started.remove(host);
   if (progress.ending || progress.done) job->not_ending.remove(host);
   job->summary.joined.add(progress.joined);
+  if (!progress.if_nobody_joined.empty()) job->if_nobody_joined = progress.if_nobody_joined;
   job->in_library = job->in_library.minus(job->spec.placement.ranks_on(host));
   job->in_library.add(progress.in_library);
   job->has_waited = job->has_waited || progress.waited || !progress.in_library.empty();
@@ -236,6 +237,9 @@ void Head::finish(Job& job) {
   const JobNumber run_number = job.spec.run;
   Run& run = runs_.at(run_number);
   if (run.stranded && run.stranded->job == number) record_stranded(run_number);
+  if (job.summary.joined.empty() && !job.if_nobody_joined.empty()) {
+    tell_client(run_number, wire::Notice{run_number, job.if_nobody_joined});
+  }
   if (job.launched) site_.send(kRootHost, wire::Forget{number});
   if (job.spawner) job.spawner->tell(site_, {Status::spawn_failed, "the new job was ended"});
   if (number == run_number) run.summary = std::move(job.summary);

@@ -239,9 +239,10 @@ void Node::on_rank_exit(JobNumber number, wire::RankExit exit) {
   gets_.on_change({number, kJobWide});
 }
 
-void Node::on_all_done(JobNumber number) {
+void Node::on_all_done(JobNumber number, std::string if_nobody_joined) {
   if (Job* job = site_.find_job(number)) {
     site_.progress(*job).done = true;
+    site_.progress(*job).if_nobody_joined = std::move(if_nobody_joined);
     site_.report(number);
   }
 }

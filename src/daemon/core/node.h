@@ -39,7 +39,7 @@ class Node {
   void on_rank_started(Proc proc, std::int32_t pid);
   void on_all_started(JobNumber number);
   void on_rank_exit(JobNumber number, wire::RankExit exit);
-  void on_all_done(JobNumber number);
+  void on_all_done(JobNumber number, std::string if_nobody_joined = {});
   void on_trouble(wire::Cause cause);
 
   // The ranks' requests. Each one with a ticket gets exactly one response.

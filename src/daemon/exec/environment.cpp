@@ -140,14 +140,16 @@ void add_mpi_variables(Additions& add, const wire::JobSpec& spec, const HostFact
   if (spec.parent != 0) add.fixed["PMI_SPAWNED"] = "1";
   add.defaults["GFORTRAN_UNBUFFERED_PRECONNECTED"] = "y";
   if (job.pmix_port == 0) return;
-  add.fixed["PMIX_NAMESPACE"] = "convene-" + job.id;
+  add.fixed["PMIX_NAMESPACE"] = wire::job_name(job.id);
   for (const char* version : {"41", "4", "3", "21", "2"}) {
     add.fixed[fmt::format("PMIX_SERVER_URI{}", version)] =
         fmt::format("convene-server-{}.0;tcp4://127.0.0.1:{}", job.id, job.pmix_port);
   }
-  add.defaults["PMIX_GDS_MODULE"] = "hash";
-  add.defaults["MPIR_CVAR_PMI_VERSION"] = "1";  // or MPICH 5 aborts on seeing both PMI and PMIx
-  add.defaults["OMPI_MCA_schizo"] = "ompi";     // or Open MPI 4 runs as singletons
+  add.defaults["PMIX_GDS_MODULE"] = job.pmix_store.empty() ? "hash" : "ds21,hash";
+  if (!job.pmix_store.empty()) add.fixed["PMIX_DSTORE_21_BASE_PATH"] = job.pmix_store;
+  add.defaults["PMIX_SECURITY_MODE"] = "native";  // or libpmix would use munge where that runs
+  add.defaults["MPIR_CVAR_PMI_VERSION"] = "1";    // or MPICH 5 aborts on seeing both PMI and PMIx
+  add.defaults["OMPI_MCA_schizo"] = "ompi";       // or Open MPI 4 runs as singletons
   if (job.local_size > host.cpus) add.defaults["OMPI_MCA_mpi_yield_when_idle"] = "1";
 }
 

@@ -20,9 +20,10 @@ struct JobFacts {
   std::uint32_t local_size = 0;
   std::uint32_t node_rank = 0;
   std::uint32_t node_count = 0;
-  std::uint16_t pmix_port = 0;  // 0 if there is no loopback interface to listen on
   std::string master_address;
   std::uint16_t master_port = 0;
+  std::uint16_t pmix_port = 0;  // 0 if there is no loopback interface to listen on
+  std::string pmix_store;       // the directory of libpmix's shared-memory store, if there is one
 };
 
 class Environment {

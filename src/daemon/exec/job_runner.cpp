@@ -52,20 +52,13 @@ JobRunner::JobRunner(const Surroundings& surroundings, const core::Job& job)
              [this](std::uint64_t taken, bool closed) {
                with_.core().tell_root(wire::InputTaken{number_, with_.host.index, taken, closed});
              }),
-      pmix_(with_.loop, with_.children, with_.host.run_directory + '/' + id_,
-            {[this] { return pmix_environment(); },
-             [this](const std::string& problem) {
-               core::Node& node = with_.core();
-               node.on_trouble(core::causes::own_failure(
-                   fmt::format("on {}, {}", node.site().name_of(with_.host.index), problem),
-                   number_));
-             }}),
+      mpi_(with_, job),
       kill_timer_(with_.loop, [this] { signal(SIGKILL, true); }),
       precautions_timer_(with_.loop, [this] { take_precautions(); }),
       orphan_timer_(with_.loop, [this] { end_orphans(); }) {}
 
 void JobRunner::start(const core::Job& job) {
-  if (!job.spec.binding.needs_topology()) return start_ranks();
+  if (!job.spec.binding.needs_topology()) return prepare();
   wire::BindRequest request;
   request.policy = job.spec.binding;
   request.ranks = ranks_.size();
@@ -80,7 +73,7 @@ void JobRunner::on_bound(const Bytes& encoded) {
   auto result = wire::decode<wire::BindResult>(encoded);
   if (result.error.empty() && result.ranks.size() == ranks_.size()) {
     with_.core().on_ranks_bound(number_, std::move(result.ranks));
-    return start_ranks();
+    return prepare();
   }
   fail_to_start(result.error);
 }
@@ -88,6 +81,14 @@ void JobRunner::on_bound(const Bytes& encoded) {
 void JobRunner::fail_to_start(std::string_view problem) {
   stage_ = Stage::running;
   for (const Rank rank : ranks_) cannot_start(rank, wire::kOwnFailureStatus, problem);
+}
+
+void JobRunner::prepare() {
+  const core::Job* job = with_.core().find_job(number_);
+  if (job == nullptr) return start_ranks();
+  mpi_.prepare(*job, [this] {
+    if (stage_ == Stage::preparing) start_ranks();
+  });
 }
 
 void JobRunner::start_ranks() {
@@ -100,9 +101,9 @@ void JobRunner::start_ranks() {
                  static_cast<std::uint32_t>(
                      std::find(nodes.begin(), nodes.end(), with_.host.index) - nodes.begin()),
                  static_cast<std::uint32_t>(nodes.size()),
-                 pmix_.port(),
                  job.spec.master_address,
                  job.spec.master_port};
+  mpi_.describe(facts);
   if (job.spec.torch && facts.master_port == 0) {
     facts.master_address = "127.0.0.1";
     facts.master_port = find_free_port();
@@ -129,6 +130,7 @@ void JobRunner::on_started(Rank rank, StartedRank& started) {
   process.pid = pid;
   process.started_at = started.started_at;
   groups_.insert(pid);
+  mpi_.on_rank_started(rank, pid);
   with_.core().on_rank_started({number_, rank}, pid);
   output_.add(rank, wire::Stream::out, std::move(started.output));
   output_.add(rank, wire::Stream::err, std::move(started.errors));
@@ -212,7 +214,7 @@ void JobRunner::signal(int number, bool ending) {
     const Millis now = monotonic_millis();
     kill_at_ = std::min(kill_at_, now + (number == SIGKILL ? 0 : grace_));
     if (number != SIGKILL) kill_timer_.start(kill_at_ - now);
-    if (stage_ == Stage::binding) {
+    if (stage_ == Stage::preparing) {
       binder_.reset();
       stage_ = Stage::running;
       for (const Rank rank : ranks_) never_ran(rank, wire::kOwnFailureStatus);
@@ -244,27 +246,19 @@ void JobRunner::end_orphans() {
   stage_ = Stage::draining;
   kill_timer_.cancel();
   with_.hang_up(number_);
-  pmix_.await_exit([this] { output_.drain([this] { finish(); }); });
+  mpi_.finish([this] { output_.drain([this] { finish(); }); });
 }
 
 void JobRunner::finish() {
   stage_ = Stage::finished;
-  with_.core().on_all_done(number_);
+  with_.core().on_all_done(number_, mpi_.diagnosis());
   with_.on_finished(number_);
 }
 
-std::vector<std::string> JobRunner::pmix_environment() const {
-  std::vector<std::string> entries;
-  if (const core::Job* job = with_.core().find_job(number_)) {
-    entries = users_environment(job->spec, job->spec.programs.front(), with_.host);
-  }
-  std::erase_if(entries, [](const std::string& entry) {
-    return entry.starts_with("CONVENE_JOB") || entry.starts_with("CONVENE_SOCKET=") ||
-           entry.starts_with("LD_PRELOAD=") || entry.starts_with("LD_LIBRARY_PATH=");
-  });
-  entries.push_back("CONVENE_JOB=" + id_);
-  entries.push_back("CONVENE_SOCKET=" + socket_path_in(with_.host.run_directory));
-  return entries;
+bool JobRunner::on_aside(const core::Aside& aside) {
+  if (aside.kind == core::Aside::Kind::message) return output_.insert(aside.from.rank, aside.text);
+  mpi_.on_aside(aside);
+  return true;
 }
 
 }  // namespace convene::exec

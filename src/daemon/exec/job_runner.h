@@ -1,27 +1,13 @@
 #pragma once
 
-#include "daemon/core/access.h"
 #include "daemon/exec/lifeline.h"
+#include "daemon/exec/mpi_support.h"
 #include "daemon/exec/oom_watch.h"
-#include "daemon/exec/pmix_host.h"
 #include "daemon/exec/rank_input.h"
 #include "daemon/exec/rank_output.h"
 #include "daemon/exec/rank_start.h"
 
 namespace convene::exec {
-
-// What a JobRunner needs from the rest of the daemon.
-struct Surroundings {
-  io::Loop& loop;
-  Children& children;
-  const HostFacts& host;
-  core::Access core;
-  std::function<void(Proc, Fd)> serve_pmi;
-  std::function<void(Proc)> read_last_words;
-  std::function<void(JobNumber)> hang_up;  // on all of the job's connections
-  std::function<bool(JobNumber)> is_only_job;
-  std::function<void(JobNumber)> on_finished;
-};
 
 // One job's processes on this host. It binds and starts the ranks, signals them, and when they
 // have exited ends what they left running, drains their output and reports that it is done.
@@ -34,16 +20,19 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   void signal(int number, bool ending);
   void feed_input(const Bytes& data) { input_.feed(data); }
   void grant_output(std::uint64_t bytes) { output_.grant(bytes); }
+  // False if it was refused.
+  bool on_aside(const core::Aside& aside);
   void discard_output() { output_.discard(); }
 
  private:
-  enum class Stage { binding, running, ending_orphans, draining, finished };
+  enum class Stage { preparing, running, ending_orphans, draining, finished };
   struct Process {
     pid_t pid;
     Millis started_at;
   };
 
   void on_bound(const Bytes& encoded);
+  void prepare();
   void start_ranks();
   void on_started(Rank rank, StartedRank& started);
   void on_exit(Rank rank, const Exit& exit);
@@ -54,7 +43,6 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   void take_precautions();
   void end_orphans();
   void finish();
-  std::vector<std::string> pmix_environment() const;
 
   const Surroundings& with_;
   const JobNumber number_;
@@ -64,7 +52,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   const bool keep_going_;
   const bool has_readers_;
 
-  Stage stage_ = Stage::binding;
+  Stage stage_ = Stage::preparing;
   std::uint32_t unstarted_;
   std::uint32_t unexited_;
   std::map<Rank, Process> processes_;
@@ -82,7 +70,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   RankInput input_;
   std::unique_ptr<Errand> binder_;
   std::string cpu_claim_;  // the file that keeps other jobs off the ranks' CPUs
-  PmixHost pmix_;
+  MpiSupport mpi_;
   io::Timer kill_timer_;
   io::Timer precautions_timer_;
   io::Timer orphan_timer_;

@@ -10,6 +10,12 @@
 #include "config.h"
 
 namespace convene::exec {
+namespace {
+
+[[maybe_unused]] constexpr Millis kTimeToStart = 120000;
+constexpr Millis kTimeToCleanUp = 2000;
+
+}  // namespace
 
 PmixHost::PmixHost(io::Loop& loop, Children& children, std::string directory, Hooks hooks)
     : loop_(loop),
@@ -17,17 +23,18 @@ PmixHost::PmixHost(io::Loop& loop, Children& children, std::string directory, Ho
       directory_(std::move(directory)),
       hooks_(std::move(hooks)),
       listener_(listen_on_loopback()),
-      patience_(loop, [this] { on_exit({}); }) {
+      patience_(loop,
+                [this] { on_exit({.started = false, .errors = "it was not ready in time"}); }) {
   if (!listener_) return;
   port_ = local_port(listener_.get());
-  first_connection_.emplace(loop, listener_.get(), io::Watch::readable, [this] { start(); });
+  first_connection_.emplace(loop, listener_.get(), io::Watch::readable, [this] { start(false); });
 }
 
 PmixHost::~PmixHost() {
   if (has_directory_) remove_tree(directory_);
 }
 
-void PmixHost::start() {
+void PmixHost::start([[maybe_unused]] bool with_shared_store) {
   first_connection_->enable(false);
 #ifndef HAVE_PMIX
   hooks_.on_failure("a rank wants PMIx, but this convene was built without libpmix");
@@ -42,9 +49,16 @@ void PmixHost::start() {
                           .env = hooks_.environment(),
                           .input_fd = Fd(fcntl(listener_.get(), F_DUPFD_CLOEXEC, 0))};
   request.env.push_back("CONVENE_JOB_DIR=" + directory_);
+  if (with_shared_store) request.argv.emplace_back("--shared-store");
+  patience_.start(kTimeToStart);
   server_ = std::make_unique<Errand>(loop_, children_, std::move(request),
                                      [this](const Errand::Outcome& outcome) { on_exit(outcome); });
 #endif
+}
+
+void PmixHost::on_ready() {
+  is_ready_ = true;
+  if (!on_exit_) patience_.cancel();
 }
 
 void PmixHost::on_exit(const Errand::Outcome& outcome) {
@@ -56,8 +70,9 @@ void PmixHost::on_exit(const Errand::Outcome& outcome) {
 }
 
 void PmixHost::await_exit(io::Callback on_exit) {
-  constexpr Millis kTimeToCleanUp = 2000;
   if (first_connection_) first_connection_->enable(false);
+  patience_.cancel();
+  if (!is_ready_) server_.reset();  // it has served nobody
   if (!server_) return on_exit();
   on_exit_ = std::move(on_exit);
   patience_.start(kTimeToCleanUp);

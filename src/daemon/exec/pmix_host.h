@@ -17,11 +17,15 @@ class PmixHost {
   ~PmixHost();
 
   std::uint16_t port() const { return port_; }
+  // Ranks attach to libpmix's shared-memory store before they connect, so for that the server must
+  // be ready first.
+  void start_with_shared_store() { start(true); }
+  void on_ready();
   // Call once the server has been told to leave. Calls back when it has, at once if there is none.
   void await_exit(io::Callback on_exit);
 
  private:
-  void start();
+  void start(bool with_shared_store);
   void on_exit(const Errand::Outcome& outcome);
 
   io::Loop& loop_;
@@ -33,6 +37,7 @@ class PmixHost {
   std::optional<io::Watch> first_connection_;
   std::unique_ptr<Errand> server_;
   bool has_directory_ = false;
+  bool is_ready_ = false;
   io::Timer patience_;
   io::Callback on_exit_;
 };

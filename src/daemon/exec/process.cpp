@@ -129,9 +129,13 @@ std::vector<std::string> paths_to_try(const Command& command) {
   return paths;
 }
 
-std::optional<std::string> start_of_file(const Command& command, const std::string& path) {
+std::string as_seen_from_here(const Command& command, const std::string& path) {
   const bool as_is = path.starts_with('/') || command.directory.empty();
-  return read_file(as_is ? path : command.directory + '/' + path, 256);
+  return as_is ? path : command.directory + '/' + path;
+}
+
+std::optional<std::string> start_of_file(const Command& command, const std::string& path) {
+  return read_file(as_seen_from_here(command, path), 256);
 }
 
 StartResult explain(const Command& command, const std::vector<std::string>& paths,
@@ -166,6 +170,14 @@ StartResult explain(const Command& command, const std::vector<std::string>& path
 }
 
 }  // namespace
+
+std::string find_program(const Command& command) {
+  for (const std::string& path : paths_to_try(command)) {
+    std::string file = as_seen_from_here(command, path);
+    if (access(file.c_str(), X_OK) == 0) return file;
+  }
+  return {};
+}
 
 Starter::Starter() : null_(open("/dev/null", O_RDWR | O_CLOEXEC)) {
   for (Fd& slot : slots_) {

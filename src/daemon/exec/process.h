@@ -43,6 +43,9 @@ struct StartResult {
   std::string problem;
 };
 
+// The file that would be run; empty if there is none. It looks at the file system, so may block.
+std::string find_program(const Command& command);
+
 // Starts processes without copying the address space, and at a cost that does not grow with the
 // number of open descriptors. Each gets a process group of its own. The calling thread must block
 // every signal, and must outlive them.

@@ -33,6 +33,16 @@ void RankOutput::add(Rank rank, wire::Stream stream, Fd fd) {
                             [this, channel] { read_from(channel); });
 }
 
+bool RankOutput::insert(Rank rank, std::string_view text) {
+  constexpr std::int64_t kLargestOverdraft = limits::kMiB;
+  if (discarding_ || text.empty()) return true;
+  const std::string lines = std::string(text) + (text.ends_with('\n') ? "" : "\n");
+  if (credit_ - std::ssize(lines) < -kLargestOverdraft) return false;
+  credit_ -= std::ssize(lines);
+  deliver_(rank, wire::Stream::err, lines, false);
+  return true;
+}
+
 // Whether there may be more to read at once.
 bool RankOutput::read_from(ChannelAt channel) {
   if (credit_ <= 0 && !discarding_) {

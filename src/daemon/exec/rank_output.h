@@ -18,6 +18,8 @@ class RankOutput {
   RankOutput(io::Loop& loop, std::size_t window, Deliver deliver);
 
   void add(Rank rank, wire::Stream stream, Fd fd);
+  // Adds lines to a rank's standard error. False if too much is on its way already.
+  bool insert(Rank rank, std::string_view text);
   void grant(std::uint64_t bytes);
   // Reads what a rank that has exited wrote last, as far as there is credit.
   void catch_up_with(Rank rank);

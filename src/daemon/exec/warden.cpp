@@ -16,6 +16,7 @@
 #include "common/base/error.h"
 #include "common/os/run_directory.h"
 #include "common/wire/job.h"
+#include "daemon/exec/mpi_segments.h"
 #include "daemon/exec/orphans.h"
 
 namespace convene::exec {
@@ -91,7 +92,7 @@ Warden Warden::fork_daemon() {
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(fd);
   const int status = await_daemon(daemon, *notes);
   kill_orphans();
-  if (notes->run_directory[0] != '\0') remove_tree(notes->run_directory);
+  if (notes->run_directory[0] != '\0') remove_run_directory(notes->run_directory);
   _exit(status);
 }
 
@@ -114,7 +115,7 @@ RunDirectory::RunDirectory(std::string path) : path_(std::move(path)) {
 }
 
 RunDirectory::~RunDirectory() {
-  remove_tree(path_);
+  remove_run_directory(path_);
 }
 
 void RunDirectory::sweep_abandoned() const {
@@ -128,7 +129,7 @@ void RunDirectory::sweep_abandoned() const {
         (lstat(path.c_str(), &facts) == 0 && time(nullptr) - facts.st_mtime > kSecondsToLock);
     const Fd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     if (was_locked && directory && flock(directory.get(), LOCK_EX | LOCK_NB) == 0)
-      remove_tree(path);
+      remove_run_directory(path);
   }
 }
 

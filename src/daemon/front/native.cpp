@@ -70,6 +70,9 @@ class NativeSession : public Session {
     if (!node.find_job(caller.job)->local.contains(caller.rank)) {
       return reply(frame.header, wire::Reply{Status::invalid, "the sender is not on this host"});
     }
+    if (role_ == wire::Role::proxy && (frame.is<wire::Log>() || frame.is<wire::Ready>())) {
+      return reply(frame.header, on_aside(caller, frame));
+    }
     if (const auto answer = on_request(node, caller, frame)) reply(frame.header, *answer);
   }
 
@@ -106,6 +109,15 @@ class NativeSession : public Session {
   template <class Request>
   static Request decode(const wire::Frame& frame) {
     return wire::decode<Request>(frame.payload, limits::kRankItems);
+  }
+
+  wire::Reply on_aside(Proc caller, const wire::Frame& frame) {
+    using Kind = core::Aside::Kind;
+    const bool taken =
+        frame.is<wire::Log>()
+            ? connection_.pass_on({Kind::message, caller, decode<wire::Log>(frame).text})
+            : connection_.pass_on({Kind::pmix_ready, caller, decode<wire::Ready>(frame).store});
+    return taken ? wire::Reply{} : wire::Reply{Status::limit, "too much output is on its way"};
   }
 
   // Gives nothing if the core will respond later.

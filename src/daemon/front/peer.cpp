@@ -27,6 +27,11 @@ core::Node& Peer::core() {
   return table_.core_();
 }
 
+bool Peer::pass_on(const core::Aside& aside) {
+  if (aside.kind == core::Aside::Kind::pmix_ready) table_.on_proxy_ready(*this);
+  return table_.on_aside_(aside);
+}
+
 void Peer::on_bytes(wire::Inbox& inbox) {
   if (proc_.job != 0 && core().find_job(proc_.job) == nullptr) return close({});
   session_->on_bytes(inbox);
@@ -38,7 +43,7 @@ void Peer::identify(PeerState state, Proc proc) {
   proc_ = proc;
   if (ident_deadline_) ident_deadline_->cancel();
   if (state == PeerState::control) table_.clients_[serial_] = this;
-  if (state == PeerState::proxy || state == PeerState::pmi_unused) table_.special_[proc] = this;
+  if (state == PeerState::pmi_unused) table_.special_[proc] = this;
   log(LogLevel::debug, "connection {} is now {}", fd(), name_of(state));
 }
 

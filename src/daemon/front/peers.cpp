@@ -27,8 +27,9 @@ void fail_local_jobs(core::Node& node, const std::string& problem) {
 
 }  // namespace
 
-Peers::Peers(io::Loop& loop, core::Access core, const std::string& socket_path)
-    : loop_(loop), core_(std::move(core)) {
+Peers::Peers(io::Loop& loop, core::Access core, core::Listener on_aside,
+             const std::string& socket_path)
+    : loop_(loop), core_(std::move(core)), on_aside_(std::move(on_aside)) {
   Fd socket = listen_on_unix_socket(socket_path);
   if (!socket) {
     fail("cannot listen on {}: {}; CONVENE_TMPDIR chooses another place", socket_path,
@@ -147,9 +148,20 @@ void Peers::deliver(const wire::ToClient& message) {
 }
 
 void Peers::tell_proxy(const core::Want& want) {
-  const auto proxy = special_.find({want.owner.job, kNoRank});
-  if (proxy == special_.end() || !want.key.starts_with("pmix.")) return;
-  proxy->second->send(Bytes(wire::frame_of(wire::Wanted{want.owner.rank, want.key})));
+  if (!want.key.starts_with("pmix.")) return;
+  if (const auto proxy = special_.find({want.owner.job, kNoRank}); proxy != special_.end()) {
+    return proxy->second->send(Bytes(wire::frame_of(wire::Wanted{want.owner.rank, want.key})));
+  }
+  auto& early = wants_before_proxy_[want.owner.job];
+  if (early.size() < limits::kRanks) early.emplace(want.owner.rank, want.key);
+}
+
+void Peers::on_proxy_ready(Peer& proxy) {
+  const JobNumber job = proxy.proc_.job;
+  special_[proxy.proc_] = &proxy;
+  for (const auto& [rank, key] : std::exchange(wants_before_proxy_[job], {})) {
+    tell_proxy({{job, rank}, key});
+  }
 }
 
 void Peers::send_heartbeats(Millis dead_after) {
@@ -165,6 +177,7 @@ void Peers::read_pmi_now(Proc rank) {
 }
 
 void Peers::hang_up(JobNumber job) {
+  wants_before_proxy_.erase(job);
   for (const std::shared_ptr<Peer>& peer : by_fd_) {
     if (peer && peer->proc_.job == job) peer->close({});
   }

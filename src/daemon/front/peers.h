@@ -14,6 +14,7 @@ class Peer : public Connection {
   Peer(Peers& table, Fd fd, std::uint32_t serial);
 
   core::Node& core() override;
+  bool pass_on(const core::Aside& aside) override;
   std::uint64_t id() const override { return std::uint64_t(stream_.fd()) << 32 | serial_; }
   void identify(PeerState state, Proc proc) override;
   void send(Bytes bytes) override;
@@ -49,7 +50,7 @@ class Peer : public Connection {
 // The daemon's connections, by descriptor: a rank may hold several, and closing one ends nothing.
 class Peers {
  public:
-  Peers(io::Loop& loop, core::Access core, const std::string& socket_path);
+  Peers(io::Loop& loop, core::Access core, core::Listener on_aside, const std::string& socket_path);
 
   // A connection that this daemon inherited, with what has been read from it.
   void adopt(Fd fd, std::string_view received);
@@ -72,15 +73,18 @@ class Peers {
   void on_connection(Fd fd);
   void on_shortage(int error);
   void remove(Peer& peer);
+  void on_proxy_ready(Peer& proxy);
   std::shared_ptr<const Fd> sealed_file(const Bytes& segment);
 
   io::Loop& loop_;
   core::Access core_;
+  core::Listener on_aside_;
   std::optional<io::Listener> listener_;
   std::vector<std::shared_ptr<Peer>> by_fd_;
   std::uint32_t last_serial_ = 0;
   std::map<std::uint32_t, Peer*> clients_;  // by serial
   std::map<Proc, Peer*> special_;           // each rank's PMI connection, and each job's proxy
+  std::map<JobNumber, std::set<std::pair<Rank, std::string>>> wants_before_proxy_;
   // The segment that the present batch of responses shares.
   const char* sealed_segment_ = nullptr;
   std::shared_ptr<const Fd> sealed_file_;

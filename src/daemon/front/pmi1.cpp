@@ -166,7 +166,7 @@ class Pmi1Session : public Session {
     } else if (command == "get_appnum") {
       send(fmt::format("cmd=appnum rc=0 appnum={}\n", rank_.attribute("appnum")));
     } else if (command == "get_my_kvsname") {
-      send(fmt::format("cmd=my_kvsname rc=0 kvsname=convene-{}\n", rank_.attribute("job")));
+      send(fmt::format("cmd=my_kvsname rc=0 kvsname={}\n", rank_.job_name()));
     } else if (command == "get_universe_size") {
       send(fmt::format("cmd=universe_size rc=0 size={}\n", rank_.attribute("universe_size")));
     } else {

@@ -108,7 +108,7 @@ class Pmi2Session : public Session {
       return reply(kCommands[purpose], result, {{"value", value}, {"port", value}});
     if (purpose == kSpawn)
       return reply(kCommands[purpose], result,
-                   {{"jobid", "convene-" + value}, {"errcodes", spawn_codes_}});
+                   {{"jobid", wire::job_name(value)}, {"errcodes", spawn_codes_}});
     reply(kCommands[purpose], result);
   }
 
@@ -140,8 +140,7 @@ class Pmi2Session : public Session {
     if (command == "kvs-put") return reply(command, rank_.put(text("key"), text("value")));
     if (command == "kvs-fence") return rank_.barrier(kFence);
     if (command == "fullinit") return on_init();
-    if (command == "job-getid")
-      return reply(command, {}, {{"jobid", "convene-" + rank_.attribute("job")}});
+    if (command == "job-getid") return reply(command, {}, {{"jobid", rank_.job_name()}});
     if (command == "info-getjobattr") return reply_found(command, job_attribute(text("key")));
     if (command == "info-getnodeattr") return get_node_attribute(request);
     if (command == "info-putnodeattr") {
@@ -173,7 +172,7 @@ class Pmi2Session : public Session {
                 {"size", rank_.attribute("size")},
                 {"appnum", rank_.attribute("appnum")}};
     const std::string parent = rank_.attribute("parent_job");
-    if (!parent.empty()) pairs.emplace_back("spawner-jobid", "convene-" + parent);
+    if (!parent.empty()) pairs.emplace_back("spawner-jobid", wire::job_name(parent));
     reply("fullinit", {}, std::move(pairs));
   }
 

@@ -10,11 +10,18 @@ void PmiRank::join(PeerState state, core::Front front) {
   connection.core().join(proc_, front);
 }
 
+std::string PmiRank::job_name() {
+  std::string name = wire::job_name(attribute("job"));
+  connection.pass_on({core::Aside::Kind::pmi_job_name, proc_, name});
+  return name;
+}
+
 std::string PmiRank::attribute(const char* name) {
   return std::string(connection.core().attribute(proc_, {proc_.rank, name}).value.view());
 }
 
 wire::Reply PmiRank::put(std::string key, std::string_view value, Scope scope) {
+  connection.pass_on({core::Aside::Kind::pmi_value, proc_, value});
   return connection.core().put(proc_, {{scope, std::move(key), Bytes::borrow(value)}}, true);
 }
 

@@ -15,6 +15,7 @@ class PmiRank {
   Rank rank() const { return proc_.rank; }
   void join(PeerState state, core::Front front);
   void finalize() { connection.core().finalize(proc_, front_); }
+  std::string job_name();
   std::string attribute(const char* name);
   wire::Reply put(std::string key, std::string_view value, Scope scope = Scope::global);
   // Also answers the keys that PMI gives a meaning.

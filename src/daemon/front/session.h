@@ -26,6 +26,7 @@ class Connection {
   virtual ~Connection() = default;
 
   virtual core::Node& core() = 0;
+  virtual bool pass_on(const core::Aside& aside) = 0;
   // For tickets. The lower half is unique among this daemon's connections.
   virtual std::uint64_t id() const = 0;
   // `proc.job` is 0 for a control connection.

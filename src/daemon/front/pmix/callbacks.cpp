@@ -20,11 +20,13 @@ Proc proc_of(const pmix_proc_t& proc) {
 template <class Message>
 pmix_status_t forward(const pmix_proc_t* sender, const Message& message, Completion done) {
   return later([rank = sender->rank, message, done] {
-    server->link.request(rank, message, [done](const wire::Reply&, Fd) { done(PMIX_SUCCESS); });
+    server->link.request(rank, message,
+                         [done](const wire::Reply& reply, Fd) { done(to_pmix(reply.status)); });
   });
 }
 
 pmix_status_t on_finalize(const pmix_proc_t* proc, void*, pmix_op_cbfunc_t done, void* context) {
+  later([rank = proc->rank] { server->link.leave(rank); });
   return forward(proc, wire::Finalize{}, {done, context});
 }
 
@@ -60,6 +62,27 @@ pmix_status_t on_connect(const pmix_proc_t* procs, std::size_t proc_count, const
                          std::size_t info_count, pmix_op_cbfunc_t done, void* context) {
   const auto finish = [=](pmix_status_t status, const Bytes&) { done(status, context); };
   return start_fence({procs, proc_count}, {info, info_count}, {.done = finish});
+}
+
+pmix_status_t on_group(pmix_group_operation_t operation, char* name, const pmix_proc_t* procs,
+                       std::size_t proc_count, const pmix_info_t* info, std::size_t info_count,
+                       pmix_info_cbfunc_t done, void* context) {
+  const Directives directives(info, info_count);
+  const std::span members(procs, proc_count);
+  if (operation == PMIX_GROUP_DESTRUCT) {
+    return start_fence(members, directives, {.done = Groups::on_destructed({done, context})});
+  }
+  return start_fence(members, directives,
+                     {.blob = directives.bytes(PMIX_GROUP_ENDPT_DATA),
+                      .done = server->groups.on_constructed(name, members, {done, context})});
+}
+
+// Open MPI 5 reports its errors this way and no other.
+void on_log(const pmix_proc_t* proc, const pmix_info_t* data, std::size_t count, const pmix_info_t*,
+            std::size_t, pmix_op_cbfunc_t done, void* context) {
+  const Directives channels(data, count);
+  forward(proc, wire::Log{channels.text(PMIX_LOG_STDERR) + channels.text(PMIX_LOG_STDOUT)},
+          {done, context});
 }
 
 pmix_status_t on_direct_modex(const pmix_proc_t* owner, const pmix_info_t* info, std::size_t count,
@@ -129,7 +152,9 @@ pmix_server_module_t* callbacks_for(Server& new_server) {
                                .spawn = on_spawn,
                                .connect = on_connect,
                                .disconnect = on_connect,
-                               .job_control = on_job_control};
+                               .log = on_log,
+                               .job_control = on_job_control,
+                               .group = on_group};
     void* newer[32]{};
   } table;
   server = &new_server;

@@ -24,6 +24,12 @@ DaemonLink::DaemonLink(const std::string& socket_path, const std::string& job_id
   if (identity_.status != Status::ok) fail("the daemon refused: {}", identity_.message);
 }
 
+void DaemonLink::join(Rank rank) {
+  connected_.add(rank);
+  request(rank, wire::Join{});
+  write();
+}
+
 std::uint32_t DaemonLink::expect(OnReply on_reply) {
   while (++last_tag_ == 0 || expected_.contains(last_tag_)) {
   }

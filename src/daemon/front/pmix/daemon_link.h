@@ -20,7 +20,13 @@ class DaemonLink {
   DaemonLink(const std::string& socket_path, const std::string& job_id);
 
   const wire::IdentReply& identity() const { return identity_; }
-  Rank first_rank() const { return identity_.local_ranks.front(); }
+  // Whom to send a request for when libpmix does not say who asked: a connected rank if possible.
+  Rank any_rank() const {
+    return (connected_.empty() ? identity_.local_ranks : connected_).front();
+  }
+  // Written at once, so that the daemon cannot learn of the rank's exit first.
+  void join(Rank rank);
+  void leave(Rank rank) { connected_.remove(rank); }
   void on_wanted(OnWanted handler) { on_wanted_ = std::move(handler); }
 
   template <class Message>
@@ -41,6 +47,7 @@ class DaemonLink {
 
   FrameConnection connection_;
   wire::IdentReply identity_;
+  RankSet connected_;
   OnWanted on_wanted_;
   std::map<std::uint32_t, OnReply> expected_;
   std::uint32_t last_tag_ = 0;

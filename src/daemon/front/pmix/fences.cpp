@@ -1,7 +1,5 @@
 #include "daemon/front/pmix/fences.h"
 
-#include <algorithm>
-
 #include "common/base/error.h"
 #include "common/os/mapping.h"
 #include "common/wire/segment.h"
@@ -9,22 +7,18 @@
 namespace convene::pmix {
 namespace {
 
-constexpr std::size_t kSmallestPiece = 4 * limits::kKiB;
-
 // Fences over different members may overlap, so each set has a key of its own.
 std::string blob_key(const std::vector<wire::Members>& members) {
   const std::string encoded = wire::encode(wire::Fence{.members = members});
   return fmt::format("pmix-fence.{:x}", std::hash<std::string>()(encoded));
 }
 
-// The daemon's quota is per rank, so a host's blob is put in pieces, by its ranks in order.
-std::vector<wire::Entry> take_piece(const std::string& key, std::string_view& rest,
-                                    std::size_t ranks_left) {
-  const std::size_t share = (rest.size() + ranks_left - 1) / ranks_left;
-  const std::string_view piece = rest.substr(0, std::max(share, kSmallestPiece));
-  rest.remove_prefix(piece.size());
-  if (piece.empty()) return {};
-  return {{.key = key, .value = Bytes::borrow(piece)}};
+Bytes join_blobs(std::string_view segment, std::string_view key) {
+  std::string joined;
+  for (const wire::Record& record : wire::Segment(segment).records()) {
+    if (record.key == key) joined += record.value;
+  }
+  return Bytes(std::move(joined));
 }
 
 }  // namespace
@@ -32,7 +26,7 @@ std::vector<wire::Entry> take_piece(const std::string& key, std::string_view& re
 struct Fences::Pending {
   std::string key;
   std::size_t replies_due;
-  std::function<void(pmix_status_t, Bytes)> done;  // empty once called
+  Done done;  // empty once called
   Bytes blobs;
 
   void finish(pmix_status_t status) {
@@ -76,13 +70,13 @@ void Fences::enter(const Request& request, const std::vector<wire::Members>& mem
   }
   if (local.empty()) return request.done(PMIX_ERR_BAD_PARAM, {});
 
-  std::size_t ranks_left = local.size();
   const auto fence =
-      std::make_shared<Pending>(Pending{blob_key(members), ranks_left, request.done});
-  std::string_view rest = request.blob ? request.blob->view() : "";
+      std::make_shared<Pending>(Pending{blob_key(members), local.size(), request.done});
   for (const Rank rank : local) {
-    const wire::Fence message{members, request.blob.has_value(),
-                              take_piece(fence->key, rest, ranks_left--)};
+    wire::Fence message{members, request.blob.has_value()};
+    if (request.blob && rank == local.front()) {
+      message.entries.push_back({.key = fence->key, .value = *request.blob});
+    }
     link_.request(rank, message, [this, fence](const wire::Reply& reply, const Fd& segment) {
       on_reply(*fence, reply, segment);
     });
@@ -105,18 +99,6 @@ void Fences::on_reply(Pending& fence, const wire::Reply& reply, const Fd& segmen
   if (--fence.replies_due > 0) return;
   history_ = std::hash<std::string>()(fmt::format("{:x}{}", history_, fence.key));
   fence.finish(PMIX_SUCCESS);
-}
-
-Bytes Fences::join_blobs(std::string_view segment, std::string_view key) const {
-  std::map<std::tuple<JobNumber, HostIndex, Rank>, std::string_view> pieces;
-  for (const wire::Record& record : wire::Segment(segment).records()) {
-    if (record.key != key || !record.has_value) continue;
-    const auto [job, rank] = record.owner;
-    pieces[{job, namespaces_.map_of(job).placement.host_of(rank), rank}] = record.value;
-  }
-  std::string joined;
-  for (const auto& [owner, piece] : pieces) joined += piece;
-  return Bytes(std::move(joined));
 }
 
 }  // namespace convene::pmix

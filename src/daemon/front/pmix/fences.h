@@ -9,12 +9,14 @@ namespace convene::pmix {
 // The daemon's fence is then entered once for each of them.
 class Fences {
  public:
+  // Called once, with the blobs of all hosts joined.
+  using Done = std::function<void(pmix_status_t, Bytes)>;
+
   struct Request {
     std::vector<Proc> procs;    // a rank may be PMIX_RANK_WILDCARD
     std::optional<Bytes> blob;  // this host's data, if the fence collects
     Millis timeout = kForever;
-    // Called once, with the blobs of all hosts joined.
-    std::function<void(pmix_status_t, Bytes)> done;
+    Done done;
   };
 
   Fences(DaemonLink& link, Namespaces& namespaces, Agenda& agenda)
@@ -30,7 +32,6 @@ class Fences {
   std::optional<std::vector<wire::Members>> members_of(const std::vector<Proc>& procs) const;
   void enter(const Request& request, const std::vector<wire::Members>& members);
   void on_reply(Pending& fence, const wire::Reply& reply, const Fd& segment);
-  Bytes join_blobs(std::string_view segment, std::string_view key) const;
 
   DaemonLink& link_;
   Namespaces& namespaces_;

@@ -67,6 +67,12 @@ std::string Directives::text(std::string_view key) const {
   return is_text ? value->data.string : "";
 }
 
+Bytes Directives::bytes(std::string_view key) const {
+  const pmix_value_t* value = find(key);
+  if (value == nullptr || value->type != PMIX_BYTE_OBJECT) return {};
+  return Bytes::copy_of({value->data.bo.bytes, value->data.bo.size});
+}
+
 Millis Directives::timeout() const {
   const std::int64_t seconds = number(PMIX_TIMEOUT).value_or(0);
   return seconds > 0 ? seconds * 1000 : kForever;
@@ -77,6 +83,12 @@ void DataCompletion::operator()(pmix_status_t status, Bytes data) const {
   auto* kept = new Bytes(std::move(data));
   const pmix_release_cbfunc_t release = [](void* bytes) { delete static_cast<Bytes*>(bytes); };
   function(status, kept->data(), kept->size(), context, release, kept);
+}
+
+std::vector<std::string> words_of(char** argv) {
+  std::vector<std::string> words;
+  for (; argv != nullptr && *argv != nullptr; ++argv) words.emplace_back(*argv);
+  return words;
 }
 
 pmix_proc_t make_proc(const std::string& name_space, Rank rank) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "common/base/bytes.h"
 #include "common/base/ids.h"
@@ -48,6 +49,7 @@ class Directives {
   bool flag(std::string_view key) const;
   std::optional<std::int64_t> number(std::string_view key) const;
   std::string text(std::string_view key) const;
+  Bytes bytes(std::string_view key) const;
   // PMIX_TIMEOUT, or kForever.
   Millis timeout() const;
 
@@ -71,6 +73,8 @@ struct DataCompletion {
   void operator()(pmix_status_t status, Bytes data = {}) const;
 };
 
+// The words of an argv, which may be null.
+std::vector<std::string> words_of(char** argv);
 pmix_proc_t make_proc(const std::string& name_space, Rank rank);
 pmix_status_t to_pmix(Status status);
 // Throws "libpmix cannot WHAT: ...".

@@ -4,6 +4,8 @@ libpmixgate_a_SOURCES = \
   src/daemon/front/pmix/greeting.cpp \
   src/daemon/front/pmix/socket_owner.cpp
 
+unit_test_sources += test/unit/pmix_gate_test.cpp
+
 if HAVE_PMIX
 pkglibexec_PROGRAMS += libexec/convene/convene-pmix
 libexec_convene_convene_pmix_SOURCES = \
@@ -12,6 +14,7 @@ libexec_convene_convene_pmix_SOURCES = \
   src/daemon/front/pmix/daemon_link.cpp \
   src/daemon/front/pmix/fences.cpp \
   src/daemon/front/pmix/gate.cpp \
+  src/daemon/front/pmix/groups.cpp \
   src/daemon/front/pmix/info.cpp \
   src/daemon/front/pmix/interpose.cpp \
   src/daemon/front/pmix/main.cpp \

@@ -26,20 +26,20 @@ void allow_a_descriptor_per_rank() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void run() {
+void run(bool shared_store) {
   std::signal(SIGPIPE, SIG_IGN);  // libpmix writes to ranks that may have died
   allow_a_descriptor_per_rank();
-  Server server(required_variable("CONVENE_SOCKET"), required_variable("CONVENE_JOB"),
-                required_variable("CONVENE_JOB_DIR"));
+  Server server({required_variable("CONVENE_SOCKET"), required_variable("CONVENE_JOB"),
+                 required_variable("CONVENE_JOB_DIR"), shared_store});
   server.serve(Fd(STDIN_FILENO));
 }
 
 }  // namespace
 }  // namespace convene::pmix
 
-int main() {
+int main(int argc, char** argv) {
   try {
-    convene::pmix::run();
+    convene::pmix::run(argc > 1 && std::string_view(argv[1]) == "--shared-store");
   } catch (const convene::pmix::DaemonLink::Closed&) {
     return 0;
   } catch (const std::exception& error) {

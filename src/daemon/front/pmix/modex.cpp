@@ -20,12 +20,14 @@ void Modex::fetch(const Request& request) {
   const auto [job, rank] = request.owner;
   if (rank == PMIX_RANK_WILDCARD) return finish(request, PMIX_SUCCESS);  // it is registered now
   if (rank >= namespaces_.map_of(job).placement.size()) return finish(request, PMIX_ERR_NOT_FOUND);
-  link_.request(link_.first_rank(), wire::Get{job, rank, snapshot_key(request), request.timeout},
-                [this, request](const wire::Reply& reply, Fd) {
-                  const bool is_blank = reply.status == Status::ok && reply.value.empty();
-                  finish(request, is_blank ? PMIX_ERR_NOT_FOUND : to_pmix(reply.status),
-                         reply.value);
-                });
+  const Rank asker = link_.any_rank();
+  const auto on_reply = [this, request, asker](const wire::Reply& reply, Fd) {
+    // The rank whose name was borrowed has left meanwhile.
+    if (reply.status != Status::ok && asker != link_.any_rank()) return fetch(request);
+    const bool is_blank = reply.status == Status::ok && reply.value.empty();
+    finish(request, is_blank ? PMIX_ERR_NOT_FOUND : to_pmix(reply.status), reply.value);
+  };
+  link_.request(asker, wire::Get{job, rank, snapshot_key(request), request.timeout}, on_reply);
 }
 
 // Daemons cache by key. Hosts that have passed the same fences and ask the same question share one

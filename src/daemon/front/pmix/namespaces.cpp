@@ -10,8 +10,6 @@
 namespace convene::pmix {
 namespace {
 
-constexpr std::string_view kPrefix = "convene-";
-
 struct Binding {
   std::string cpus;
   std::string locality;
@@ -26,7 +24,7 @@ Bindings fetch_bindings(DaemonLink& link) {
       if (!reply.value.empty()) bindings[rank].*field = reply.value.view();
     });
   };
-  fetch(link.first_rank(), "locality", &Binding::locality);
+  fetch(link.any_rank(), "locality", &Binding::locality);
   link.await_replies();
   if (bindings.empty()) return bindings;
   for (const Rank rank : link.identity().local_ranks) {
@@ -116,12 +114,11 @@ void register_job(const std::string& name, std::uint32_t local_ranks, InfoList& 
 }  // namespace
 
 std::string Namespaces::name_of(JobNumber job) const {
-  return std::string(kPrefix) + wire::job_id(link_.identity().tree, job);
+  return wire::job_name(wire::job_id(link_.identity().tree, job));
 }
 
 JobNumber Namespaces::job_of(std::string_view name) const {
-  if (!name.starts_with(kPrefix)) return 0;
-  return wire::job_number(link_.identity().tree, name.substr(kPrefix.size()));
+  return wire::job_number(name_of(1), name);
 }
 
 void Namespaces::describe_job(const wire::JobMap& map, InfoList& info) const {
@@ -138,7 +135,7 @@ void Namespaces::describe_job(const wire::JobMap& map, InfoList& info) const {
 void Namespaces::register_own(const std::string& directory) {
   const wire::IdentReply& self = link_.identity();
   wire::JobMap& map = maps_[self.job];
-  link_.request(link_.first_rank(), wire::DescribeJob{}, [&](const wire::Reply& reply, Fd) {
+  link_.request(link_.any_rank(), wire::DescribeJob{}, [&](const wire::Reply& reply, Fd) {
     if (reply.status != Status::ok) fail("the daemon cannot describe the job: {}", reply.message);
     map = wire::decode<wire::JobMap>(reply.value);
   });
@@ -177,7 +174,7 @@ void Namespaces::require(std::vector<JobNumber> jobs, Then then) {
   std::erase_if(jobs, [this](JobNumber job) { return maps_.contains(job); });
   if (jobs.empty()) return then(PMIX_SUCCESS);
   if (jobs.front() == 0) return then(PMIX_ERR_NOT_FOUND);
-  link_.request(link_.first_rank(), wire::DescribeJob{jobs.front()},
+  link_.request(link_.any_rank(), wire::DescribeJob{jobs.front()},
                 [this, jobs, then](const wire::Reply& reply, Fd) {
                   if (reply.status != Status::ok) return then(to_pmix(reply.status));
                   register_other(wire::decode<wire::JobMap>(reply.value));

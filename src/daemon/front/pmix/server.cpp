@@ -11,24 +11,33 @@ namespace convene::pmix {
 namespace {
 
 // libpmix reads its role from the environment, where an outer launcher may have left its own.
-void prepare_environment() {
+void prepare_environment(bool shared_store) {
   for (const std::string& entry : current_environment()) {
     if (entry.starts_with("PMIX_") && !entry.starts_with("PMIX_MCA_")) {
       unsetenv(std::string(variable_name(entry)).c_str());
     }
   }
-  setenv("PMIX_MCA_gds", "hash", 1);
+  // Of the shared-memory stores only libpmix 4's ds21 is offered; clients without it use hash.
+  setenv("PMIX_MCA_gds", shared_store ? "^ds12,shmem,shmem2,shmem3" : "hash", 1);
+}
+
+// libpmix tells where its store is only through the variables that it would give a rank.
+std::string store_directory(const pmix_proc_t& rank) {
+  char** entries = nullptr;
+  check(PMIx_server_setup_fork(&rank, &entries), "list a rank's variables");
+  const std::vector<std::string> variables = words_of(entries);
+  for (std::size_t i = 0; i < variables.size(); ++i) free(entries[i]);
+  free(entries);
+  return std::string(find_variable(variables, "PMIX_DSTORE_21_BASE_PATH").value_or(""));
 }
 
 }  // namespace
 
-Server::Server(const std::string& daemon_socket, const std::string& job_id,
-               const std::string& directory)
-    : link(daemon_socket, job_id) {
-  prepare_environment();
+Server::Server(const Settings& given) : link(given.daemon_socket, given.job_id) {
+  prepare_environment(given.shared_store);
   InfoList settings;
-  settings.add(PMIX_SERVER_NSPACE, "convene-server-" + job_id).add_rank(PMIX_SERVER_RANK, 0);
-  settings.add(PMIX_SERVER_TMPDIR, directory).add(PMIX_SYSTEM_TMPDIR, directory);
+  settings.add(PMIX_SERVER_NSPACE, "convene-server-" + given.job_id).add_rank(PMIX_SERVER_RANK, 0);
+  settings.add(PMIX_SERVER_TMPDIR, given.directory).add(PMIX_SYSTEM_TMPDIR, given.directory);
   settings.add(PMIX_HOSTNAME, host_name());
   add_shared_topology(settings);
   check(PMIx_server_init(callbacks_for(*this), settings.array().data(), settings.array().size()),
@@ -38,7 +47,9 @@ Server::Server(const std::string& daemon_socket, const std::string& job_id,
   }
   link.on_wanted(
       [this](const wire::Wanted& wanted) { agenda.post([this, wanted] { modex.serve(wanted); }); });
-  namespaces.register_own(directory);
+  namespaces.register_own(given.directory);
+  const pmix_proc_t rank = make_proc(wire::job_name(given.job_id), link.any_rank());
+  link.request(rank.rank, wire::Ready{given.shared_store ? store_directory(rank) : ""});
 }
 
 Server::~Server() {
@@ -50,9 +61,7 @@ void Server::serve(Fd listener) {
   const auto admit = [&](const Greeting& greeting, Fd connection) {
     if (namespaces.job_of(greeting.name_space) != self.job) return;
     if (!self.local_ranks.contains(greeting.rank)) return;
-    // Written first, so that the daemon cannot learn of the rank's exit before it.
-    link.request(greeting.rank, wire::Join{});
-    link.write();
+    link.join(greeting.rank);
     hand_to_libpmix(std::move(connection));
   };
   Gate gate(std::move(listener), self.local_ranks.size(), admit);

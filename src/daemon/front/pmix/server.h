@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/front/pmix/groups.h"
 #include "daemon/front/pmix/modex.h"
 #include "daemon/front/pmix/names.h"
 
@@ -7,7 +8,14 @@ namespace convene::pmix {
 
 // libpmix's server, hosted for one job on this host. There can be one in a process.
 struct Server {
-  Server(const std::string& daemon_socket, const std::string& job_id, const std::string& directory);
+  struct Settings {
+    std::string daemon_socket;
+    std::string job_id;
+    std::string directory;
+    bool shared_store;
+  };
+
+  explicit Server(const Settings& given);
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   // libpmix removes the files that ranks asked it to.
@@ -22,6 +30,7 @@ struct Server {
   Fences fences{link, namespaces, agenda};
   Modex modex{link, namespaces, fences, agenda};
   Names names{link};
+  Groups groups;
 };
 
 // The functions through which libpmix reaches `server`.

@@ -36,10 +36,4 @@ wire::Spawn to_spawn(Directives job, std::span<const pmix_app_t> apps) {
   return spawn;
 }
 
-std::vector<std::string> words_of(char** argv) {
-  std::vector<std::string> words;
-  for (; argv != nullptr && *argv != nullptr; ++argv) words.emplace_back(*argv);
-  return words;
-}
-
 }  // namespace convene::pmix

@@ -8,7 +8,4 @@ namespace convene::pmix {
 // The daemon's form of a PMIx_Spawn. Of the directives, it heeds PMIX_WDIR and PMIX_HOST.
 wire::Spawn to_spawn(Directives job, std::span<const pmix_app_t> apps);
 
-// The words of an argv, which may be null.
-std::vector<std::string> words_of(char** argv);
-
 }  // namespace convene::pmix

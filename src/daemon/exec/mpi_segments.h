@@ -1,0 +1,35 @@
+// MPI libraries leave their files in /dev/shm when they are killed. Each job keeps a list of the
+// names that are its own in the run directory, so that whoever outlives it can remove them.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace convene::exec {
+
+class MpiSegments {
+ public:
+  MpiSegments(const std::string& run_directory, std::string_view job_id);
+  MpiSegments(const MpiSegments&) = delete;
+  MpiSegments& operator=(const MpiSegments&) = delete;
+  // Removes them.
+  ~MpiSegments();
+
+  // MPICH 5 and Open MPI name theirs after a hash of what the launcher calls the job.
+  void note_pmi_job(std::string_view kvs_name);
+  void note_pmix_job(std::string_view name_space);
+  // MPICH 4, MVAPICH and Intel MPI pick a random name, and put it for the host's other ranks.
+  void note_pmi_value(std::string_view value);
+
+ private:
+  void note(const std::string& patterns);
+
+  std::string list_path_;
+  bool has_list_ = false;
+  bool knows_pmi_job_ = false;
+};
+
+// Removes a daemon's directory, and the segments that are listed in it.
+void remove_run_directory(const std::string& path);
+
+}  // namespace convene::exec

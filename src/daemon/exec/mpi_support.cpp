@@ -1,0 +1,153 @@
+#include "daemon/exec/mpi_support.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "common/base/text.h"
+#include "common/os/run_directory.h"
+#include "daemon/core/causes.h"
+
+namespace convene::exec {
+namespace {
+
+// Below this, asking the server for each value costs less than starting it ahead of the ranks.
+constexpr std::size_t kRanksToShareAStore = 16;
+
+}  // namespace
+
+MpiSupport::MpiSupport(const Surroundings& surroundings, const core::Job& job)
+    : with_(surroundings),
+      number_(job.number()),
+      id_(wire::job_id(with_.host.tree_id, number_)),
+      pmix_(with_.loop, with_.children, with_.host.run_directory + '/' + id_,
+            {[this] { return pmix_environment(); },
+             [this](const std::string& problem) {
+               core::Node& node = with_.core();
+               node.on_trouble(core::causes::own_failure(
+                   fmt::format("on {}, {}", node.site().name_of(with_.host.index), problem),
+                   number_));
+             }}),
+      segments_(std::in_place, with_.host.run_directory, id_),
+      watch_due_(with_.loop, [this] {
+        if (!any_joined()) watch_.emplace(watched_);
+      }) {}
+
+void MpiSupport::prepare(const core::Job& job, io::Callback on_ready) {
+  // libpmix keeps one kind of store for a job, so all of its ranks must link the same library.
+  const bool may_share = job.ranks.size() >= kRanksToShareAStore && job.spec.programs.size() == 1;
+  if (may_share) on_ready_ = std::exchange(on_ready, nullptr);
+  if (on_ready) on_ready();
+  if (!may_share && (job.spec.size() == 1 || !job.local.contains(0))) return;
+
+  const wire::Program& program = job.spec.programs.front();
+  const auto command = std::make_shared<Command>();
+  command->argv = {program.argv.front()};
+  command->directory = working_directory(job.spec, program);
+  const auto path =
+      find_variable(program.env, "PATH").value_or(find_variable(job.spec.env, "PATH").value_or(""));
+  if (!path.empty()) command->env = {fmt::format("PATH={}", path)};
+  inspecting_ = true;
+  with_.children.submit([this, command](Starter&) -> io::Callback {
+    return
+        [this, libraries = needed_libraries(find_program(*command))] { on_inspected(libraries); };
+  });
+}
+
+void MpiSupport::on_inspected(const std::vector<std::string>& libraries) {
+  inspecting_ = false;
+  bool uses_pmix = false;
+  for (const std::string& library : libraries) {
+    if (!linked_) linked_ = mpi_of_library(library);
+    uses_pmix |= library.starts_with("libpmix.so") || (linked_ && linked_->speaks_pmix);
+  }
+  if (on_finished_) return finish(std::exchange(on_finished_, nullptr));
+  if (!on_ready_) return;
+  if (uses_pmix && pmix_.port() != 0) return pmix_.start_with_shared_store();
+  std::exchange(on_ready_, nullptr)();
+}
+
+void MpiSupport::on_pmix_ready(std::string_view shared_store) {
+  pmix_.on_ready();
+  if (segments_) segments_->note_pmix_job(wire::job_name(id_));
+  shared_store_ = shared_store;
+  if (on_ready_) std::exchange(on_ready_, nullptr)();
+}
+
+void MpiSupport::describe(JobFacts& facts) const {
+  facts.pmix_port = pmix_.port();
+  facts.pmix_store = shared_store_;
+}
+
+void MpiSupport::on_rank_started(Rank rank, pid_t pid) {
+  if (rank != 0 || with_.core().find_job(number_) == nullptr) return;
+  if (with_.core().find_job(number_)->spec.size() == 1) return;
+  watched_ = pid;
+  watch_due_.start(MpiWatch::kFirstLook);
+}
+
+void MpiSupport::on_aside(const core::Aside& aside) {
+  using Kind = core::Aside::Kind;
+  if (aside.kind == Kind::pmix_ready) return on_pmix_ready(aside.text);
+  watch_.reset();
+  if (!segments_) return;
+  if (aside.kind == Kind::pmi_job_name) segments_->note_pmi_job(aside.text);
+  if (aside.kind == Kind::pmi_value) segments_->note_pmi_value(aside.text);
+}
+
+void MpiSupport::finish(io::Callback on_finished) {
+  watch_due_.cancel();
+  on_ready_ = nullptr;
+  if (inspecting_) {
+    on_finished_ = std::move(on_finished);
+    return;
+  }
+  pmix_.await_exit([this, on_finished = std::move(on_finished)] {
+    segments_.reset();
+    on_finished();
+  });
+}
+
+std::string MpiSupport::diagnosis() {
+  const core::Job* job = with_.core().find_job(number_);
+  const std::optional<LinkedMpi> mpi = linked_ || !watch_ ? linked_ : watch_->seen();
+  if (!mpi || job == nullptr || job->ending || !job->local.contains(0)) return {};
+  const char* cause =
+      mpi->speaks_pmix && pmix_.port() == 0 ? "PMIx needs the loopback interface, which is down"
+      : !linked_ ? "a wrapper may have cleared the environment, as `env -i`, sudo and containers do"
+      : !job->spec.programs.front().unset.empty()
+          ? "--unset may have removed a variable that the library needs"
+          : "the library may be built for one launcher only, such as srun; or MPI_Init was not "
+            "called";
+  return fmt::format(
+      "no rank contacted convene, though the program uses {} ({}),\n"
+      "so it probably ran as {} separate jobs of one rank each\n{}",
+      mpi->family, printable(mpi->library), job->spec.size(), cause);
+}
+
+bool MpiSupport::any_joined() const {
+  const core::Job* job = with_.core().find_job(number_);
+  return job == nullptr || std::any_of(job->ranks.begin(), job->ranks.end(), [](const auto& rank) {
+           return rank.front != core::Front::none;
+         });
+}
+
+// The ranks' libraries are not the server's, unless the user names a libpmix for it.
+std::vector<std::string> MpiSupport::pmix_environment() const {
+  std::vector<std::string> entries;
+  if (const core::Job* job = with_.core().find_job(number_)) {
+    entries = users_environment(job->spec, job->spec.programs.front(), with_.host);
+  }
+  std::erase_if(entries, [](const std::string& entry) {
+    return entry.starts_with("CONVENE_JOB") || entry.starts_with("CONVENE_SOCKET=") ||
+           entry.starts_with("LD_PRELOAD=") || entry.starts_with("LD_LIBRARY_PATH=");
+  });
+  if (const auto library = find_variable(entries, "CONVENE_LIBPMIX")) {
+    entries.push_back(fmt::format("LD_PRELOAD={}", *library));
+  }
+  entries.push_back("CONVENE_JOB=" + id_);
+  entries.push_back("CONVENE_SOCKET=" + socket_path_in(with_.host.run_directory));
+  return entries;
+}
+
+}  // namespace convene::exec

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "daemon/exec/mpi_segments.h"
+#include "daemon/exec/mpi_watch.h"
+#include "daemon/exec/pmix_host.h"
+#include "daemon/exec/surroundings.h"
+
+namespace convene::exec {
+
+// What one job's MPI library needs on this host besides answers: a PMIx server, someone to remove
+// its segments, and someone to notice that it never found convene.
+class MpiSupport {
+ public:
+  MpiSupport(const Surroundings& surroundings, const core::Job& job);
+
+  // Calls back when the ranks may start, which for most jobs is at once.
+  void prepare(const core::Job& job, io::Callback on_ready);
+  void describe(JobFacts& facts) const;
+  void on_rank_started(Rank rank, pid_t pid);
+  void on_aside(const core::Aside& aside);
+  // Call once the job's connections have been closed.
+  void finish(io::Callback on_finished);
+  // What to tell the user, should no rank on any host turn out to have joined.
+  std::string diagnosis();
+
+ private:
+  void on_inspected(const std::vector<std::string>& libraries);
+  void on_pmix_ready(std::string_view shared_store);
+  std::vector<std::string> pmix_environment() const;
+  bool any_joined() const;
+
+  const Surroundings& with_;
+  const JobNumber number_;
+  const std::string id_;
+  PmixHost pmix_;
+  std::optional<MpiSegments> segments_;
+  std::string shared_store_;
+
+  bool inspecting_ = false;
+  std::optional<LinkedMpi> linked_;
+  pid_t watched_ = 0;
+  io::Timer watch_due_;
+  std::optional<MpiWatch> watch_;
+
+  io::Callback on_ready_;
+  io::Callback on_finished_;
+};
+
+}  // namespace convene::exec

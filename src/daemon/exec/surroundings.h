@@ -1,0 +1,22 @@
+#pragma once
+
+#include "daemon/core/access.h"
+#include "daemon/exec/children.h"
+#include "daemon/exec/environment.h"
+
+namespace convene::exec {
+
+// What a JobRunner needs from the rest of the daemon.
+struct Surroundings {
+  io::Loop& loop;
+  Children& children;
+  const HostFacts& host;
+  core::Access core;
+  std::function<void(Proc, Fd)> serve_pmi;
+  std::function<void(Proc)> read_last_words;
+  std::function<void(JobNumber)> hang_up;  // on all of the job's connections
+  std::function<bool(JobNumber)> is_only_job;
+  std::function<void(JobNumber)> on_finished;
+};
+
+}  // namespace convene::exec

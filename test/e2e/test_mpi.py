@@ -1,0 +1,64 @@
+"""Six MPI libraries, each started with no flag."""
+import pytest
+
+import mpis
+from harness import HOST_LIST, run, succeeds
+
+
+def lines(result):
+    return sorted(succeeds(result).splitlines())
+
+
+@pytest.mark.parametrize("mpi", mpis.ALL)
+def test_one_host_behind_a_wrapper_and_with_two_programs(mpi):
+    hello = mpi.build("mpi_hello.c")
+    result = run("-n", 1, hello, ":", "-n", 2, "sh", "-c", '"$0"; exit $?', hello, env=mpi.env)
+    assert lines(result) == [f"rank {rank} of 3 on node0 with 3 local, program {min(rank, 1)}"
+                             for rank in range(3)]
+
+
+@pytest.mark.parametrize("mpi", mpis.ALL)
+def test_three_hosts_of_uneven_size(mpi):
+    result = run("-H", "node2:2,node0:1,node1:2", mpi.build("mpi_hello.c"), env=mpi.env)
+    places = [("node2", 2), ("node2", 2), ("node0", 1), ("node1", 2), ("node1", 2)]
+    assert lines(result) == [f"rank {rank} of 5 on {host} with {local} local, program 0"
+                             for rank, (host, local) in enumerate(places)]
+
+
+@pytest.mark.parametrize("hosts", ["node0", HOST_LIST])
+@pytest.mark.parametrize("mpi", mpis.ALL)
+def test_abort_gives_its_code(mpi, hosts):
+    result = run("-n", 3, "-H", hosts, mpi.build("mpi_hello.c"), "abort", 2, 7, env=mpi.env)
+    assert result.returncode == 7, result.stderr
+    assert f"convene: rank 2 on {hosts[-5:]}" in result.stderr
+
+
+@pytest.mark.parametrize("mpi", mpis.DEBIAN)
+def test_ranks_dealt_round_robin_know_who_shares_their_host(mpi):
+    result = run("-n", 4, "-H", HOST_LIST, "--map-by", "node", mpi.build("mpi_hello.c"),
+                 env=mpi.env)
+    assert lines(result) == [
+        f"rank {rank} of 4 on node{rank % 3} with {1 if rank % 3 else 2} local, program 0"
+        for rank in range(4)]
+
+
+@pytest.mark.parametrize("mpi", mpis.DEBIAN)
+def test_a_script_may_run_two_programs_in_turn(mpi):
+    result = run("-n", 2, "-H", "node0,node1", "sh", "-c", '"$0" && "$0"',
+                 mpi.build("mpi_hello.c"), env=mpi.env)
+    assert lines(result) == [f"rank {rank} of 2 on node{rank} with 1 local, program 0"
+                             for rank in (0, 0, 1, 1)]
+
+
+@pytest.mark.parametrize("mpi", mpis.params(mpis.OPENMPI4, mpis.OPENMPI5))
+def test_open_mpi_says_why_it_gave_up(mpi):
+    result = run("-n", 1, mpi.build("mpi_bad_send.c"), env=mpi.env)
+    assert result.returncode == 6
+    assert "MPI_ERR_RANK: invalid rank" in result.stderr
+
+
+@pytest.mark.peer("openmpi5")
+def test_sessions_of_open_mpi_5():
+    result = run("-n", 4, "-H", HOST_LIST, mpis.OPENMPI5.build("mpi_session.c"),
+                 env={"CONVENE_LIBPMIX": str(mpis.OPENMPI5.home / "lib/libpmix.so.2")})
+    assert lines(result) == ["0: 6, 2", "1: 6, 4", "2: 6, 2", "3: 6, 4"]

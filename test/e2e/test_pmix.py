@@ -1,0 +1,174 @@
+"""The PMIx front end, driven by libpmix's own client."""
+import contextlib
+import os
+import re
+import shutil
+import signal
+import socket
+import struct
+from pathlib import Path
+
+import pytest
+
+import harness
+from harness import HOST_LIST, PATIENCE, Background, execute, run, succeeds
+
+pytestmark = pytest.mark.quick
+SIDE_PROGRAM = "libexec/convene/convene-pmix"
+
+
+def build(source):
+    return harness.build(source, *harness.pkg_config("pmix"))
+
+
+@pytest.fixture
+def client():
+    return build("pmix_client.c")
+
+
+def all_ok(size):
+    return [f"{rank} ok" for rank in range(size)]
+
+
+def side_processes():
+    return [pid for pid, name in harness.processes().items() if name == "convene-pmix"]
+
+
+def start_waiting(client, *options):
+    """A job whose ranks are connected and wait for the file `go`, and its PMIx port."""
+    job = Background("run", "-n", 2, *options, client, "wait")
+    job.await_output("waiting", 2)
+    return job, int(re.search(r"127.0.0.1:(\d+)", job.stdout)[1])
+
+
+def finish(job):
+    Path("go").touch()
+    assert (job.wait(), job.stderr) == (0, "")
+
+
+def is_dropped(connection):
+    connection.settimeout(PATIENCE)
+    with contextlib.suppress(ConnectionResetError):
+        return connection.recv(1) == b""
+    return True
+
+
+@pytest.mark.parametrize("hosts", ["node0", HOST_LIST])
+@pytest.mark.parametrize("way", ["all", "ring"])
+@pytest.mark.parametrize("size", [7, 48])
+def test_wireup(way, hosts, size):
+    wireup = build(harness.TOP / "test/bench/wireup_pmix.c")
+    assert succeeds(run("-n", size, "-H", hosts, wireup, way)) == f"wired {size} ranks\n"
+
+
+@pytest.mark.parametrize("mode, size", [("subsets", 7), ("large", 5), ("names", 3), ("timeout", 2)])
+def test_across_hosts(client, mode, size):
+    assert sorted(succeeds(run("-n", size, "-H", HOST_LIST, client, mode)).splitlines()) == (
+        all_ok(size))
+
+
+def test_a_get_waits_for_a_host_whose_server_has_not_started(client):
+    late = 'test $CONVENE_RANK = 2 && sleep 0.3; exec "$0" modex'
+    output = succeeds(run("-n", 3, "-H", HOST_LIST, "sh", "-c", late, client))
+    assert sorted(output.splitlines()) == all_ok(3)
+
+
+@pytest.mark.parametrize("programs", [1, 2])
+def test_ranks_know_their_places(client, programs):
+    command = [client, "describe"]
+    if programs == 2:
+        command = ["-n", 1, *command, ":", "-n", 2, *command]
+    output = succeeds(run("-H", "node2:2,10.213.0.1:1", *command))
+    assert sorted(line for line in output.splitlines() if ":" in line) == [
+        "0: local rank 0, peers 0,1, node 0, program 0, next on node2",
+        f"1: local rank 1, peers 0,1, node 0, program {programs - 1}, next on 10.213.0.1",
+        f"2: local rank 0, peers 2, node 1, program {programs - 1}, next on node2"]
+
+
+def test_only_bound_ranks_have_a_locality(client):
+    assert "0: next is at nowhere" in succeeds(run("-n", 1, client, "locality"))
+    bound = succeeds(run("-n", 1, "--bind-to", "hwthread", client, "locality"))
+    assert re.search(r"0: next is at \S*HT\d", bound)
+
+
+@pytest.mark.parametrize("hosts", ["node0", HOST_LIST])
+def test_leaving_without_finalizing_ends_the_job(client, hosts):
+    result = run("-n", 3, "-H", hosts, client, "leave")
+    assert result.returncode == 125 and "convene: rank 1 on" in result.stderr
+
+
+def test_other_jobs_start_no_server():
+    job = Background("run", "-n", 2, "sh", "-c", "echo up; until [ -e go ]; do sleep 0.02; done")
+    job.await_output("up", 2)
+    assert side_processes() == []
+    finish(job)
+
+
+def test_the_death_of_a_server_fails_the_job(client):
+    job, _ = start_waiting(client, "-H", "node1")
+    [server] = side_processes()
+    os.kill(server, signal.SIGKILL)
+    assert job.wait() == 125
+    assert re.search("PMIx server.* on node1.*SIGKILL", job.stderr)
+
+
+@pytest.mark.parametrize("stand_in, cause", [
+    (None, "libpmix"), ("#!/bin/sh\necho 'no room' >&2; exit 1", "no room")])
+def test_a_server_that_cannot_start_fails_the_job_with_the_cause(client, tmp_path, stand_in, cause):
+    for part in ("bin", "libexec"):
+        shutil.copytree(harness.PREFIX / part, tmp_path / part)
+    if stand_in:
+        (tmp_path / SIDE_PROGRAM).write_text(stand_in)
+    else:
+        (tmp_path / SIDE_PROGRAM).unlink()
+    result = execute(tmp_path / "bin/convene", "run", "-n", 2, client)
+    assert result.returncode == 125
+    assert "PMIx" in result.stderr and cause in result.stderr
+
+
+def test_stray_and_silent_connections_do_no_harm(client):
+    job, port = start_waiting(client)
+    with contextlib.ExitStack() as connections:
+        def send(data):
+            connection = connections.enter_context(socket.create_connection(("127.0.0.1", port)))
+            connection.sendall(data)
+            return connection
+        send(b"")
+        send(struct.pack("=iIQ", -1, 0, 100) + b"half")
+        assert is_dropped(send(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"))
+        assert is_dropped(send(struct.pack("=iIQ", -1, 0, 8) + b"\xff" * 8))
+        finish(job)
+
+
+def test_a_rank_of_another_job_is_refused(client):
+    result = run("-n", 1, "env", "PMIX_NAMESPACE=other", client)
+    assert result.returncode == 1 and "PMIx_Init" in result.stderr
+
+
+def test_another_user_is_refused_before_a_byte_is_read(client):
+    try:
+        os.seteuid(65534)
+    except OSError:
+        pytest.skip("only root can act as a second user")
+    stranger = socket.socket()
+    os.seteuid(0)
+    job, port = start_waiting(client)
+    with stranger:
+        stranger.connect(("127.0.0.1", port))
+        assert is_dropped(stranger)
+    finish(job)
+
+
+@pytest.mark.parametrize("directory", [
+    pytest.param(execute("pkg-config", "--variable=libdir", "pmix").stdout.strip(), id="debian"),
+    pytest.param(harness.PEERS / "openmpi5/lib", id="5", marks=pytest.mark.peer("openmpi5"))])
+def test_libpmix_makes_the_calls_that_the_server_replaces(client, directory, tmp_path):
+    """Pins src/daemon/front/pmix/interpose.cpp, by what the dynamic linker says it bound."""
+    env = {"CONVENE_LIBPMIX": f"{directory}/libpmix.so.2", "LD_DEBUG": "bindings",
+           "LD_DEBUG_OUTPUT": str(tmp_path / "linker")}
+    output = succeeds(run("-n", 3, "-H", HOST_LIST, client, "subsets", env=env))
+    assert sorted(output.splitlines()) == all_ok(3)
+    log = "".join(path.read_text() for path in tmp_path.glob("linker.*"))
+    bound = re.findall(rf"binding file {directory}/libpmix\S+ \[0\] to \S+/convene-pmix \[0\]: "
+                       r"normal symbol `(\w+)'", log)
+    assert {"listen", "accept", "read"} <= set(bound)
