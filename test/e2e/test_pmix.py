@@ -61,7 +61,7 @@ def test_wireup(way, hosts, size):
     assert succeeds(run("-n", size, "-H", hosts, wireup, way)) == f"wired {size} ranks\n"
 
 
-@pytest.mark.parametrize("mode, size", [("subsets", 7), ("large", 5), ("names", 3), ("timeout", 2)])
+@pytest.mark.parametrize("mode, size", [("subsets", 7), ("large", 5), ("names", 3), ("timeout", 3)])
 def test_across_hosts(client, mode, size):
     assert sorted(succeeds(run("-n", size, "-H", HOST_LIST, client, mode)).splitlines()) == (
         all_ok(size))
@@ -109,11 +109,11 @@ def test_the_death_of_a_server_fails_the_job(client):
     [server] = side_processes()
     os.kill(server, signal.SIGKILL)
     assert job.wait() == 125
-    assert re.search("PMIx server.* on node1.*SIGKILL", job.stderr)
+    assert re.search("on node1, the PMIx server.*SIGKILL", job.stderr)
 
 
 @pytest.mark.parametrize("stand_in, cause", [
-    (None, "libpmix"), ("#!/bin/sh\necho 'no room' >&2; exit 1", "no room")])
+    (None, "convene-pmix: not found"), ("#!/bin/sh\necho 'no room' >&2; exit 1", "no room")])
 def test_a_server_that_cannot_start_fails_the_job_with_the_cause(client, tmp_path, stand_in, cause):
     for part in ("bin", "libexec"):
         shutil.copytree(harness.PREFIX / part, tmp_path / part)

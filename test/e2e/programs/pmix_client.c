@@ -50,6 +50,8 @@ static pmix_value_t* collected(pmix_rank_t rank, const char* key) {
 }
 
 static void describe(void) {
+  REQUIRE(get(self.rank, PMIX_APPNUM));
+  REQUIRE(get(self.rank, PMIX_NODEID));
   printf("%u: local rank %u, peers %s, node %u, program %u, next on %s\n", self.rank,
          get(self.rank, PMIX_LOCAL_RANK)->data.uint16,
          get(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS)->data.string,
