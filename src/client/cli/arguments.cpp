@@ -217,6 +217,7 @@ std::optional<Millis> parse_duration(std::string_view text) {
   if (digits.empty() || *stop != '\0') return std::nullopt;
   for (const auto& [unit, millis] : kUnits) {
     if (unit != text.substr(end) || count * millis > kLongest) continue;
+    // NOLINTNEXTLINE(bugprone-incorrect-roundings): never negative, and lround would load libm
     return std::max<Millis>(static_cast<Millis>(count * millis + 0.5), count > 0 ? 1 : 0);
   }
   return std::nullopt;

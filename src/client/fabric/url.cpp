@@ -59,8 +59,8 @@ std::vector<Interface> Interface::list() {
   ifaddrs* all = nullptr;
   if (getifaddrs(&all) != 0) return {};
   const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(all, freeifaddrs);
-  const auto number = [](const sockaddr* address) {
-    return ntohl(reinterpret_cast<const sockaddr_in*>(address)->sin_addr.s_addr);
+  const auto number = [](const sockaddr* generic) {
+    return ntohl(reinterpret_cast<const sockaddr_in*>(generic)->sin_addr.s_addr);
   };
   std::vector<Interface> found;
   for (const ifaddrs* one = all; one != nullptr; one = one->ifa_next) {

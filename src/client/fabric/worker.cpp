@@ -219,13 +219,19 @@ void Worker::run_timers() {
   }
   if (time >= next_deadline_) {
     next_deadline_ = kNever;
-    for (const auto& [id, link] : links_) link->guarded([&] { note_deadline(link->expire(time)); });
+    for (const auto& entry : links_) {
+      Link& link = *entry.second;
+      link.guarded([&] { note_deadline(link.expire(time)); });
+    }
   }
   if (time < next_watch_) return;
   // Time in which this process did not run, or did not drive, is not held against a peer.
   const Nanos elapsed = kWatchInterval + std::min(time - next_watch_, kWatchInterval);
   bool active = false;
-  for (const auto& [id, link] : links_) link->guarded([&] { active |= link->watch(elapsed); });
+  for (const auto& entry : links_) {
+    Link& link = *entry.second;
+    link.guarded([&] { active |= link.watch(elapsed); });
+  }
   next_watch_ = active ? time + kWatchInterval : kNever;
   if (!active) next_deadline_ = next_locate_ = kNever;
 }
