@@ -121,7 +121,7 @@ def test_a_missing_library_is_looked_for_as_a_rank_would():
 @pytest.mark.sshd
 def test_real_ssh():
     assert findings("-H", HOST_LIST, "true")[None, "launch"].startswith("ok")
-    assert "ssh-copy-id nobody@node1" in findings("-H", "nobody@node1")["node1", "ssh"]
+    assert "ssh-copy-id guest@node1" in findings("-H", "guest@node1")["node1", "ssh"]
 
 
 @pytest.mark.slurm
