@@ -34,8 +34,17 @@ def test_spawn_multiple_across_hosts(mpi, tmp_path):
 
 @pytest.mark.parametrize("mpi", mpis.SPAWNING)
 def test_publish_lookup_connect_and_accept(mpi):
-    assert sorted(succeeds(dynamic(mpi, 3, "connect")).splitlines()) == [
+    # With all its transports, UCX's address does not fit in MPICH's port name, under any launcher.
+    short = {"UCX_TLS": "tcp", "UCX_NET_DEVICES": "eth0", "UCX_LOG_LEVEL": "error"}
+    assert sorted(succeeds(dynamic(mpi, 3, "connect", **short)).splitlines()) == [
         f"rank {rank} met 3" for rank in (0, 0, 1, 1, 2, 2)]
+
+
+@pytest.mark.parametrize("mpi", mpis.params(mpis.OPENMPI4, mpis.OPENMPI5))
+def test_spawn_from_ranks_that_are_offered_a_shared_store(mpi):
+    output = succeeds(dynamic(mpi, 17, "spawn", 2, hosts="node0:16,node1:3",
+                              OMPI_MCA_pml="ob1", OMPI_MCA_btl="^ofi,uct"))
+    assert output.count("met 19") == 19
 
 
 @pytest.mark.parametrize("mpi", ONE_OF_EACH_PROTOCOL)

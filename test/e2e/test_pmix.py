@@ -61,10 +61,23 @@ def test_wireup(way, hosts, size):
     assert succeeds(run("-n", size, "-H", hosts, wireup, way)) == f"wired {size} ranks\n"
 
 
-@pytest.mark.parametrize("mode, size", [("subsets", 7), ("large", 5), ("names", 3), ("timeout", 3)])
+@pytest.mark.parametrize("mode, size", [("subsets", 7), ("large", 5), ("names", 3), ("timeout", 3),
+                                        ("group", 4)])
 def test_across_hosts(client, mode, size):
     assert sorted(succeeds(run("-n", size, "-H", HOST_LIST, client, mode)).splitlines()) == (
         all_ok(size))
+
+
+@pytest.mark.parametrize("mode", ["subsets", "large", "group"])
+def test_with_a_shared_store_on_one_of_the_hosts(client, mode):
+    output = succeeds(run("-H", "node0:16,node1:2", client, mode))
+    assert set(output.splitlines()) == set(all_ok(18))
+
+
+def test_only_many_ranks_of_a_pmix_program_get_a_shared_store(client):
+    assert succeeds(run("-n", 16, client, "store")).count("ds21") == 16
+    assert "ds21" not in succeeds(run("-n", 2, client, "store"))
+    assert "ds21" not in succeeds(run("-n", 16, "env"))
 
 
 def test_a_get_waits_for_a_host_whose_server_has_not_started(client):

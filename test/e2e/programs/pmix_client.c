@@ -152,6 +152,30 @@ static void time_out(void) {
   if (self.rank == 0) REQUIRE(PMIx_Fence(pair, 2, &limit, 1) == PMIX_ERR_TIMEOUT);
 }
 
+static void group(void) {
+  pmix_proc_t all[64];
+  pmix_info_t numbered = info(PMIX_GROUP_ASSIGN_CONTEXT_ID, &yes, PMIX_BOOL), *results;
+  size_t count, id = 0;
+  for (unsigned rank = 0; rank < size; rank++) all[rank] = proc(rank);
+  OK(PMIx_Group_construct("all", all, size, &numbered, 1, &results, &count));
+  for (size_t i = 0; i < count; i++) {
+    if (PMIX_CHECK_KEY(&results[i], PMIX_GROUP_CONTEXT_ID)) id = results[i].value.data.size;
+  }
+  put("id", id);
+  fence();
+  REQUIRE(id != 0 && get(0, "id")->data.uint32 == (uint32_t)id);
+  OK(PMIx_Group_destruct("all", NULL, 0));
+}
+
+// Says whether libpmix has attached to the server's shared-memory store.
+static void store(void) {
+  char line[4096];
+  FILE* maps = fopen("/proc/self/maps", "r");
+  while (fgets(line, sizeof line, maps) && !strstr(line, "pmix_dstor_ds21")) continue;
+  puts(feof(maps) ? "hash" : "ds21");
+  fclose(maps);
+}
+
 static void leave(void) {
   if (self.rank == 1) _exit(0);
   PMIx_Fence(NULL, 0, NULL, 0);
@@ -170,7 +194,8 @@ int main(int argc, char** argv) {
     void (*run)(void);
   } modes[] = {{"describe", describe}, {"locality", locality}, {"subsets", subsets},
                {"large", large},       {"modex", modex},       {"names", names},
-               {"timeout", time_out},  {"leave", leave},       {"wait", await_file}};
+               {"timeout", time_out},  {"leave", leave},       {"wait", await_file},
+               {"group", group},       {"store", store}};
   OK(PMIx_Init(&self, NULL, 0));
   size = get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE)->data.uint32;
   for (size_t i = 0; i < sizeof modes / sizeof *modes; i++) {

@@ -149,7 +149,11 @@ void Namespaces::register_own(const std::string& directory) {
   info.add(PMIX_TMPDIR, session).add(PMIX_NSDIR, session).add_flag(PMIX_TDIR_RMCLEAN);
   describe_placement(map, node_names(map, self.host), info);
   describe_programs(map, info);
-  if (!bindings.empty() || map.program_sizes.size() > 1) describe_ranks(map, bindings, info);
+  if (bindings.empty() && map.program_sizes.size() == 1) {
+    info.add(PMIX_APPNUM, std::uint32_t{0});
+  } else {
+    describe_ranks(map, bindings, info);
+  }
   register_job(name_of(self.job), self.local_ranks.size(), info);
 
   for (const Rank rank : self.local_ranks) {
