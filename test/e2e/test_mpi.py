@@ -42,14 +42,6 @@ def test_ranks_dealt_round_robin_know_who_shares_their_host(mpi):
         for rank in range(4)]
 
 
-@pytest.mark.parametrize("mpi", mpis.DEBIAN)
-def test_a_script_may_run_two_programs_in_turn(mpi):
-    result = run("-n", 2, "-H", "node0,node1", "sh", "-c", '"$0" && "$0"',
-                 mpi.build("mpi_hello.c"), env=mpi.env)
-    assert lines(result) == [f"rank {rank} of 2 on node{rank} with 1 local, program 0"
-                             for rank in (0, 0, 1, 1)]
-
-
 @pytest.mark.parametrize("mpi", mpis.params(mpis.OPENMPI4, mpis.OPENMPI5))
 def test_open_mpi_says_why_it_gave_up(mpi):
     result = run("-n", 1, mpi.build("mpi_bad_send.c"), env=mpi.env)

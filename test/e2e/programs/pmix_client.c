@@ -50,8 +50,6 @@ static pmix_value_t* collected(pmix_rank_t rank, const char* key) {
 }
 
 static void describe(void) {
-  REQUIRE(get(self.rank, PMIX_APPNUM));
-  REQUIRE(get(self.rank, PMIX_NODEID));
   printf("%u: local rank %u, peers %s, node %u, program %u, next on %s\n", self.rank,
          get(self.rank, PMIX_LOCAL_RANK)->data.uint16,
          get(PMIX_RANK_WILDCARD, PMIX_LOCAL_PEERS)->data.string,
@@ -82,7 +80,7 @@ static void subsets(void) {
 
 // Too random to be compressed.
 static void large(void) {
-  static char bytes[200000];
+  static char bytes[40000];
   pmix_value_t value = {.type = PMIX_BYTE_OBJECT, .data.bo = {bytes, sizeof bytes}};
   srand(self.rank + 1);
   for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = rand();

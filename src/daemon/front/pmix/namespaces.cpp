@@ -59,7 +59,7 @@ void add_regex(InfoList& info, const char* key, pmix_status_t (*generate)(const 
   info.add(key, regex, PMIX_REGEX);
 }
 
-// From these two libpmix works out each rank's node, local rank and peers.
+// From these two libpmix works out each rank's host name and each node's ranks.
 void describe_placement(const wire::JobMap& map, const std::vector<std::string>& names,
                         InfoList& info) {
   std::vector<std::string> ranks_by_node;
@@ -83,7 +83,6 @@ void describe_programs(const wire::JobMap& map, InfoList& info) {
   }
 }
 
-// Once any rank has an array of its own, libpmix works out nothing for the others.
 void describe_ranks(const wire::JobMap& map, const Bindings& bindings, InfoList& info) {
   const Placement by_node = map.placement.by_node_rank();
   std::vector<std::uint16_t> ranks_so_far(map.node_names.size());
@@ -149,11 +148,7 @@ void Namespaces::register_own(const std::string& directory) {
   info.add(PMIX_TMPDIR, session).add(PMIX_NSDIR, session).add_flag(PMIX_TDIR_RMCLEAN);
   describe_placement(map, node_names(map, self.host), info);
   describe_programs(map, info);
-  if (bindings.empty() && map.program_sizes.size() == 1) {
-    info.add(PMIX_APPNUM, std::uint32_t{0});
-  } else {
-    describe_ranks(map, bindings, info);
-  }
+  describe_ranks(map, bindings, info);
   register_job(name_of(self.job), self.local_ranks.size(), info);
 
   for (const Rank rank : self.local_ranks) {
