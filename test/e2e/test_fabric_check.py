@@ -116,15 +116,18 @@ def test_a_quorum_goes_on_without_a_follower_that_failed():
     assert "follower rank 2 on node2 failed: this host has no device 'rail'" in result.stderr
 
 
-def test_over_verbs_and_the_warning_when_they_are_not_used():
-    script = """for transports in rc_verbs,ud_verbs tcp; do
-        UCX_TLS=$transports "$0" fabric check --json --outlier off \
-            --pair-timeout 120 --join-timeout 120 --dead-after 120
-    done"""
-    result = harness.execute(harness.TOP / "contrib/softroce", "sh", "-c", script, CONVENE,
-                             cwd="/", timeout=5 * harness.PATIENCE)
-    verbs, tcp = map(json.loads, result.stdout.splitlines())
-    assert verbs["ok"] and verbs["warnings"] == []
-    assert {(pair["transport"], pair["device"]) for pair in verbs["pairs"]} == \
-        {("rc_verbs", "rxe0:1")}
-    assert tcp["ok"] and "fell back to TCP despite an RDMA device" in tcp["warnings"][0]
+def test_tcp_on_a_host_with_an_rdma_device_is_warned_of(tmp_path):
+    (tmp_path / "mlx5_0").mkdir()
+    text = succeeds(check("-N", 2, "--outlier", "off",
+                          env=faults(RDMA_RANK=1, RDMA_DEVICES=tmp_path)))
+    assert "warning: fell back to TCP despite an RDMA device on node1 (mlx5_0);" in text
+
+
+def test_over_verbs():
+    report = report_of(harness.execute(
+        harness.TOP / "contrib/softroce", CONVENE, "fabric", "check", "--json", "--outlier", "off",
+        "--pair-timeout", 300, "--join-timeout", 300, "--dead-after", 300,
+        env={"UCX_TLS": "rc_verbs,ud_verbs"}, cwd="/", timeout=10 * harness.PATIENCE))
+    assert report["ok"] and report["warnings"] == []
+    assert [(pair["transport"], pair["device"]) for pair in report["pairs"]] == \
+        [("rc_verbs", "rxe0:1")] * 2

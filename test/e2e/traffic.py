@@ -40,11 +40,11 @@ def slowed(host):
         succeeds(on(host, *"tc qdisc del dev eth0 root".split()))
 
 
-def faults(**ranks):
+def faults(**variables):
     """The environment for programs/fabric_faults.c."""
     shim = harness.build("fabric_faults.c", "-shared", "-fPIC", f"-I{harness.PREFIX}/include")
     return {"LD_PRELOAD": shim, "ASAN_OPTIONS": "verify_asan_link_order=0",
-            **{name: str(rank) for name, rank in ranks.items()}}
+            **{name: str(value) for name, value in variables.items()}}
 
 
 def follower(rank):

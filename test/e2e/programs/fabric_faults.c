@@ -1,6 +1,7 @@
-/* Preloaded into the ranks of `convene fabric`, for two faults that a network rule cannot make. */
+/* Preloaded into the ranks of `convene fabric`, for faults that a network rule cannot make. */
 #define _GNU_SOURCE
 #include <convene/fabric.h>
+#include <dirent.h>
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,7 +10,9 @@
 #define REAL(function) ((__typeof__(&function))dlsym(RTLD_NEXT, #function))
 
 static int is_named_by(const char* variable) {
-  return getenv(variable) != NULL && strcmp(getenv(variable), getenv("CONVENE_RANK")) == 0;
+  const char* named = getenv(variable);
+  const char* own = getenv("CONVENE_RANK");
+  return named != NULL && own != NULL && strcmp(named, own) == 0;
 }
 
 int convene_fabric_open(convene_t* client, const convene_fabric_options_t* options,
@@ -25,4 +28,10 @@ int convene_fabric_put(convene_fabric_t* fabric, convene_peer_t peer, const char
   convene_buffer_t piece = pieces[0];
   if (peer == 0 && is_named_by("CORRUPTING_RANK")) --piece.size;
   return REAL(convene_fabric_put)(fabric, peer, region, offset, &piece, count, op);
+}
+
+/* That rank seems to have the RDMA devices that a directory lists. */
+DIR* opendir(const char* path) {
+  const int is_faked = strcmp(path, "/sys/class/infiniband") == 0 && is_named_by("RDMA_RANK");
+  return REAL(opendir)(is_faked ? getenv("RDMA_DEVICES") : path);
 }
