@@ -2,6 +2,7 @@
 #include "client/traffic/quantities.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <span>
 
 #include "common/base/error.h"
@@ -31,10 +32,12 @@ constexpr double kLargestNumber = 1e15;
 // The number that starts `text`, times the scale of the unit that follows it.
 std::optional<double> scaled(std::string_view text, std::span<const Unit> units) {
   text = trim(text);
-  double number = 0;
-  const auto [stop, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || !(number >= 0)) return std::nullopt;
-  std::string unit(trim(text.substr(stop - text.data())));
+  // Not from_chars, which would have every start of the launcher load libm.
+  const std::string digits(text.substr(0, text.find_first_not_of("0123456789.eE+-")));
+  char* stop = nullptr;
+  const double number = strtod(digits.c_str(), &stop);
+  if (stop == digits.c_str() || number < 0) return std::nullopt;
+  std::string unit(trim(text.substr(stop - digits.c_str())));
   for (char& letter : unit) letter = static_cast<char>(std::tolower(letter & 0xff));
   const auto found = std::ranges::find(units, unit, &Unit::name);
   if (found == units.end() || number * found->scale > kLargestNumber) return std::nullopt;
