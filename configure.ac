@@ -42,13 +42,14 @@ AS_IF([test -n "$enable_sanitizers" && test "$enable_sanitizers" != no],
 
 AC_ARG_ENABLE([static-runtime],
   [AS_HELP_STRING([--disable-static-runtime],
-    [load libstdc++, libevent and libsodium at run time, which slows every launch])],
+    [load libc, libstdc++, libevent and libsodium at run time, which slows every launch])],
   [], [enable_static_runtime=yes])
 AS_IF([test -n "$SANITIZE"], [enable_static_runtime=no])
 AS_IF([test "$enable_static_runtime" = yes], [
   AC_SUBST([RUNTIME_LDFLAGS], ["-Wc,-static-libstdc++ -Wc,-static-libgcc"])
   CONVENE_PREFER_STATIC([EVENT], [event_core], [event_base_new])
   CONVENE_PREFER_STATIC([SODIUM], [sodium], [sodium_init])
+  CONVENE_TRY_STATIC_PIE
 ])
 AM_CONDITIONAL([STATIC_RUNTIME], [test "$enable_static_runtime" = yes])
 

@@ -33,3 +33,20 @@ AC_DEFUN([CONVENE_CHECK_LAYOUT], [
   AS_IF([test "$convene_beside_bin" != yes],
     [AC_MSG_ERROR([--libexecdir must be named libexec and stand beside --bindir])])
 ])
+
+# CONVENE_TRY_STATIC_PIE: flags with which the launcher and the daemon load nothing, not even libc.
+# Name look-ups cannot work then. libevent's archive refers to some that are never called, so they
+# become abort() instead of bringing in glibc's name service.
+AC_DEFUN([CONVENE_TRY_STATIC_PIE], [
+  AC_MSG_CHECKING([whether programs can be linked with -static-pie])
+  convene_saved_libs=$LIBS
+  LIBS="-fPIC -static-pie -pthread $EVENT_LIBS $SODIUM_LIBS"
+  AC_LINK_IFELSE([AC_LANG_PROGRAM([[extern "C" int event_base_new();]], [[throw event_base_new();]])], [
+    AC_SUBST([START_PATH_LDFLAGS], [-Wc,-static-pie])
+    for name in getaddrinfo getservbyname getprotobynumber; do
+      START_PATH_LDFLAGS="$START_PATH_LDFLAGS -Wl,--wrap=$name,--defsym=__wrap_$name=abort"
+    done
+    AC_MSG_RESULT([yes])
+  ], [START_PATH_LDFLAGS=$RUNTIME_LDFLAGS; AC_MSG_RESULT([no])])
+  LIBS=$convene_saved_libs
+])

@@ -190,3 +190,12 @@ TEST(any_deal_places_every_rank_within_the_limits) {
     }
   }
 }
+
+TEST(wide_text_keeps_every_character) {
+  const auto bytes_of = [](const auto& wide) {
+    return std::string(reinterpret_cast<const char*>(wide), sizeof wide - sizeof wide[0]);
+  };
+  ASSERT_TEXT(clean_text(bytes_of(u"\ufeffa\u00e9\u20ac\U0001f600")), "a\u00e9\u20ac\U0001f600");
+  ASSERT_TEXT(clean_text(bytes_of(U"\ufeffa\u00e9\u20ac\U0001f600")), "a\u00e9\u20ac\U0001f600");
+  ASSERT_FAILS(clean_text(bytes_of(u"\ufeffa\xd83dx")), "save it as UTF-8");
+}

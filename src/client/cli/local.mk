@@ -41,6 +41,6 @@ libcli_a_SOURCES += \
 bin_PROGRAMS += bin/convene
 bin_convene_SOURCES = src/client/cli/main.cpp
 bin_convene_LDADD = libcli.a libtraffic.a libcommon.a
-bin_convene_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LDFLAGS)
+bin_convene_LDFLAGS = $(AM_LDFLAGS) $(START_PATH_LDFLAGS)
 
 unit_test_sources += test/unit/state_test.cpp

@@ -1,7 +1,5 @@
 #include "common/os/text_file.h"
 
-#include <iconv.h>
-
 #include <algorithm>
 
 #include "common/base/error.h"
@@ -24,37 +22,64 @@ constexpr Substitution kSubstitutions[] = {
     {"\u200b", ""},   {"\u00a0", " "}, {"\u202f", " "}, {"\u3000", " "},
 };
 
-// Null for UTF-8. Without a mark, the zero bytes around the first letter tell.
-const char* wide_encoding_of(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xfe\0\0"sv)) return "UTF-32LE";
-  if (bytes.starts_with("\0\0\xfe\xff"sv)) return "UTF-32BE";
-  if (bytes.size() < 2) return nullptr;
-  if (bytes.starts_with("\xff\xfe") || bytes[1] == '\0') return "UTF-16LE";
-  if (bytes.starts_with("\xfe\xff") || bytes[0] == '\0') return "UTF-16BE";
-  return nullptr;
+struct WideEncoding {
+  std::size_t unit_size;
+  bool is_little_endian;
+};
+
+// Nothing for UTF-8. Without a mark, the zero bytes around the first letter tell.
+std::optional<WideEncoding> wide_encoding_of(std::string_view bytes) {
+  if (bytes.starts_with("\xff\xfe\0\0"sv)) return {{4, true}};
+  if (bytes.starts_with("\0\0\xfe\xff"sv)) return {{4, false}};
+  if (bytes.size() < 2) return std::nullopt;
+  if (bytes.starts_with("\xff\xfe") || bytes[1] == '\0') return {{2, true}};
+  if (bytes.starts_with("\xfe\xff") || bytes[0] == '\0') return {{2, false}};
+  return std::nullopt;
 }
 
-std::string to_utf8(std::string bytes, const char* encoding) {
-  iconv_t converter = iconv_open("UTF-8", encoding);
-  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
-    fail("this system cannot convert {}; save it as UTF-8", encoding);
+void append_utf8(std::string& text, char32_t code) {
+  const int continuations = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  constexpr char32_t kLeads[] = {0, 0xc0, 0xe0, 0xf0};
+  text += static_cast<char>(kLeads[continuations] | code >> 6 * continuations);
+  for (int i = continuations - 1; i >= 0; --i)
+    text += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
+}
+
+// Not iconv, which loads its converters at run time: the launcher is linked statically.
+std::string to_utf8(std::string_view bytes, WideEncoding encoding) {
+  const auto require = [&](bool is_well_formed) {
+    if (is_well_formed) return;
+    fail("it starts as UTF-{}{} but does not go on so; save it as UTF-8", 8 * encoding.unit_size,
+         encoding.is_little_endian ? "LE" : "BE");
+  };
+  const auto take_unit = [&] {
+    require(bytes.size() >= encoding.unit_size);
+    char32_t unit = 0;
+    for (std::size_t i = 0; i < encoding.unit_size; ++i) {
+      const std::size_t at = encoding.is_little_endian ? encoding.unit_size - 1 - i : i;
+      unit = unit << 8 | static_cast<unsigned char>(bytes[at]);
+    }
+    bytes.remove_prefix(encoding.unit_size);
+    return unit;
+  };
+  std::string text;
+  while (!bytes.empty()) {
+    char32_t code = take_unit();
+    if (encoding.unit_size == 2 && code >= 0xd800 && code < 0xdc00) {
+      const char32_t low = take_unit();
+      require(low >= 0xdc00 && low < 0xe000);
+      code = 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
+    }
+    require(code <= 0x10ffff && (code < 0xd800 || code >= 0xe000));
+    append_utf8(text, code);
   }
-  std::string text(2 * bytes.size(), '\0');
-  char* from = bytes.data();
-  char* to = text.data();
-  std::size_t unread = bytes.size();
-  std::size_t room = text.size();
-  iconv(converter, &from, &unread, &to, &room);
-  iconv_close(converter);
-  if (unread > 0) fail("it starts as {} but does not go on so; save it as UTF-8", encoding);
-  text.resize(text.size() - room);
   return text;
 }
 
 }  // namespace
 
 std::string clean_text(std::string bytes) {
-  if (const char* encoding = wide_encoding_of(bytes)) bytes = to_utf8(std::move(bytes), encoding);
+  if (const auto encoding = wide_encoding_of(bytes)) bytes = to_utf8(bytes, *encoding);
   if (bytes.find('\0') != std::string::npos) fail("it is not text");
   std::string text;
   for (std::string_view rest = bytes; !rest.empty();) {
