@@ -38,7 +38,7 @@ def test_singletons_behind_a_wrapper_are_named():
     # The daemon samples the processes, so the program lasts for most of the job.
     wrapper = 'env -i "$0" wait >out.$PMI_RANK & until [ -s out.$PMI_RANK ]; do sleep 0.02; done; '
     wrapper += "sleep 1; kill $!"
-    result = run("-n", 2, "-H", "node1,node2", "sh", "-c", wrapper, mpis.MPICH4.build("mpi_hello.c"))
+    result = run("-H", "node1:1,node2:1", "sh", "-c", wrapper, mpis.MPICH4.build("mpi_hello.c"))
     assert result.returncode == 0
     assert "no rank contacted convene" in result.stderr and "a wrapper" in result.stderr
 
