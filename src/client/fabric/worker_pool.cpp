@@ -1,7 +1,6 @@
 #include "client/fabric/worker_pool.h"
 
 #include <poll.h>
-#include <sched.h>
 
 #include "client/fabric/cuda.h"
 
@@ -13,19 +12,20 @@ constexpr Nanos kCallerNap = 2 * kMillisecond;
 // Not every transport wakes a worker when there is room to send again.
 constexpr Nanos kThreadNap = 1000 * kMillisecond;
 
-void sleep_on(std::span<const std::unique_ptr<Worker>> workers, Nanos until) {
+// For when UCX will not arm because it waits for a peer, which may need this CPU.
+constexpr Nanos kBusyPause = 20'000;
+
+// Sleeps for at least `least`, unless a descriptor wakes. Returns false if a turn is due at once.
+bool sleep_on(std::span<const std::unique_ptr<Worker>> workers, Nanos until, Nanos least) {
   std::vector<pollfd> descriptors;
   for (const auto& worker : workers) {
     until = std::min(until, worker->prepare_to_sleep());
     descriptors.push_back({.fd = worker->ucx().descriptor(), .events = POLLIN});
   }
-  const Nanos left = until - now();
-  if (left <= 0) {
-    sched_yield();  // UCX is busy waiting for a peer, which may need this CPU
-    return;
-  }
+  const Nanos left = std::max(until - now(), least);
   const timespec timeout{left / (1000 * kMillisecond), left % (1000 * kMillisecond)};
-  ppoll(descriptors.data(), descriptors.size(), &timeout, nullptr);
+  if (left > 0) ppoll(descriptors.data(), descriptors.size(), &timeout, nullptr);
+  return until != 0;
 }
 
 }  // namespace
@@ -54,6 +54,7 @@ void WorkerPool::start_threads() {
 bool WorkerPool::drive(Workers workers, const std::function<bool()>& finished, Nanos deadline,
                        Nanos nap) {
   Nanos idle_since = 0;
+  bool refused = false;
   while (true) {
     unsigned work = 0;
     for (const auto& worker : workers) work += worker->try_turn();
@@ -61,9 +62,8 @@ bool WorkerPool::drive(Workers workers, const std::function<bool()>& finished, N
     const Nanos time = now();
     if (time >= deadline) return false;
     if (work > 0 || idle_since == 0) idle_since = time;
-    if (work == 0 && time - idle_since >= settings_.spin) {
-      sleep_on(workers, std::min(deadline, time + nap));
-    }
+    refused = work == 0 && time - idle_since >= settings_.spin &&
+              !sleep_on(workers, std::min(deadline, time + nap), refused ? kBusyPause : 0);
   }
 }
 

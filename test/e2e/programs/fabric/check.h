@@ -19,6 +19,14 @@ using convene::Completion;
 using convene::Fabric;
 using convene::FabricOptions;
 
+// UCX can leak a few bytes of its own when an endpoint is closed in mid-transfer.
+extern "C" const char* __lsan_default_suppressions() {
+  return "leak:ucs_malloc\nleak:ucs_calloc";
+}
+extern "C" const char* __lsan_default_options() {
+  return "print_suppressions=0";
+}
+
 [[noreturn]] inline void die(int line, const std::string& what) {
   std::fprintf(stderr, "line %d: %s\n", line, what.c_str());
   _exit(1);

@@ -80,14 +80,18 @@ CASE(allocator) {
   std::atomic<int> released = 0;
   Pair pair;
   const auto allocate = [&](size_t size) { return size > arena.size() ? Buffer() : Buffer(arena); };
-  pair.server.handle(2, [&](Call& call) { CHECK(call.request().data == arena.data()); },
-                     {.allocate = allocate, .release = [&](const Buffer&) { ++released; }});
+  pair.server.handle(
+      2,
+      [&](Call& call) {
+        const size_t size = call.request().size;
+        CHECK(call.request().data == arena.data() && arena.substr(0, size) == pattern(5, size));
+      },
+      {.allocate = allocate, .release = [&](const Buffer&) { ++released; }});
   int calls = 0;
   for (const size_t size : {5, 200'000}) {
     pair.client.call(pair.peer, 2, pattern(5, size));
     ++calls;
     AWAIT(released == calls);
-    CHECK(arena.substr(0, size) == pattern(5, size));
   }
   CHECK_FAILS(pair.client.call(pair.peer, 2, pattern(5, 5 << 20)), CONVENE_ERR_HANDLER,
               "no memory");
