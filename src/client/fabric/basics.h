@@ -22,6 +22,13 @@ class Failure : public Error {
   template <class... Args>
   Failure(int status, fmt::format_string<Args...> format, Args&&... args)
       : Error(fmt::format(format, std::forward<Args>(args)...)), status_(status) {}
+  // Copies cross threads, so they do not share their text under the base class's count, which
+  // ThreadSanitizer cannot see.
+  Failure(const Failure& other) : Error(other.what()), status_(other.status_) {}
+  Failure(Failure&&) = default;
+  Failure& operator=(Failure&&) = default;
+  Failure& operator=(const Failure& other) { return *this = Failure(other); }
+
   int status() const { return status_; }
 
  private:

@@ -25,8 +25,7 @@ OperationPtr make_ping(convene_peer_t peer, int milliseconds) {
 
 void await(Operation& op) {
   op.pool->wait(op);
-  // A copy would share its text with the worker, under a count that ThreadSanitizer cannot see.
-  if (op.failure) throw Failure(op.failure->status(), "{}", op.failure->what());
+  if (op.failure) throw Failure(*op.failure);
 }
 
 Fabric::Fabric(convene_t* client, const convene_fabric_options_t& options)
