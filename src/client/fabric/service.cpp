@@ -135,7 +135,8 @@ void Service::start_call(const MessagePtr& request) {
   Worker& worker = link_.worker();
   Core& core = worker.core();
   worker.count(&Counters::bytes_received, request->frame.total);
-  auto call = std::make_shared<Call>(request, link_.peer(), session_, core.context, core.settings);
+  auto call =
+      std::make_shared<Call>(Call{request, link_.peer(), session_, core.context, core.settings});
   if (request->handler->flags & CONVENE_HANDLER_INLINE) {
     call->run();
     return end_call(call);
