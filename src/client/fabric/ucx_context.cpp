@@ -28,15 +28,18 @@ void check_devices(std::string_view devices) {
 
 // Changes the defaults that do not suit, unless the user's variables speak.
 void set_preferences(ucp_config_t* config, bool shared_memory, bool tcp) {
-  const auto prefer = [&](const char* key, const char* variable) {
-    if (getenv(variable) == nullptr) ucp_config_modify(config, key, "y");
+  const auto prefer = [&](const char* key, const char* variable, const char* value = "y") {
+    if (getenv(variable) == nullptr) ucp_config_modify(config, key, value);
   };
   unsigned major = 0, minor = 0, release = 0;
   ucp_get_version(&major, &minor, &release);
+  const bool is_old = major == 1 && minor < 15;
   // Endpoints that report a peer's failure use shared memory only with this.
   if (shared_memory) prefer("MM_ERROR_HANDLING", "UCX_POSIX_ERROR_HANDLING");
   // Otherwise connecting to a dead host stops the worker, and all its other peers, for minutes.
-  if (tcp) prefer(major == 1 && minor < 15 ? "CONN_NB" : "TCP_CONN_NB", "UCX_TCP_CONN_NB");
+  if (tcp) prefer(is_old ? "CONN_NB" : "TCP_CONN_NB", "UCX_TCP_CONN_NB");
+  // UCX 1.13 aborts if one of its TCP puts is acknowledged while the endpoint is being closed.
+  if (tcp && is_old) prefer("PUT_ENABLE", "UCX_TCP_PUT_ENABLE", "n");
   // A restarted server gets its port back at once.
   prefer("CM_REUSEADDR", "UCX_TCP_CM_REUSEADDR");
 }
