@@ -81,7 +81,8 @@ class Assigner {
       if (policy_.ranks_per_object > 0) {
         return {areas[rank / policy_.ranks_per_object % areas.size()]};
       }
-      std::ranges::rotate(areas, areas.begin() + static_cast<long>(rank % areas.size()));
+      std::rotate(areas.begin(), areas.begin() + static_cast<long>(rank % areas.size()),
+                  areas.end());
       return areas;
     }
     if (home.intersects(machine_.cpus)) return {home};
