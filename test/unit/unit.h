@@ -28,10 +28,10 @@ std::string error_of(Action action) {
   static const bool name##_added = ::convene::unit::add_test(&name##_entry); \
   static void name(int)
 
-#define ASSERT_TEXT(actual, expected)                \
-  do {                                               \
-    const std::string got(actual), wanted(expected); \
-    ck_assert_str_eq(got.c_str(), wanted.c_str());   \
+#define ASSERT_TEXT(actual, expected)                                            \
+  do {                                                                           \
+    const std::string got(actual), wanted(expected); /* NOLINT(performance-*) */ \
+    ck_assert_str_eq(got.c_str(), wanted.c_str());                               \
   } while (false)
 
 #define ASSERT_FAILS(statement, fragment)                                            \
