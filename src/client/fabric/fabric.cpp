@@ -66,6 +66,9 @@ void Fabric::close() {
                  torn_down);
   pool_.wait(*torn_down, deadline_after(kTearDownMs));
   core_.handlers.stop();
+  // Unmapping a region ends the transfers from it that were canceled, in a turn of their worker.
+  core_.regions.clear();
+  for (size_t index = 0; index < pool_.size(); ++index) pool_.run(pool_[index], [] {});
 }
 
 void Fabric::check_peer(convene_peer_t peer) const {

@@ -82,6 +82,12 @@ void Regions::erase(uint32_t id) {
   regions_.erase(id);
 }
 
+void Regions::clear() {
+  const std::lock_guard lock(mutex_);
+  ids_.clear();
+  regions_.clear();
+}
+
 std::optional<RegionCard> Regions::find(std::string_view name) const {
   const std::lock_guard lock(mutex_);
   const auto found = ids_.find(name);

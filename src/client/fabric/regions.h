@@ -33,6 +33,7 @@ class Regions {
   // Removal takes two steps, between which peers give their keys back.
   uint32_t hide(std::string_view name);
   void erase(uint32_t id);
+  void clear();
 
   std::optional<RegionCard> find(std::string_view name) const;
   // A part of a region. It stays valid until the link that uses it has given its key back.
