@@ -1,6 +1,7 @@
 """The examples of the README and the docs. See docs/testing.md."""
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -24,7 +25,7 @@ def run_script(script):
     for name in STAND_INS:
         Path(name).write_text("#!/bin/sh\necho rank $CONVENE_RANK of $CONVENE_SIZE\n")
         Path(name).chmod(0o755)
-    Path("examples").symlink_to(PREFIX / "share/doc/convene/examples")
+    shutil.copytree(PREFIX / "share/doc/convene/examples", ".", dirs_exist_ok=True)
     result = in_cluster(5, "bash", "-ec", f"exec 2>&1\n{script}", env={
         "PATH": f"{PREFIX}/bin:{os.environ['PATH']}",
         "PKG_CONFIG_PATH": str(PREFIX / "lib/pkgconfig")})

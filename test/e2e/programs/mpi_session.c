@@ -2,7 +2,7 @@
 #include <mpi.h>
 #include <stdio.h>
 
-static int sum_over(MPI_Group group, const char *tag, int value) {
+static int sum_over(MPI_Group group, const char* tag, int value) {
   MPI_Comm communicator;
   int sum;
   MPI_Comm_create_from_group(group, tag, MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &communicator);
