@@ -49,6 +49,12 @@ def test_a_rank_leaves_while_others_wait_out_of_sight(front, script):
     assert_first_message(result.stderr, "^rank 1 on node0 .* before joining the job")
 
 
+def test_a_rank_leaves_and_libpmix_lets_the_others_finish_without_it():
+    result = run("-n", 3, scripted("pmix"), "join,fence,fence,finalize", "1=join,fence,exit:0")
+    assert result.returncode == 125
+    assert_first_message(result.stderr, "^rank 1 on node0 .* without finalizing")
+
+
 @pytest.mark.parametrize("mpi", mpis.DEBIAN)
 def test_a_rank_leaves_while_others_wait_in_mpi_init(mpi):
     result = run("-H", "node0,node1", "-n", 2, "sh", "-c", '[ $CONVENE_RANK = 1 ] || exec "$0"',

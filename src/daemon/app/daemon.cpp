@@ -233,16 +233,16 @@ void Daemon::on_told_to_stop(int signal) {
       fmt::format("the daemon on {} got {}", spec_->hosts[host_.index].name,
                   signal == SIGHUP ? "SIGHUP, or its warden died" : signal_name(signal));
   log(LogLevel::info, "{}", message);
+  if (host_.index == kRootHost) {
+    core().on_trouble({"host_lost", wire::kOwnFailureStatus, message});
+    carry_out_effects();  // the cause goes first
+    return core().on_client_frame({0, wire::Close::kKind});
+  }
   for (const auto& [number, job] : node_.site().jobs) {
     core().on_trouble({"host_lost", wire::kOwnFailureStatus, message, number});
   }
-  if (host_.index == kRootHost) {
-    carry_out_effects();  // the cause goes first
-    core().on_client_frame({0, wire::Close::kKind});
-  } else {
-    core().on_cut_off(SIGTERM);
-    stop_when_idle();
-  }
+  core().on_cut_off(SIGTERM);
+  stop_when_idle();
 }
 
 void Daemon::on_parent_lost(const std::string& why) {

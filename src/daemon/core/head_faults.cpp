@@ -47,9 +47,12 @@ void Head::on_exits(Job& job, const wire::Progress& progress) {
 }
 
 void Head::on_trouble(HostIndex host, wire::Cause cause) {
+  cause.host = site_.name_of(host);
+  if (cause.job == 0) {  // the root itself is stopping, so even jobs that have not started fail
+    for (const auto& [number, run] : runs_) record(number, cause);
+  }
   Job* job = find_job(cause.job);
   if (job == nullptr || job->summary.state == wire::JobState::ending) return;
-  cause.host = site_.name_of(host);
   const JobNumber run = job->spec.run;
   if (cause.kind != "cannot_start") {
     // Slurm tells every rank of its step, and none must hear it twice.

@@ -4,6 +4,25 @@
 #include "daemon/core/head.h"
 
 namespace convene::core {
+namespace {
+
+// libpmix settles a fence among one host's ranks by itself, and stops waiting for a rank that has
+// gone. So the others get through MPI_Finalize without it, and only their ends show the fault.
+void judge_pmix_leavers(Site& site, const Job& job) {
+  const auto has_exited = [](const LocalRank& rank) { return rank.phase == Phase::exited; };
+  if (job.ending || !std::ranges::all_of(job.ranks, has_exited)) return;
+  RankSet leavers, finalizers;
+  for (const LocalRank& rank : job.ranks) {
+    if (rank.front != Front::pmix || rank.exit.status() != 0) continue;
+    (job.dead.contains(rank.exit.rank) ? leavers : finalizers).add(rank.exit.rank);
+  }
+  if (leavers.empty() || finalizers.empty()) return;
+  site.report(job.number());  // the root must hear of the exit first
+  site.send(kRootHost,
+            wire::Stranded{job.number(), finalizers, "to finalize", job.number(), leavers.front()});
+}
+
+}  // namespace
 
 Node::Node(std::string tree_id, std::shared_ptr<const wire::TreeSpec> tree, HostIndex self,
            Millis epoch)
@@ -232,6 +251,7 @@ void Node::on_rank_exit(JobNumber number, wire::RankExit exit) {
   progress.exits.push_back(exit);
   if (!finalized) progress.unfinalized.add(exit.rank);
   if (exit.status() != 0 && !job->ending) site_.report(number);
+  judge_pmix_leavers(site_, *job);
 
   fail_waits_of(proc, "the rank has exited");
   fences_.fail_those_missing_a_member();
