@@ -56,7 +56,9 @@ class Trial:
 
     def strike(self, name, number):
         host = None if self.on_pool else self.random.choice(self.hosts)
-        signal_all(wait_until(lambda: self.find(name, host=host), name)[-1:], number)
+        # A rank has the daemon's name too, until it runs its program. The daemon is older.
+        choose = min if name == "convened" else self.random.choice
+        signal_all([choose(wait_until(lambda: self.find(name, host=host), name))], number)
 
     def nothing(self):
         self.start(FINISH)

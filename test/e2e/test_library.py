@@ -32,6 +32,7 @@ def program(name):
     return harness.build_native(f"native/{name}")
 
 
+@pytest.mark.threads
 @pytest.mark.parametrize("source, case", [(source, case) for source, cases in CASES.items()
                                           for case in cases])
 def test_case(source, case, hosts):

@@ -108,6 +108,7 @@ def test_input_that_cannot_be_read_is_a_failure():
 
 
 @pytest.mark.quick
+@pytest.mark.threads
 def test_a_reader_that_leaves_ends_the_job_quietly():
     result = execute("bash", "-c", '"$@" | head -1; echo ${PIPESTATUS[0]}', "-",
                      CONVENE, "run", "-H", HOST_LIST, "yes")

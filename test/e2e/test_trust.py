@@ -82,6 +82,21 @@ def test_a_stranger_cannot_read_a_jobs_files_or_reach_its_pmi_descriptors(strang
     finishes(job, 2)
 
 
+def test_a_strangers_knock_on_the_pmix_port_cannot_fail_a_job_that_has_no_pmix(tmp_path):
+    bare = tmp_path / "bin"  # an installation without the PMIx server
+    bare.mkdir()
+    for name in ("convene", "convened"):
+        shutil.copy(PREFIX / "bin" / name, bare)
+    job = Background("run", "-n", 1, scripted("pmi1"), WAIT, program=bare / "convene")
+    job.await_output("ready")
+    port = environment_of(*pids_of("scripted"))["PMIX_SERVER_URI41"].rpartition(":")[2]
+    succeeds(execute(*as_user(NOBODY), PYTHON, "-Sc", f"""if True:
+        import socket
+        assert socket.create_connection(("127.0.0.1", {port})).recv(1) == b""
+        """, cwd="/"))
+    finishes(job, 1)
+
+
 def test_knowing_one_run_directory_is_no_help_in_planting_the_next(tmp_path):
     # This stands in for a user who watches the first host, and is quicker than ssh.
     rsh = tmp_path / "rsh"

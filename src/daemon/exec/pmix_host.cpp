@@ -1,13 +1,16 @@
 #include "daemon/exec/pmix_host.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "common/base/error.h"
 #include "common/os/network.h"
 #include "common/os/system.h"
 #include "common/wire/job.h"
 #include "config.h"
+#include "daemon/front/pmix/socket_owner.h"
 
 namespace convene::exec {
 namespace {
@@ -34,15 +37,16 @@ PmixHost::~PmixHost() {
   if (has_directory_) remove_tree(directory_);
 }
 
-void PmixHost::start([[maybe_unused]] bool with_shared_store) {
+void PmixHost::start(bool with_shared_store) {
+  is_awaited_ = with_shared_store;
   first_connection_->enable(false);
 #ifndef HAVE_PMIX
-  hooks_.on_failure("a rank wants PMIx, but this convene was built without libpmix");
+  give_up("a rank wants PMIx, but this convene was built without libpmix");
 #else
   has_directory_ = mkdir(directory_.c_str(), 0700) == 0;
   if (!has_directory_) {
-    return hooks_.on_failure(fmt::format("cannot make {}: {}; CONVENE_TMPDIR chooses another place",
-                                         directory_, describe_errno(errno)));
+    return give_up(fmt::format("cannot make {}: {}; CONVENE_TMPDIR chooses another place",
+                               directory_, describe_errno(errno)));
   }
   // The daemon keeps the socket too: an Open MPI 5 rank that is turned away carries on alone.
   Errand::Request request{.argv = {path_of_program("convene-pmix")},
@@ -65,8 +69,27 @@ void PmixHost::on_exit(const Errand::Outcome& outcome) {
   server_.reset();
   patience_.cancel();
   if (on_exit_) return std::exchange(on_exit_, nullptr)();
-  hooks_.on_failure(fmt::format("the PMIx server, convene-pmix, {}: {}",
-                                outcome.started ? "died" : "cannot start", outcome.describe()));
+  give_up(fmt::format("the PMIx server, convene-pmix, {}: {}",
+                      outcome.started ? "died" : "cannot start", outcome.describe()));
+}
+
+// Any user can connect to the port, and that must not fail a job which has no use for the server.
+void PmixHost::give_up(std::string problem) {
+  if (is_ready_ || is_awaited_) return hooks_.on_failure(std::move(problem));
+  set_nonblocking(listener_.get());
+  later_connections_.emplace(loop_, listener_.get(), io::Watch::readable,
+                             [this, problem] { look_for_a_rank(problem); });
+}
+
+void PmixHost::look_for_a_rank(const std::string& problem) {
+  errno = 0;
+  Fd connection(accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  const bool is_own = connection && pmix::owner_of_peer(connection.get()) == geteuid();
+  const bool cannot_tell = errno == EMFILE || errno == ENFILE;
+  if (!is_own && !cannot_tell) return;
+  unserved_ = std::move(connection);
+  later_connections_->enable(false);
+  hooks_.on_failure(problem);
 }
 
 void PmixHost::await_exit(io::Callback on_exit) {

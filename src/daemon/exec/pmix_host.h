@@ -27,6 +27,8 @@ class PmixHost {
  private:
   void start(bool with_shared_store);
   void on_exit(const Errand::Outcome& outcome);
+  void give_up(std::string problem);
+  void look_for_a_rank(const std::string& problem);
 
   io::Loop& loop_;
   Children& children_;
@@ -38,6 +40,9 @@ class PmixHost {
   std::unique_ptr<Errand> server_;
   bool has_directory_ = false;
   bool is_ready_ = false;
+  bool is_awaited_ = false;
+  std::optional<io::Watch> later_connections_;
+  Fd unserved_;
   io::Timer patience_;
   io::Callback on_exit_;
 };
