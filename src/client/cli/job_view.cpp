@@ -38,7 +38,7 @@ std::string title_of(const wire::JobSummary& job) {
 std::string headline_of(const wire::JobSummary& job) {
   const bool ended = job.state == wire::JobState::ended;
   std::string text =
-      fmt::format("{}: {}, {} {} {}", title_of(job), count_of(job.size, "rank"), state_of(job),
+      fmt::format("{}: {}, {} {} {}", title_of(job), counted(job.size, "rank"), state_of(job),
                   ended ? "after" : "for", format_duration(elapsed(job)));
   for (const std::string_view line : split(job.cause.message, '\n')) {
     if (!line.empty()) text += "\n  " + printable(trim(line));

@@ -106,7 +106,7 @@ int kvs(const Arguments& arguments) {
   }
   print(table_of(keys).render(Screen::of_standard_output()));
   if (omitted > 0)
-    say(fmt::format("left out {}, past what a host may send", count_of(omitted, "key")));
+    say(fmt::format("left out {}, past what a host may send", counted(omitted, "key")));
   warn_of_silence(tree, inquiry.silent);
   return 0;
 }

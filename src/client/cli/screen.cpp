@@ -136,15 +136,4 @@ std::string format_bytes(std::uint64_t bytes) {
   return fmt::format("{:.1f} {}B", amount, prefixes[0]);
 }
 
-std::string count_of(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::string name_some(const std::vector<std::string>& names) {
-  constexpr std::size_t kShown = 3;
-  if (names.size() <= kShown + 1) return join(names, ", ");
-  return fmt::format("{} and {} more", join({names.begin(), names.begin() + kShown}, ", "),
-                     names.size() - kShown);
-}
-
 }  // namespace convene

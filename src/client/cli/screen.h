@@ -46,8 +46,5 @@ class Table {
 std::string cut_to(std::string_view text, std::size_t columns);
 std::string format_duration(Millis duration);   // "0.4s", "12s", "3m05s", "2h10m", "3d04h"
 std::string format_bytes(std::uint64_t bytes);  // "512 B", "1.5 MB"
-std::string count_of(std::uint64_t count, std::string_view noun);  // "1 rank", "3 ranks"
-// "node1", or "node1, node2 and 5 more"
-std::string name_some(const std::vector<std::string>& names);
 
 }  // namespace convene

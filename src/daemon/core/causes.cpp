@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "common/base/listing.h"
 #include "common/base/text.h"
 
 namespace convene::core::causes {
@@ -28,14 +29,8 @@ std::string name_rank(const Site& site, const wire::JobSpec& spec, Rank rank, st
 
 std::string name_hosts(const Site& site, const RankSet& hosts) {
   constexpr std::size_t kShown = 6;
-  std::vector<std::string> names;
-  for (const HostIndex host : hosts) {
-    if (names.size() == kShown) {
-      return fmt::format("{} and {} more", join(names, ", "), hosts.size() - kShown);
-    }
-    names.push_back(site.name_of(host));
-  }
-  return join(names, ", ");
+  return name_some(
+      hosts, [&](HostIndex host) { return site.name_of(host); }, kShown);
 }
 
 wire::Cause rank_failed(const Site& site, const wire::JobSpec& spec, const wire::RankExit& exit) {

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "client/cli/screen.h"
+#include "common/base/listing.h"
 #include "common/base/text.h"
 #include "common/os/fd.h"
 

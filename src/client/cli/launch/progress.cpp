@@ -7,6 +7,7 @@
 
 #include "client/cli/launch/post_mortem.h"
 #include "client/cli/screen.h"
+#include "common/base/listing.h"
 #include "common/os/system.h"
 
 namespace convene {

@@ -120,7 +120,7 @@ void describe_blockages(const Snapshot& snapshot, const Diagnosis& diagnosis, Li
   }
   if (left_out.empty()) return;
   lines.push_back(fmt::format("and {} by {}, which --json lists",
-                              count_of(diagnosis.blockages.size() - kBlockagesShown, "more wait"),
+                              counted(diagnosis.blockages.size() - kBlockagesShown, "more wait"),
                               left_out.describe()));
 }
 
@@ -169,7 +169,7 @@ std::string queue_in_words(const Snapshot& snapshot) {
     if (job.state == wire::JobState::queued && job.number < snapshot.job.number) ++ahead;
   }
   return fmt::format("it waits for {}; {} of {} are free, and the queue has {} ahead of it",
-                     count_of(snapshot.job.size, "slot"), free, slots, count_of(ahead, "job"));
+                     counted(snapshot.job.size, "slot"), free, slots, counted(ahead, "job"));
 }
 
 Json json_of(const Snapshot& snapshot, const Blockage& blockage) {

@@ -1,6 +1,7 @@
 #include "client/cli/state/inquiry.h"
 
 #include "client/cli/console.h"
+#include "common/base/listing.h"
 #include "common/base/text.h"
 
 namespace convene {
@@ -14,15 +15,7 @@ RankSet reachable(const wire::TreeState& tree, const RankSet& hosts) {
 }
 
 std::string host_names(const wire::TreeState& tree, const RankSet& hosts) {
-  constexpr std::size_t kNamed = 3;
-  std::vector<std::string> names;
-  for (const HostIndex host : hosts) {
-    if (names.size() == kNamed) {
-      return fmt::format("{} and {} more", join(names, ", "), hosts.size() - kNamed);
-    }
-    names.push_back(printable(tree.hosts.at(host).name));
-  }
-  return join(names, ", ");
+  return name_some(hosts, [&](HostIndex host) { return printable(tree.hosts.at(host).name); });
 }
 
 Json host_names_json(const wire::TreeState& tree, const RankSet& hosts) {

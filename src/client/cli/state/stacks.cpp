@@ -90,12 +90,12 @@ std::vector<std::string> describe_stacks(const std::vector<wire::StackReport>& f
       lines.push_back("  from " + frame_in_words(frames[depth]));
     }
     if (frames.size() > kCallersShown + 1) {
-      lines.push_back("  and " + count_of(frames.size() - kCallersShown - 1, "more frame"));
+      lines.push_back("  and " + counted(frames.size() - kCallersShown - 1, "more frame"));
     }
   }
   if (folded.size() > kStacksShown) {
     lines.push_back(fmt::format("and {}, which --json lists",
-                                count_of(folded.size() - kStacksShown, "more stack")));
+                                counted(folded.size() - kStacksShown, "more stack")));
   }
   return lines;
 }

@@ -6,6 +6,7 @@
 
 #include "client/cli/job_view.h"
 #include "client/cli/state/explanation.h"
+#include "common/base/text.h"
 
 namespace convene {
 
@@ -87,8 +88,8 @@ std::string Usage::render(const Screen& screen) const {
     cpu += row.cpu.value_or(0);
     memory += row.memory;
   }
-  return fmt::format("{}, {}: {:.1f} CPUs, {}\n{}{}", count_of(jobs_.size(), "job"),
-                     count_of(ranks, "rank"), cpu / 100, format_bytes(memory), table.render(screen),
+  return fmt::format("{}, {}: {:.1f} CPUs, {}\n{}{}", counted(jobs_.size(), "job"),
+                     counted(ranks, "rank"), cpu / 100, format_bytes(memory), table.render(screen),
                      shown.size() > room ? fmt::format("and {} more\n", shown.size() - room) : "");
 }
 

@@ -7,6 +7,7 @@
 #include "client/cli/screen.h"
 #include "client/traffic/options.h"
 #include "common/base/error.h"
+#include "common/base/listing.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
 

@@ -3,6 +3,7 @@
 #include "client/cli/screen.h"
 #include "client/traffic/quantities.h"
 #include "client/traffic/report/report.h"
+#include "common/base/listing.h"
 #include "common/base/text.h"
 
 namespace convene::traffic {

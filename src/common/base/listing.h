@@ -1,0 +1,29 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include "common/base/rank_set.h"
+#include "common/base/text.h"
+
+namespace convene {
+
+// "a, b, c and 7 more". One more than `shown` are all named, since that is no longer.
+template <class NameOf>
+std::string name_some(const RankSet& members, NameOf name_of, std::size_t shown = 3) {
+  const std::size_t count = members.size();
+  std::vector<std::string> names;
+  for (const std::uint32_t member : members) {
+    if (names.size() == shown && count > shown + 1) {
+      return fmt::format("{} and {} more", join(names, ", "), count - shown);
+    }
+    names.push_back(name_of(member));
+  }
+  return join(names, ", ");
+}
+
+inline std::string name_some(const std::vector<std::string>& names) {
+  return name_some(RankSet::span(0, static_cast<std::uint32_t>(names.size())),
+                   [&](std::uint32_t index) { return names[index]; });
+}
+
+}  // namespace convene
