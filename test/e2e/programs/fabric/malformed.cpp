@@ -77,7 +77,7 @@ class RawClient {
                                      const std::string& piece_sizes = "") {
     send(header, body, piece_sizes);
     AWAIT((ucp_worker_progress(worker_), !inbox_.empty()));
-    const auto answer = inbox_.front();
+    auto answer = std::move(inbox_.front());
     inbox_.pop_front();
     return answer;
   }

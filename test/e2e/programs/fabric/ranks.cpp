@@ -117,7 +117,7 @@ CASE(bounds) {
   const std::string word = "12345678";
   fabric.put(next, "r", 56, word).wait();
   const uint64_t sent = fabric.counters().bytes_sent;
-  std::string into = word;
+  std::string into(word.size(), 0);
   for (const uint64_t offset : {57UL, 64UL, 1UL << 16, UINT64_MAX - 3}) {
     CHECK_FAILS(fabric.put(next, "r", offset, word).wait(), CONVENE_ERR_BOUNDS, "'r' of 64 bytes");
     CHECK_FAILS(fabric.get(next, "r", offset, into).wait(), CONVENE_ERR_BOUNDS, "outside");
@@ -269,7 +269,7 @@ CASE(withdraw_in_flight) {
 
 CASE(remove_in_flight) {
   const std::string data = pattern(me, sizes().back() / 8);
-  std::string back = data;
+  std::string back(data.size(), 0);
   Fabric fabric(job);
   fabric.allocate("r", data.size());
   std::atomic<bool> hold = true;
