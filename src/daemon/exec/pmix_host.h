@@ -30,8 +30,8 @@ class PmixHost {
   void give_up(std::string problem);
   void look_for_a_rank(const std::string& problem);
 
-  io::Loop& loop_;
-  Children& children_;
+  [[maybe_unused]] io::Loop& loop_;  // without libpmix
+  [[maybe_unused]] Children& children_;
   std::string directory_;
   Hooks hooks_;
   Fd listener_;
