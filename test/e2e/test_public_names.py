@@ -29,7 +29,7 @@ def test_symbols():
     for name in ("libconvene.so", "libconvene-fabric.so"):
         library = PREFIX / "lib" / name
         [soname] = re.findall(r"SONAME +(\S+)", succeeds(execute("objdump", "-p", library)))
-        symbols = succeeds(execute("nm", "-D", "--defined-only", "--just-symbols", library))
+        symbols = succeeds(execute("nm", "-Dgj", "--defined-only", library))
         present |= {f"{soname} {symbol}" for symbol in symbols.split()}
     require_listed(compare("symbols", present))
 
