@@ -40,6 +40,7 @@ libdaemon_a_SOURCES = \
   src/daemon/front/pmi1.cpp \
   src/daemon/front/pmi2.cpp \
   src/daemon/front/pmi_common.cpp \
+  src/daemon/front/turnstile.cpp \
   src/daemon/net/bootstrap.cpp \
   src/daemon/net/cipher.cpp \
   src/daemon/net/gate.cpp \

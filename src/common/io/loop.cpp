@@ -29,8 +29,10 @@ Event::~Event() {
   event_free(event_);
 }
 
-Watch::Watch(Loop& loop, int fd, Direction direction, Callback callback, bool enabled)
-    : Event(loop, fd, EV_PERSIST | (direction == readable ? EV_READ : EV_WRITE),
+Watch::Watch(Loop& loop, int fd, Direction direction, Callback callback, bool enabled,
+             bool on_change)
+    : Event(loop, fd,
+            EV_PERSIST | (on_change ? EV_ET : 0) | (direction == readable ? EV_READ : EV_WRITE),
             std::move(callback)) {
   enable(enabled);
 }

@@ -35,7 +35,9 @@ class Event {
 class Watch : public Event {
  public:
   enum Direction { readable, writable };
-  Watch(Loop& loop, int fd, Direction direction, Callback callback, bool enabled = true);
+  // With `on_change`, it calls back only when the descriptor has become ready anew.
+  Watch(Loop& loop, int fd, Direction direction, Callback callback, bool enabled = true,
+        bool on_change = false);
   void enable(bool enabled);
   bool is_enabled() const { return enabled_; }
 

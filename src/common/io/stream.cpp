@@ -13,6 +13,12 @@ constexpr std::size_t kLargestRead = 256 * 1024;
 constexpr std::size_t kCopiedUpTo = 4096;
 constexpr std::size_t kChunkSize = 64 * 1024;
 constexpr std::size_t kChunksPerWrite = 64;
+constexpr std::size_t kMostPeeked = 1024;
+
+bool make_peeks_advance(int socket) {
+  const int from_the_start = 0;
+  return setsockopt(socket, SOL_SOCKET, SO_PEEK_OFF, &from_the_start, sizeof from_the_start) == 0;
+}
 
 ssize_t send_with_descriptor(int socket, iovec* parts, std::size_t count, int passed) {
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof passed)] = {};
@@ -30,31 +36,47 @@ ssize_t send_with_descriptor(int socket, iovec* parts, std::size_t count, int pa
 
 }  // namespace
 
-Stream::Stream(Loop& loop, Fd fd, Handlers handlers)
+Stream::Stream(Loop& loop, Fd fd, Handlers handlers, Reading reading)
     : fd_(std::move(fd)),
       handlers_(std::move(handlers)),
+      peeks_(reading == Reading::by_peeking && make_peeks_advance(fd_.get())),
       readable_(
-          loop, fd_.get(), Watch::readable, [this] { read_once(); }, bool(handlers_.on_bytes)),
+          loop, fd_.get(), Watch::readable, [this] { read_once(); }, bool(handlers_.on_bytes),
+          peeks_),
       writable_(
-          loop, fd_.get(), Watch::writable, [this] { flush(); }, false),
-      flush_soon_(loop, [this] { flush(); }) {}
+          loop, fd_.get(), Watch::writable, [this] { flush(); }, false, peeks_),
+      flush_soon_(loop, [this] { flush(); }),
+      read_more_(loop, [this] { read_once(); }) {}
 
 bool Stream::read_once() {
   const std::span<char> room = inbox_.room(read_size_);
-  const ssize_t got = read(fd_.get(), room.data(), room.size());
+  const ssize_t got = peeks_ ? recv(fd_.get(), room.data(), room.size(), MSG_PEEK)
+                             : read(fd_.get(), room.data(), room.size());
   if (got > 0) {
     // Thousands of quiet peers stay small, and a busy one soon reads in large pieces.
     const auto size = static_cast<std::size_t>(got);
     if (size >= read_size_) read_size_ = std::min(4 * read_size_, kLargestRead);
     if (size < read_size_ / 16) read_size_ = std::max<std::size_t>(read_size_ / 2, 512);
     inbox_.commit(size);
+    if (peeks_) peeked_ += size;
+    if (peeks_ && size == room.size()) read_more_.start(0);
     handlers_.on_bytes(inbox_);
+    // A peer in the middle of a request may be waiting for room to write the rest.
+    if (peeked_ >= kMostPeeked || inbox_.size() > 0) take_peeked();
   } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
     const int error = got == 0 ? 0 : errno;
     close();
     handlers_.on_closed(error);
   }
   return got > 0;
+}
+
+void Stream::take_peeked() {
+  char taken[4 * kMostPeeked];
+  while (peeked_ > 0) {
+    const ssize_t got = read(fd_.get(), taken, std::min(peeked_, sizeof taken));
+    peeked_ = got > 0 ? peeked_ - got : 0;
+  }
 }
 
 void Stream::read_pending() {
@@ -142,6 +164,8 @@ void Stream::stop() {
   readable_.enable(false);
   writable_.enable(false);
   flush_soon_.cancel();
+  read_more_.cancel();
+  take_peeked();  // or the peer would see a reset in place of the end
   queue_.clear();
   queued_ = 0;
 }

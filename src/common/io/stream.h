@@ -19,8 +19,12 @@ class Stream {
     Callback on_written;
   };
 
+  // Taking bytes from a unix socket wakes a peer that waits in read(), in vain. For a peer that
+  // waits after each small request that doubles the cost, so `by_peeking` takes them in batches.
+  enum class Reading { plain, by_peeking };
+
   // The descriptor must be non-blocking.
-  Stream(Loop& loop, Fd fd, Handlers handlers);
+  Stream(Loop& loop, Fd fd, Handlers handlers, Reading reading = Reading::plain);
 
   void send(std::string_view bytes);
   void send(Bytes bytes);
@@ -46,6 +50,7 @@ class Stream {
   };
 
   bool read_once();
+  void take_peeked();
   int write_queue();
   ssize_t write_once();
   void note_queued(std::size_t bytes);
@@ -53,9 +58,12 @@ class Stream {
 
   Fd fd_;
   Handlers handlers_;
+  bool peeks_;
   Watch readable_;
   Watch writable_;
   Timer flush_soon_;
+  Timer read_more_;
+  std::size_t peeked_ = 0;
   wire::Inbox inbox_;
   std::size_t read_size_ = 512;
   std::list<Chunk> queue_;

@@ -203,7 +203,10 @@ void Daemon::on_signals() {
   const ssize_t got = read(signals_.get(), signals, sizeof signals);
   for (ssize_t i = 0; i < got / static_cast<ssize_t>(sizeof signals[0]); ++i) {
     const auto number = static_cast<int>(signals[i].ssi_signo);
-    if (number == SIGCHLD) children_.reap();
+    if (number == SIGCHLD) {
+      children_.reap();
+      children_.rest_if_busy(signalled_);
+    }
     if (is_from_slurm(signals[i])) {
       on_slurms_signal(number);
     } else if (number == SIGTERM || number == SIGHUP || number == SIGINT) {

@@ -25,6 +25,10 @@ Exit exit_from(int status, const rusage& usage) {
 Children::Children(io::Loop& loop)
     : wake_(eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC)),
       woken_(loop, wake_.get(), io::Watch::readable, [this] { run_callbacks(); }),
+      next_batch_(loop,
+                  [this] {
+                    for (io::Watch* watch : std::exchange(resting_, {})) watch->enable(true);
+                  }),
       starters_(std::clamp(usable_cpu_count(), 2U, kMostThreads)) {}
 
 Children::~Children() {
@@ -89,6 +93,16 @@ void Children::run_callbacks() {
   for (const io::Callback& callback : callbacks) callback();
   tasks_in_flight_ -= callbacks.size();
   if (tasks_in_flight_ == 0) unclaimed_.clear();
+  rest_if_busy(woken_);
+}
+
+void Children::rest_if_busy(io::Watch& watch) {
+  constexpr Millis kBatchTime = 4;
+  constexpr std::size_t kTasksPerBatch = 8;  // for each thread
+  if (tasks_in_flight_ < kTasksPerBatch * starters_.size()) return;
+  watch.enable(false);
+  resting_.push_back(&watch);
+  if (!next_batch_.is_pending()) next_batch_.start(kBatchTime);
 }
 
 void Children::watch(pid_t pid, OnExit on_exit) {

@@ -37,6 +37,9 @@ class Children {
   void watch(pid_t pid, OnExit on_exit);
   // Call on SIGCHLD.
   void reap();
+  // While many tasks wait, news of starts and exits is taken in batches, since being woken for
+  // each would cost the CPUs that start them. `watch` sleeps until the next batch is due.
+  void rest_if_busy(io::Watch& watch);
 
  private:
   void work(Starter& starter);
@@ -44,6 +47,8 @@ class Children {
 
   Fd wake_;
   io::Watch woken_;
+  io::Timer next_batch_;
+  std::vector<io::Watch*> resting_;
   std::list<Starter> starters_;
   std::vector<std::thread> threads_;
   std::size_t tasks_in_flight_ = 0;

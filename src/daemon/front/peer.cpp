@@ -17,11 +17,11 @@ const char* name_of(PeerState state) {
   return kNames[static_cast<int>(state)];
 }
 
-Peer::Peer(Peers& table, Fd fd, std::uint32_t serial)
+Peer::Peer(Peers& table, Fd fd, std::uint32_t serial, io::Stream::Reading reading)
     : table_(table),
       serial_(serial),
       stream_(table.loop_, std::move(fd),
-              {[this](wire::Inbox& inbox) { on_bytes(inbox); }, [this](int) { close({}); }}) {}
+              {[this](wire::Inbox&) { on_bytes(); }, [this](int) { on_closed(); }}, reading) {}
 
 core::Node& Peer::core() {
   return table_.core_();
@@ -32,9 +32,32 @@ bool Peer::pass_on(const core::Aside& aside) {
   return table_.on_aside_(aside);
 }
 
-void Peer::on_bytes(wire::Inbox& inbox) {
+bool Peer::is_chatty() const {
+  constexpr std::size_t kMoreThanAStart = 12;
+  return (state_ == PeerState::pmi1 || state_ == PeerState::pmi2) &&
+         replies_in_a_row_ >= kMoreThanAStart;
+}
+
+void Peer::on_bytes() {
+  if (!is_chatty() || table_.turnstile_.admit(*this)) serve();
+}
+
+void Peer::serve() {
+  if (state_ == PeerState::closed || stream_.inbox().size() == 0) return;
   if (proc_.job != 0 && core().find_job(proc_.job) == nullptr) return close({});
-  session_->on_bytes(inbox);
+  const std::size_t queued_before = queued();
+  session_->on_bytes(stream_.inbox());
+  if (queued() > queued_before) {
+    ++replies_in_a_row_;
+    return;
+  }
+  if (is_chatty()) table_.turnstile_.leave(*this);
+  replies_in_a_row_ = 0;
+}
+
+void Peer::on_closed() {
+  if (is_chatty()) serve();  // its last request may still wait its turn
+  close({});
 }
 
 void Peer::identify(PeerState state, Proc proc) {

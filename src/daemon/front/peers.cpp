@@ -29,7 +29,10 @@ void fail_local_jobs(core::Node& node, const std::string& problem) {
 
 Peers::Peers(io::Loop& loop, core::Access core, core::Listener on_aside,
              const std::string& socket_path)
-    : loop_(loop), core_(std::move(core)), on_aside_(std::move(on_aside)) {
+    : loop_(loop),
+      core_(std::move(core)),
+      turnstile_(loop, [](Peer& peer) { peer.serve(); }),
+      on_aside_(std::move(on_aside)) {
   Fd socket = listen_on_unix_socket(socket_path);
   if (!socket) {
     fail("cannot listen on {}: {}; CONVENE_TMPDIR chooses another place", socket_path,
@@ -40,10 +43,10 @@ Peers::Peers(io::Loop& loop, core::Access core, core::Listener on_aside,
       [this](int error) { on_shortage(error); });
 }
 
-Peer& Peers::add(Fd fd) {
+Peer& Peers::add(Fd fd, io::Stream::Reading reading) {
   const auto index = static_cast<std::size_t>(fd.get());
   if (by_fd_.size() <= index) by_fd_.resize(index + 1);
-  by_fd_[index] = std::make_shared<Peer>(*this, std::move(fd), ++last_serial_);
+  by_fd_[index] = std::make_shared<Peer>(*this, std::move(fd), ++last_serial_, reading);
   return *by_fd_[index];
 }
 
@@ -91,16 +94,17 @@ void Peers::adopt(Fd fd, std::string_view received) {
   Peer& peer = add(std::move(fd));
   peer.session_ = make_native_session(peer);
   peer.stream_.inbox().append(received);
-  peer.on_bytes(peer.stream_.inbox());
+  peer.serve();
 }
 
 void Peers::add_pmi(Proc rank, Fd fd) {
-  Peer& peer = add(std::move(fd));
+  Peer& peer = add(std::move(fd), io::Stream::Reading::by_peeking);
   peer.session_ = make_pmi_session(peer, rank);
   peer.identify(PeerState::pmi_unused, rank);
 }
 
 void Peers::remove(Peer& peer) {
+  turnstile_.leave(peer);
   if (const auto entry = special_.find(peer.proc_);
       entry != special_.end() && entry->second == &peer) {
     special_.erase(entry);
@@ -172,8 +176,11 @@ void Peers::send_heartbeats(Millis dead_after) {
 }
 
 void Peers::read_pmi_now(Proc rank) {
-  if (const auto peer = special_.find(rank); peer != special_.end())
-    peer->second->stream_.read_pending();
+  const auto found = special_.find(rank);
+  if (found == special_.end()) return;
+  Peer& peer = *found->second;
+  peer.stream_.read_pending();
+  peer.serve();
 }
 
 void Peers::hang_up(JobNumber job) {

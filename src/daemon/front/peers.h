@@ -3,6 +3,7 @@
 #include "common/io/listener.h"
 #include "common/io/stream.h"
 #include "daemon/front/session.h"
+#include "daemon/front/turnstile.h"
 
 namespace convene::front {
 
@@ -11,7 +12,7 @@ class Peers;
 // One connection to this daemon from its own host.
 class Peer : public Connection {
  public:
-  Peer(Peers& table, Fd fd, std::uint32_t serial);
+  Peer(Peers& table, Fd fd, std::uint32_t serial, io::Stream::Reading reading);
 
   core::Node& core() override;
   bool pass_on(const core::Aside& aside) override;
@@ -32,7 +33,10 @@ class Peer : public Connection {
 
  private:
   friend class Peers;
-  void on_bytes(wire::Inbox& inbox);
+  void on_bytes();
+  void serve();
+  void on_closed();
+  bool is_chatty() const;
   void enforce_queue_limit();
 
   Peers& table_;
@@ -43,6 +47,7 @@ class Peer : public Connection {
   io::Stream stream_;
   std::optional<io::Timer> ident_deadline_;
   std::unique_ptr<Session> session_;
+  std::size_t replies_in_a_row_ = 0;
   std::size_t sends_since_empty_ = 0;
   std::weak_ptr<const Fd> last_file_;
 };
@@ -69,7 +74,7 @@ class Peers {
 
  private:
   friend class Peer;
-  Peer& add(Fd fd);
+  Peer& add(Fd fd, io::Stream::Reading reading = io::Stream::Reading::plain);
   void on_connection(Fd fd);
   void on_shortage(int error);
   void remove(Peer& peer);
@@ -79,6 +84,7 @@ class Peers {
   io::Loop& loop_;
   core::Access core_;
   core::Listener on_aside_;
+  Turnstile turnstile_;
   std::optional<io::Listener> listener_;
   std::vector<std::shared_ptr<Peer>> by_fd_;
   std::uint32_t last_serial_ = 0;

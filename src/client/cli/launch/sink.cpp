@@ -12,6 +12,14 @@ namespace convene {
 namespace {
 
 constexpr std::size_t kOpenFiles = 128;
+constexpr std::size_t kBulk = 32 * limits::kKiB;
+
+// With the usual 64 KiB, bulk output spends its time waking the reader and being woken by it.
+void enlarge_if_pipe(int fd) {
+  constexpr int kSize = limits::kMiB;
+  const int size = fcntl(fd, F_GETPIPE_SZ);
+  if (size > 0 && size < kSize) fcntl(fd, F_SETPIPE_SZ, kSize);
+}
 
 bool write_together(int fd, std::span<const Piece> pieces) {
   std::vector<iovec> parts;
@@ -46,6 +54,10 @@ void StandardSink::write(std::span<const Piece> pieces) {
     const auto end = std::find_if(pieces.begin(), pieces.end(),
                                   [&](const Piece& piece) { return piece.stream != stream; });
     const bool is_output = stream == wire::Stream::out;
+    if (is_output && pieces.front().data.size() >= kBulk &&
+        !std::exchange(tried_to_enlarge_, true)) {
+      enlarge_if_pipe(STDOUT_FILENO);
+    }
     if (!write_together(is_output ? STDOUT_FILENO : STDERR_FILENO, {pieces.begin(), end})) {
       fail_to_write(is_output ? "standard output" : "standard error");
     }

@@ -36,6 +36,9 @@ class Sink {
 class StandardSink : public Sink {
  public:
   void write(std::span<const Piece> pieces) override;
+
+ private:
+  bool tried_to_enlarge_ = false;
 };
 
 // Any number of files, of which few are open at a time.
