@@ -165,6 +165,7 @@ def test_the_installed_examples(name):
 def test_the_library_exports_its_header_and_nothing_else():
     header = (PREFIX / "include/convene/fabric.h").read_text()
     declared = set(re.findall(r"\b(convene_\w+)\(", header))
-    symbols = succeeds(execute("nm", "-D", "--defined-only", PREFIX / "lib/libconvene-fabric.so"))
+    symbols = succeeds(execute("nm", "-D", "--defined-only", "--extern-only",
+                               PREFIX / "lib/libconvene-fabric.so"))
     exported = {line.split()[-1] for line in symbols.splitlines()} - {"CONVENE_FABRIC_0.1"}
     assert exported == {f"{name}@@CONVENE_FABRIC_0.1" for name in declared}

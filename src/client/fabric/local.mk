@@ -35,8 +35,7 @@ libconvene_fabric_la_CPPFLAGS = $(AM_CPPFLAGS) $(UCX_CFLAGS)
 libconvene_fabric_la_LIBADD = libconvene.la $(UCX_LIBS) $(SODIUM_SHARED_LIBS)
 # -Wl, gets the archive past libtool untouched.
 libconvene_fabric_la_LDFLAGS = $(AM_LDFLAGS) -version-info 0:0:0 -Wl,-rpath,'$$ORIGIN' \
-  -Wl,--version-script=$(srcdir)/src/client/fabric/libconvene-fabric.map -Wl,libcommon.a \
-  -Wl,--exclude-libs,ALL
+  -Wl,--version-script=$(srcdir)/src/client/fabric/libconvene-fabric.map -Wl,libcommon.a
 EXTRA_libconvene_fabric_la_DEPENDENCIES = libcommon.a src/client/fabric/libconvene-fabric.map
 
 unit_test_sources += test/unit/fabric_test.cpp src/client/fabric/basics.cpp \

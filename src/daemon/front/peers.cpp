@@ -31,8 +31,8 @@ Peers::Peers(io::Loop& loop, core::Access core, core::Listener on_aside,
              const std::string& socket_path)
     : loop_(loop),
       core_(std::move(core)),
-      turnstile_(loop, [](Peer& peer) { peer.serve(); }),
-      on_aside_(std::move(on_aside)) {
+      on_aside_(std::move(on_aside)),
+      turnstile_(loop, [](Peer& peer) { peer.serve(); }) {
   Fd socket = listen_on_unix_socket(socket_path);
   if (!socket) {
     fail("cannot listen on {}: {}; CONVENE_TMPDIR chooses another place", socket_path,
