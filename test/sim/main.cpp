@@ -35,7 +35,8 @@ int main(int argc, char** argv) try {
     return 0;
   }
   if (argc > 1) return run_seeds(number(1), argc > 2 ? number(2) : 1) ? 0 : 1;
-  if (!run_seeds(0, 600)) return 1;
+  constexpr std::uint64_t kHostLostAfterItsRanks = 2109;
+  if (!run_seeds(0, 600) || !run_seeds(kHostLostAfterItsRanks, 1)) return 1;
   convene::sim::measure_scale(1000);
   return 0;
 } catch (const std::exception& error) {

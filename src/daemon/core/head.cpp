@@ -176,17 +176,17 @@ void Head::shut_down_if_closing() {
 }
 
 void Head::on_hosts_changed() {
-  if (opening_ && (slots_.starting().empty() || first_loss_.is_failure())) {
+  if (opening_ && (slots_.starting().empty() || !losses_.empty())) {
     reply(*opening_, state());
     opening_.reset();
-    if (!site_.tree->pool.empty() && !first_loss_.is_failure()) owner_ = 0;
+    if (!site_.tree->pool.empty() && losses_.empty()) owner_ = 0;
   }
   start_queued_jobs();
 }
 
 wire::TreeState Head::state() const {
-  wire::TreeState state{site_.tree_id, site_.tree->pool, slots_.hosts(), {},
-                        runs_ended_,   runs_failed_,     first_loss_};
+  wire::TreeState state{site_.tree_id, site_.tree->pool, slots_.hosts(),        {},
+                        runs_ended_,   runs_failed_,     loss_of(slots_.lost())};
   for (const auto& [number, run] : runs_) {
     const std::size_t first = state.jobs.size();
     if (!run.jobs.contains(number)) state.jobs.push_back(run.summary);

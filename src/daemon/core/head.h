@@ -115,6 +115,8 @@ class Head {
   void record_stranded(JobNumber run);
   wire::Cause leaver(const Job& job, Rank rank, const RankSet& waiting,
                      std::string_view where) const;
+  // Of the first of these hosts to be lost; no failure if none was.
+  wire::Cause loss_of(const RankSet& hosts) const;
   void give_up_on(Job& job, const RankSet& hosts, std::string_view why);
 
   Site& site_;
@@ -129,9 +131,9 @@ class Head {
   std::uint64_t runs_ended_ = 0;
   std::uint64_t runs_failed_ = 0;
 
-  std::optional<Request> opening_;  // the TreeSpec, until it is answered
-  ClientId owner_ = 0;              // the tree ends with this client
-  wire::Cause first_loss_;
+  std::optional<Request> opening_;                       // the TreeSpec, until it is answered
+  ClientId owner_ = 0;                                   // the tree ends with this client
+  std::vector<std::pair<RankSet, wire::Cause>> losses_;  // in order
   RankSet silent_hosts_;
   bool is_open_ = false;
   bool closing_ = false;

@@ -84,7 +84,7 @@ void Head::on_hosts_lost(wire::HostsLost lost) {
   if (lost.hosts.minus(slots_.lost()).empty()) return;
   const bool were_up = !slots_.starting().contains(lost.hosts.front());
   slots_.mark_lost(lost.hosts, lost.message);
-  if (!first_loss_.is_failure()) first_loss_ = causes::host_lost(site_, lost, {});
+  losses_.emplace_back(lost.hosts, causes::host_lost(site_, lost, {}));
 
   std::vector<JobNumber> numbers;
   for (const auto& [number, job] : jobs_) numbers.push_back(number);
@@ -158,6 +158,13 @@ void Head::on_alarm(Alarm alarm, Job& job) {
   }
 }
 
+wire::Cause Head::loss_of(const RankSet& hosts) const {
+  for (const auto& [lost, cause] : losses_) {
+    if (lost.intersects(hosts)) return cause;
+  }
+  return {};
+}
+
 void Head::give_up_on(Job& job, const RankSet& hosts, std::string_view why) {
   if (hosts.empty()) return;
   const JobNumber run = job.spec.run;
@@ -186,6 +193,11 @@ void Head::record_stranded(JobNumber run) {
   if (!stranded) return;
   const Job* home = find_job(stranded->gone_job);
   if (home != nullptr && home->pids.contains(stranded->gone_rank)) {
+    // A rank that finished properly is missed only because its keys went with its host.
+    const wire::Cause loss =
+        loss_of(RankSet::only(home->spec.placement.host_of(stranded->gone_rank)));
+    if (loss.is_failure() && !home->unfinalized.contains(stranded->gone_rank))
+      return record(run, loss);
     return record(run, leaver(*home, stranded->gone_rank, stranded->waiting, stranded->where));
   }
   record(run, {"rank_left", wire::kOwnFailureStatus,

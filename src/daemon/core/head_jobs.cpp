@@ -111,8 +111,8 @@ void Head::start_queued_jobs() {
     try {
       slots_.size_to_fit(job.spec);
     } catch (const Error& error) {
-      record(job.spec.run, first_loss_.is_failure() && site_.tree->pool.empty()
-                               ? first_loss_
+      record(job.spec.run, !losses_.empty() && site_.tree->pool.empty()
+                               ? loss_of(slots_.lost())
                                : causes::own_failure(error.what()));
       finish(job);
       continue;
@@ -136,9 +136,7 @@ void Head::start(Job& job) {
   job.summary.started_at = site_.epoch + site_.now;
   tell_client(spec.run, wire::JobPlaced{job.summary});
   if (hosts.intersects(slots_.lost())) {
-    const HostIndex host = hosts.intersection(slots_.lost()).front();
-    record(spec.run,
-           causes::host_lost(site_, {RankSet::only(host), slots_.hosts()[host].problem}, {}));
+    record(spec.run, loss_of(hosts));
     end_run(spec.run, SIGTERM);
   } else if (spec.torch && hosts.size() > 1) {
     site_.send(spec.placement.host_of(0), wire::Prepare{spec.number});
