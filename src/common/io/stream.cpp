@@ -59,10 +59,11 @@ bool Stream::read_once() {
     if (size < read_size_ / 16) read_size_ = std::max<std::size_t>(read_size_ / 2, 512);
     inbox_.commit(size);
     if (peeks_) peeked_ += size;
-    if (peeks_ && size == room.size()) read_more_.start(0);
     handlers_.on_bytes(inbox_);
     // A peer in the middle of a request may be waiting for room to write the rest.
     if (peeked_ >= kMostPeeked || inbox_.size() > 0) take_peeked();
+    // More bytes, or the end of the stream, may have come with these, and will not be announced.
+    if (peeks_ && open_ && (size == room.size() || queued_ == 0)) read_more_.start(0);
   } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
     const int error = got == 0 ? 0 : errno;
     close();
