@@ -9,7 +9,7 @@ namespace convene::exec {
 namespace {
 
 constexpr std::size_t kReadSize = 256 * limits::kKiB;
-constexpr std::size_t kDefaultPipeSize = 64 * limits::kKiB;
+constexpr std::size_t kBulk = 16 * limits::kKiB;  // one read of this size earns a larger pipe
 constexpr std::size_t kLongestHeldLine = 64 * limits::kKiB;
 constexpr Millis kPartialLineDelay = 30;  // short enough for a prompt
 // More than a pipe can hold, so what comes after it was written by a process that is no rank.
@@ -58,7 +58,7 @@ bool RankOutput::read_from(ChannelAt channel) {
     close(channel);
     return false;
   }
-  if (static_cast<std::size_t>(got) == kDefaultPipeSize && channels_.size() <= kMostEnlargedPipes &&
+  if (static_cast<std::size_t>(got) >= kBulk && channels_.size() <= kMostEnlargedPipes &&
       !std::exchange(channel->is_enlarged, true)) {
     fcntl(channel->fd.get(), F_SETPIPE_SZ, kReadSize);
   }

@@ -91,6 +91,8 @@ void Peers::on_shortage(int error) {
 
 void Peers::adopt(Fd fd, std::string_view received) {
   set_nonblocking(fd.get());
+  const int room_for_output = limits::kMiB;
+  setsockopt(fd.get(), SOL_SOCKET, SO_SNDBUF, &room_for_output, sizeof room_for_output);
   Peer& peer = add(std::move(fd));
   peer.session_ = make_native_session(peer);
   peer.stream_.inbox().append(received);

@@ -87,7 +87,7 @@ std::string why_no_frames(std::string_view output, const Deadline& deadline) {
 
 }  // namespace
 
-// "#1  0x000055d4 main - /work/halo", then perhaps "    /work/halo.c:42:3".
+// "#1  0x000055d4 main - /opt/halo", then perhaps "    /opt/halo.c:42:3".
 std::vector<wire::StackFrame> parse_eu_stack(std::string_view output) {
   std::vector<wire::StackFrame> frames;
   for (const std::string_view line : split(output, '\n')) {
