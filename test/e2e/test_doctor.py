@@ -102,6 +102,11 @@ def test_a_program_and_a_directory_that_only_this_host_has(monkeypatch):
     assert found["node1", "directory"].startswith("problem: /run/doctor is missing")
 
 
+def test_a_program_is_looked_for_as_a_launch_would():
+    script("nearby", "true")
+    assert findings("nearby")["node0", "program"].startswith("ok: ./nearby")
+
+
 def test_a_program_that_cannot_run():
     Path("plain").write_text("")
     assert "chmod +x" in findings("./plain")["node0", "program"]

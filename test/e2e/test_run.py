@@ -142,9 +142,14 @@ def test_a_wrapper_that_closes_descriptors_works_or_is_diagnosed(mpi):
 
 
 def test_closed_standard_streams_do_no_harm():
-    script = 'exec "$0" run -n 2 sh -c "cat; echo lost; touch done.\\$CONVENE_RANK" <&- >&- 2>&-'
+    script = 'exec "$0" run -n 2 sh -c "cat; touch done.\\$CONVENE_RANK" <&- >&- 2>&-'
     assert execute("sh", "-c", script, CONVENE).returncode == 0
     assert sorted(os.listdir()) == ["done.0", "done.1"]
+
+
+def test_output_to_a_closed_descriptor_is_a_failure():
+    result = execute("sh", "-c", 'exec "$0" run echo lost >&-', CONVENE)
+    assert result.returncode == 125 and "cannot write the job's output" in result.stderr
 
 
 def test_a_job_may_launch_a_job():

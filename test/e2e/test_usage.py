@@ -47,7 +47,7 @@ def test_version():
     ("run true :", "a program must follow ':'"),
     ("run --array 9-1 true", "--array needs indices"),
     ("run --detach true", "--detach needs a pool"),
-    ("run --pool nowhere true", "no pool 'nowhere'"),
+    ("run --pool nowhere true", "`convene up --name nowhere` starts it"),
     ("run --report /proc/none/report true", "/proc/none/report"),
     ("run --output /proc/none true", "/proc/none"),
     ("down a b", "did not expect 'b'"),

@@ -81,7 +81,9 @@ FoundTree require_pool(const std::string& name) {
   }
   if (!survey.silent.empty()) throw Error(describe_silence(survey.silent.front()));
   fail("there is no pool '{}' on {}\n{}", printable(name), host_name(),
-       others.empty() ? "`convene up` starts one" : "these are up: " + join(others, ", "));
+       others.empty()
+           ? fmt::format("`convene up --name {}` starts it", printable(shell_quote(name)))
+           : "these are up: " + join(others, ", "));
 }
 
 void aim_at_pool(const wire::TreeState& pool, const HostOptions& options, wire::JobSpec& job) {

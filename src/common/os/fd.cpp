@@ -52,7 +52,9 @@ void set_nonblocking(int fd) {
 
 void occupy_standard_descriptors() {
   for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
-    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) != fd) fail_errno("/dev/null");
+    // Output to a closed descriptor must still fail, not vanish.
+    const int mode = fd == STDOUT_FILENO ? O_RDONLY : O_RDWR;
+    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", mode) != fd) fail_errno("/dev/null");
   }
 }
 

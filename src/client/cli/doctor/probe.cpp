@@ -31,7 +31,7 @@ test -w "$base" && echo base_is_writable=yes;
 df -Pk /dev/shm 2>/dev/null | tail -n 1 | tell shm;
 cd "$2" 2>/dev/null && echo directory=yes;
 export PATH="$4:$PATH" LD_LIBRARY_PATH="$5";
-case $3 in "") program= ;; */*) program=$3 ;; *) program=$(IFS=:; for place in $PATH; do
+case $3 in "") program= ;; */*) program=$3 ;; *) program=$(IFS=:; for place in $PATH .; do
   test -f "$place/$3" && printf %s "$place/$3" && break; done) ;; esac;
 if test -f "$program"; then
   printf "%s\n" "$program" | tell program;

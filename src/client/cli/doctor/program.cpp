@@ -26,7 +26,7 @@ Finding examine_file(const Visit& visit, const Facts& facts) {
   if (path.empty()) {
     return {Verdict::problem, "program", fmt::format("{} was not found", printable(visit.program)),
             visit.program.find('/') == std::string::npos
-                ? fmt::format("put it on PATH, or write ./{}", printable(visit.program))
+                ? "put it on PATH or in the working directory, or give its path"
                 : "copy it there, or keep it on a file system that the hosts share"};
   }
   if (facts["executable"].empty()) {
