@@ -43,10 +43,8 @@ include src/daemon/front/pmix/local.mk
 include src/daemon/inspect/local.mk
 include src/daemon/topo/local.mk
 include src/client/lib/local.mk
+include src/client/display/local.mk
 include src/client/cli/local.mk
-include src/client/cli/launch/local.mk
-include src/client/cli/doctor/local.mk
-include src/client/cli/mpiexec/local.mk
 include src/client/manual/local.mk
 include src/client/fabric/local.mk
 include src/client/traffic/local.mk

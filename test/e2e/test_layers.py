@@ -9,6 +9,8 @@ MAY_INCLUDE = {
     "common/base/": ["common/base/"],
     "common/wire/": ["common/base/", "common/wire/"],
     "client/": ["client/", "common/"],
+    "client/display/": ["client/display/", "common/"],
+    "client/traffic/": ["client/traffic/", "client/display/", "common/"],
     "client/lib/": ["client/lib/", "common/"],
     "client/fabric/": ["client/fabric/", "common/"],
     "daemon/": ["daemon/", "common/"],

@@ -1,6 +1,6 @@
-#include "client/cli/arguments.h"
+#include "client/cli/options/arguments.h"
 
-#include "client/cli/console.h"
+#include "client/display/console.h"
 #include "common/base/text.h"
 #include "unit.h"
 

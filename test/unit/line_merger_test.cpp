@@ -1,4 +1,4 @@
-#include "client/cli/launch/line_merger.h"
+#include "client/cli/streams/line_merger.h"
 
 #include <algorithm>
 #include <random>

@@ -1,7 +1,7 @@
 #include <vector>
 
-#include "client/cli/commands.h"
-#include "client/cli/console.h"
+#include "client/cli/dispatch.h"
+#include "client/display/console.h"
 #include "common/os/fd.h"
 #include "common/wire/job.h"
 

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
 
-#include "client/cli/arguments.h"
-#include "client/cli/commands.h"
+#include "client/cli/dispatch.h"
+#include "client/cli/options/arguments.h"
 #include "client/manual/manual.h"
 #include "common/base/text.h"
 

@@ -2,8 +2,8 @@
 // convened's help already. It runs during the build, and is not installed.
 #include <cstdio>
 
-#include "client/cli/commands.h"
-#include "client/cli/console.h"
+#include "client/cli/dispatch.h"
+#include "client/display/console.h"
 #include "client/manual/manual.h"
 #include "common/base/error.h"
 #include "common/os/text_file.h"

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "client/cli/options.h"
+#include "client/cli/options/options.h"
 
 namespace convene::manual {
 

@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "client/cli/arguments.h"
-#include "client/cli/commands.h"
-#include "client/cli/help.h"
+#include "client/cli/dispatch.h"
+#include "client/cli/options/arguments.h"
+#include "client/cli/options/help.h"
 #include "client/manual/manual.h"
 #include "common/base/text.h"
 #include "config.h"

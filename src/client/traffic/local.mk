@@ -31,7 +31,7 @@ libexec_convene_convene_traffic_SOURCES = \
   src/client/traffic/ranks/probe.cpp \
   src/client/traffic/ranks/station.cpp \
   src/client/traffic/ranks/team.cpp
-libexec_convene_convene_traffic_LDADD = libtraffic.a libcli.a libcommon.a \
+libexec_convene_convene_traffic_LDADD = libtraffic.a libdisplay.a libcommon.a \
   libconvene-fabric.la libconvene.la
 libexec_convene_convene_traffic_LDFLAGS = $(AM_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../../lib'
 endif

@@ -2,11 +2,11 @@
 
 #include <csignal>
 
-#include "client/cli/console.h"
-#include "client/cli/history.h"
+#include "client/cli/commands/why.h"
+#include "client/cli/jobs/history.h"
 #include "client/cli/launch/post_mortem.h"
 #include "client/cli/launch/slurm_state.h"
-#include "client/cli/why.h"
+#include "client/display/console.h"
 #include "common/os/system.h"
 
 namespace convene {

@@ -4,11 +4,11 @@
 #include <functional>
 #include <map>
 
-#include "client/cli/launch/job_input.h"
-#include "client/cli/launch/job_output.h"
+#include "client/cli/launch/run_options.h"
 #include "client/cli/launch/scorecard.h"
 #include "client/cli/launch/tree.h"
-#include "client/cli/run_options.h"
+#include "client/cli/streams/job_input.h"
+#include "client/cli/streams/job_output.h"
 
 namespace convene {
 

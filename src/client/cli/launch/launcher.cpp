@@ -5,10 +5,10 @@
 
 #include <csignal>
 
-#include "client/cli/console.h"
-#include "client/cli/job_log.h"
-#include "client/cli/job_view.h"
+#include "client/cli/jobs/job_log.h"
+#include "client/cli/jobs/job_view.h"
 #include "client/cli/launch/report.h"
+#include "client/display/console.h"
 #include "common/base/text.h"
 
 namespace convene {

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <map>
 
-#include "client/cli/screen.h"
+#include "client/display/screen.h"
 #include "common/base/listing.h"
 #include "common/base/text.h"
 #include "common/os/fd.h"

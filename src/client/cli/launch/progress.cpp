@@ -6,7 +6,7 @@
 #include <algorithm>
 
 #include "client/cli/launch/post_mortem.h"
-#include "client/cli/screen.h"
+#include "client/display/screen.h"
 #include "common/base/listing.h"
 #include "common/os/system.h"
 

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "client/cli/job_view.h"
+#include "client/cli/jobs/job_view.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "client/cli/json.h"
 #include "client/cli/launch/run_record.h"
+#include "client/display/json.h"
 #include "common/os/fd.h"
 
 namespace convene {

@@ -3,14 +3,14 @@
 
 #include <algorithm>
 
-#include "client/cli/console.h"
-#include "client/cli/dry_run.h"
-#include "client/cli/hardware.h"
-#include "client/cli/job_log.h"
+#include "client/cli/jobs/job_log.h"
 #include "client/cli/launch/launcher.h"
 #include "client/cli/launch/report.h"
 #include "client/cli/launch/surroundings.h"
-#include "client/cli/pool.h"
+#include "client/cli/plan/dry_run.h"
+#include "client/cli/plan/hardware.h"
+#include "client/cli/plan/pool.h"
+#include "client/display/console.h"
 #include "common/base/text.h"
 
 namespace convene {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "client/cli/control.h"
+#include "client/cli/tree/control.h"
 
 namespace convene {
 

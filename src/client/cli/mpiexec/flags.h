@@ -1,7 +1,7 @@
 // The flags of convene-mpiexec. Each is also taken with one dash.
 #pragma once
 
-#include "client/cli/options.h"
+#include "client/cli/options/options.h"
 
 namespace convene::mpiexec {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "client/cli/arguments.h"
-#include "client/cli/run_options.h"
+#include "client/cli/launch/run_options.h"
+#include "client/cli/options/arguments.h"
 
 namespace convene::mpiexec {
 

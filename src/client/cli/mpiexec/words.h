@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/cli/arguments.h"
+#include "client/cli/options/arguments.h"
 
 namespace convene::mpiexec {
 

@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "client/cli/job_view.h"
-#include "client/cli/state/inquiry.h"
+#include "client/cli/jobs/job_view.h"
+#include "client/cli/tree/inquiry.h"
 #include "common/base/text.h"
 
 namespace convene {

@@ -1,9 +1,9 @@
 // A diagnosis in words, and as JSON.
 #pragma once
 
-#include "client/cli/json.h"
-#include "client/cli/screen.h"
 #include "client/cli/state/diagnosis.h"
+#include "client/display/json.h"
+#include "client/display/screen.h"
 
 namespace convene {
 

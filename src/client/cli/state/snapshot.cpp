@@ -3,7 +3,7 @@
 #include <map>
 #include <tuple>
 
-#include "client/cli/state/inquiry.h"
+#include "client/cli/tree/inquiry.h"
 
 namespace convene {
 namespace {

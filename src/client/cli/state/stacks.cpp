@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "client/cli/screen.h"
+#include "client/display/screen.h"
 #include "common/base/text.h"
 
 namespace convene {

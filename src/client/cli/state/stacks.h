@@ -1,7 +1,7 @@
 // The ranks' stacks, folded so that ranks in the same call share a line.
 #pragma once
 
-#include "client/cli/json.h"
+#include "client/display/json.h"
 #include "common/wire/state_messages.h"
 
 namespace convene {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "client/cli/job_view.h"
+#include "client/cli/jobs/job_view.h"
 #include "client/cli/state/explanation.h"
 #include "common/base/text.h"
 

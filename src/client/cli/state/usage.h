@@ -3,9 +3,9 @@
 
 #include <map>
 
-#include "client/cli/json.h"
-#include "client/cli/screen.h"
 #include "client/cli/state/snapshot.h"
+#include "client/display/json.h"
+#include "client/display/screen.h"
 
 namespace convene {
 

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "client/cli/console.h"
+#include "client/display/console.h"
 #include "client/traffic/quantities.h"
 #include "client/traffic/ranks/roles.h"
 #include "client/traffic/ranks/team.h"

@@ -1,4 +1,4 @@
-#include "client/cli/console.h"
+#include "client/display/console.h"
 #include "client/traffic/ranks/probe.h"
 #include "client/traffic/ranks/roles.h"
 #include "client/traffic/ranks/team.h"

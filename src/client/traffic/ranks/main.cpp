@@ -3,7 +3,7 @@
 
 #include <cstdlib>
 
-#include "client/cli/console.h"
+#include "client/display/console.h"
 #include "client/traffic/ranks/roles.h"
 #include "common/base/error.h"
 #include "common/base/text.h"

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <csignal>
 
-#include "client/cli/console.h"
-#include "client/cli/screen.h"
+#include "client/display/console.h"
+#include "client/display/screen.h"
 #include "client/traffic/options.h"
 #include "common/base/error.h"
 #include "common/base/listing.h"

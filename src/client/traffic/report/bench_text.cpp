@@ -1,7 +1,7 @@
 // A benchmark's results as rows: a table to read, or CSV.
 #include <fmt/core.h>
 
-#include "client/cli/screen.h"
+#include "client/display/screen.h"
 #include "client/traffic/options.h"
 #include "client/traffic/quantities.h"
 #include "client/traffic/report/report.h"

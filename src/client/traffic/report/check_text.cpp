@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "client/cli/screen.h"
+#include "client/display/screen.h"
 #include "client/traffic/quantities.h"
 #include "client/traffic/report/report.h"
 #include "common/base/listing.h"

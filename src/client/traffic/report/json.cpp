@@ -1,4 +1,4 @@
-#include "client/cli/json.h"
+#include "client/display/json.h"
 
 #include <cmath>
 

@@ -1,0 +1,203 @@
+// convene run: from its words to RunOptions.
+#include <algorithm>
+#include <cstdlib>
+
+#include "client/cli/launch/run_options.h"
+#include "client/cli/plan/host_options.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+
+namespace convene {
+namespace {
+
+constexpr Option kProgramOptions[] = {
+    {"-n", "N", "Ranks of this program (one per slot)"},
+    {"-x", "NAME[=VALUE]", "Set a variable for the ranks"},
+    {"--unset", "NAME", "Remove a variable", false},
+    {"--wdir", "DIR", "Working directory (this one)", false},
+};
+constexpr Option kPlacementOptions[] = {
+    {"--ppn", "N|gpu", "Ranks per host, or one for each GPU"},
+    {"--map-by", "node|package|numa|l3|core|hwthread", "Deal ranks out over these", false},
+    {"--bind-to", "none|package|numa|l3|core|hwthread", "Bind each rank to one (none)"},
+    {"--cpus-per-rank", "N", "Reserve and bind N CPUs for each rank", false},
+    {"--gpus-per-rank", "N", "Give each rank N GPUs of its own", false},
+    {"--dry-run", "", "Show the placement and start no rank"},
+    {"--json", "", "With --dry-run: as JSON", false},
+};
+constexpr Option kStreamOptions[] = {
+    {"--label", "", "Start each line with [RANK]"},
+    {"--output", "DIR", "Write DIR/RANK.out and DIR/RANK.err instead"},
+    {"--stdin", "RANK|all|none", "Who reads standard input (rank 0)", false},
+};
+constexpr Option kFailureOptions[] = {
+    {"--timeout", "S", "End after S seconds, saying what was awaited"},
+    {"--grace", "S", "Seconds from SIGTERM to SIGKILL (3)", false},
+    {"--keep-going", "", "A failed rank does not end the others", false},
+    {"--max-restarts", "N", "Run a failed job again, up to N times", false},
+    {"--join-notice", "S", "When to name ranks that have not joined (60)", false},
+    {"--report", "FILE", "Write the outcome of each rank as JSON", false},
+};
+constexpr Option kJobOptions[] = {
+    {"--name", "NAME", "Name the job", false},
+    {"--pool", "NAME", "Run on the daemons of `convene up`", false},
+    {"--detach", "", "With a pool: print the job's id and return", false},
+    {"--array", "FIRST-LAST", "One job for each CONVENE_ARRAY_INDEX"},
+    {"--no-torch", "", "Do not set torchrun's variables", false},
+    {"--timing", "", "Print where the start-up time went", false},
+};
+constexpr OptionGroup kGroups[] = {
+    {"Each program", kProgramOptions}, kHostGroup,
+    {"Placement", kPlacementOptions},  {"Input and output", kStreamOptions},
+    {"Failures", kFailureOptions},     {"The job", kJobOptions},
+};
+
+// One Arguments for each program, whose operands may run on into the next program's words.
+std::vector<Arguments> split_programs(const Arguments& first) {
+  std::vector<Arguments> parts{first};
+  for (;;) {
+    const std::vector<std::string>& words = parts.back().operands();
+    const auto colon = std::find(words.begin(), words.end(), ":");
+    if (colon == words.begin()) {
+      if (parts.size() > 1) fail("a program must follow ':'\nto pass a colon on, write '\\:'");
+      fail("no program was given\nfor example: convene run -n 4 ./app");
+    }
+    if (colon == words.end()) return parts;
+    Arguments next(first.command(), {colon + 1, words.end()});
+    parts.push_back(std::move(next));
+  }
+}
+
+void check_variable_name(std::string_view option, std::string_view name) {
+  if (name.empty() || name.find('=') != std::string_view::npos) {
+    fail("{} needs the name of a variable, not '{}'", option, printable(name));
+  }
+}
+
+void apply_variables(const Arguments& arguments, wire::Program& program) {
+  for (const std::string& word : arguments.all("-x")) export_variable(word, program);
+  for (const std::string& name : arguments.all("--unset")) {
+    check_variable_name("--unset", name);
+    std::erase_if(program.env, [&](const auto& entry) { return variable_name(entry) == name; });
+    program.unset.push_back(name);
+  }
+}
+
+wire::Program read_program(const Arguments& arguments) {
+  wire::Program program;
+  for (const std::string& word : arguments.operands()) {
+    if (word == ":") break;
+    program.argv.push_back(word == "\\:" ? ":" : word);
+  }
+  program.count = arguments.number("-n", 0, 1, limits::kRanks);
+  program.directory = arguments.text("--wdir");
+  apply_variables(arguments, program);
+  return program;
+}
+
+void read_placement(const Arguments& arguments, RunOptions& options) {
+  wire::BindingPolicy& binding = options.job.binding;
+  if (arguments.text("--ppn") == "gpu") {
+    binding.rank_per_gpu = true;
+  } else {
+    options.hosts.ranks_per_host = arguments.number("--ppn", 0, 1, limits::kRanks);
+  }
+  const std::string map_by = arguments.choice("--map-by");
+  options.hosts.round_robin = map_by == "node";
+  if (map_by != "node") binding.map_by = map_by;
+  binding.bind_to = arguments.choice("--bind-to");
+  binding.cpus_per_rank = arguments.number("--cpus-per-rank");
+  binding.gpus_per_rank = arguments.number("--gpus-per-rank");
+  options.dry_run = arguments.has("--dry-run");
+  options.json = arguments.has("--json");
+  if (options.json && !options.dry_run) fail("--json goes with --dry-run; see also --report");
+}
+
+void read_streams(const Arguments& arguments, RunOptions& options) {
+  options.label = arguments.has("--label");
+  options.output_directory = arguments.text("--output");
+  read_input_mode(arguments.text("--stdin", "0"), options.job);
+}
+
+void read_failure_policy(const Arguments& arguments, RunOptions& options) {
+  options.timeout = arguments.duration("--timeout", kForever);
+  if (options.timeout == 0) options.timeout = kForever;  // as timeout(1) has it
+  options.job.grace = arguments.duration("--grace", options.job.grace);
+  options.job.join_notice = arguments.duration("--join-notice", options.job.join_notice);
+  options.job.keep_going = arguments.has("--keep-going");
+  options.max_restarts = arguments.number("--max-restarts", 0, 0);
+  options.report_path = arguments.text("--report");
+}
+
+void read_job_options(const Arguments& arguments, RunOptions& options) {
+  options.job.name = arguments.text("--name");
+  options.job.torch = !arguments.has("--no-torch");
+  options.pool = arguments.text("--pool");
+  options.detach = arguments.has("--detach");
+  options.timing = arguments.has("--timing");
+  if (!arguments.has("--array")) return;
+  options.array = RankSet::parse(arguments.text("--array")).value_or(RankSet());
+  if (options.array.empty()) {
+    fail("--array needs indices such as 1-100 or 3,7-9, not '{}'",
+         printable(arguments.text("--array")));
+  }
+}
+
+int run(const Arguments& arguments) {
+  const std::vector<Arguments> parts = split_programs(arguments);
+  Arguments whole = arguments;
+  for (const Arguments& part : std::span(parts).subspan(1)) whole.adopt_options(part);
+
+  RunOptions options{.hosts = read_host_options(whole)};
+  // -H belongs to the whole job, unless a later program has one of its own.
+  const bool hosts_by_program = options.hosts.lists.size() > arguments.all("--hosts").size();
+  if (hosts_by_program) options.hosts.lists.clear();
+  for (const Arguments& part : parts) {
+    options.job.programs.push_back(read_program(part));
+    if (hosts_by_program) options.job.programs.back().hosts = part.all("--hosts");
+  }
+  read_placement(whole, options);
+  read_streams(whole, options);
+  read_failure_policy(whole, options);
+  read_job_options(whole, options);
+  return run_job(options);
+}
+
+}  // namespace
+
+void read_input_mode(const std::string& reader, wire::JobSpec& job) {
+  if (reader == "all" || reader == "none") {
+    job.input = reader == "all" ? wire::InputMode::all : wire::InputMode::none;
+  } else if (const auto rank = parse_number<Rank>(reader)) {
+    job.input_rank = *rank;
+  } else {
+    fail("--stdin takes a rank, all or none, not '{}'", printable(reader));
+  }
+}
+
+void export_variable(std::string_view word, wire::Program& program) {
+  const std::string name(variable_name(word));
+  check_variable_name("-x", name.empty() ? word : name);
+  std::erase(program.unset, name);
+  if (name.size() < word.size()) {
+    program.env.emplace_back(word);
+  } else if (const char* value = getenv(name.c_str())) {
+    program.env.push_back(name + '=' + value);
+  }
+}
+
+extern constinit const Command kRunCommand{
+    .name = "run",
+    .operands = "PROGRAM [ARG...] [: [OPTION...] PROGRAM ...]...",
+    .summary = "Start a parallel job, on this host or on many",
+    .groups = kGroups,
+    .examples =
+        "convene run -n 4 ./app\n"
+        "convene run -H node[1-4] --ppn 8 --label ./app input.dat\n"
+        "convene run -n 1 ./server : -n 16 ./worker",
+    .main = run,
+    .max_operands = kAnyNumber,
+    .style = Operands::end_options,
+};
+
+}  // namespace convene

@@ -1,0 +1,61 @@
+// convene up: leave a tree of daemons standing.
+#include "client/cli/plan/host_options.h"
+#include "client/cli/plan/pool.h"
+#include "client/display/console.h"
+#include "common/base/text.h"
+
+namespace convene {
+namespace {
+
+// So flat that a lost host takes no others with it.
+constexpr std::uint32_t kPoolFanout = 256;
+constexpr std::size_t kLongestName = 64;
+
+constexpr Option kOptions[] = {
+    {"--name", "NAME", "Name the pool (default)"},
+    {"--ppn", "N", "Slots per host (one for each CPU)"},
+};
+constexpr OptionGroup kGroups[] = {{"The pool", kOptions}, kHostGroup};
+
+int up(const Arguments& arguments) {
+  const std::string name = arguments.text("--name", pool_of_environment());
+  if (name.size() > kLongestName || printable(name) != name) {
+    fail("a pool's name is at most {} printable characters", kLongestName);
+  }
+  HostOptions hosts = read_host_options(arguments);
+  hosts.ranks_per_host = arguments.number("--ppn", 0, 1, limits::kRanks);
+  if (hosts.fanout == 0) hosts.fanout = kPoolFanout;
+  wire::TreeSpec spec = plan_tree(hosts);
+  spec.pool = name;
+  if (find_pool(name)) {
+    fail("pool {} is already up\n`convene down {}` stops it", name, shell_quote(name));
+  }
+
+  Control control(spec);
+  const wire::TreeState state = control.await_tree();
+  control.release_tree();
+  std::size_t members = 0;
+  std::size_t slots = 0;
+  for (const wire::HostSummary& host : state.hosts) {
+    members += host.slots > 0 ? 1 : 0;
+    slots += host.slots;
+  }
+  print(fmt::format("pool {} is up: {} on {}\n", name, counted(slots, "slot"),
+                    counted(members, "host")));
+  return 0;
+}
+
+}  // namespace
+
+extern constinit const Command kUpCommand{
+    .name = "up",
+    .summary = "Start a pool: daemons that stand ready for many jobs",
+    .groups = kGroups,
+    .examples =
+        "convene up -H node[1-4]\n"
+        "convene run --pool default -n 8 ./app\n"
+        "convene down",
+    .main = up,
+};
+
+}  // namespace convene

@@ -1,0 +1,119 @@
+// convene wait: wait for jobs, and end with their status.
+#include <set>
+
+#include "client/cli/jobs/history.h"
+#include "client/cli/jobs/job_log.h"
+#include "client/cli/options/arguments.h"
+#include "client/cli/plan/pool.h"
+#include "client/display/console.h"
+#include "common/base/text.h"
+
+namespace convene {
+namespace {
+
+constexpr std::size_t kFailuresTold = 10;
+
+constexpr Option kOptions[] = {
+    {"--all", "", "Wait for all of the pool's jobs"},
+    {"--pool", "NAME", "The pool (default)"},
+};
+constexpr OptionGroup kGroups[] = {{"Options", kOptions}};
+
+class Tally {
+ public:
+  void add(const std::string& id, const wire::Cause& outcome) {
+    ++jobs_;
+    if (outcome.status == 0) return;
+    if (failed_++ == 0) status_ = outcome.status;
+    if (failed_ <= kFailuresTold) {
+      std::string message = fmt::format("job {} failed: ", printable(id));
+      for (const std::string_view line : split(outcome.message, '\n')) {
+        message += printable(line) + '\n';
+      }
+      say(message);
+    }
+  }
+  void add(const LoggedJob& job) {
+    if (const auto outcome = await_outcome(job)) add(job.id, *outcome);
+  }
+
+  int finish() const {
+    if (failed_ > 0 && jobs_ > 1) say(fmt::format("{} of {} jobs failed", failed_, jobs_));
+    return status_;
+  }
+
+ private:
+  std::size_t jobs_ = 0;
+  std::size_t failed_ = 0;
+  int status_ = 0;
+};
+
+// Waits for a run, or with 0 for all that the tree now has. False if there is none.
+bool watch(Control& control, JobNumber run, Tally& tally) {
+  const auto state = control.call<wire::TreeState>(wire::Watch{run}, kForever);
+  std::set<JobNumber> awaited;
+  for (const wire::JobSummary& job : state->jobs) {
+    if (run == 0 || job.run == run) awaited.insert(job.run);
+  }
+  if (awaited.empty()) return false;
+  while (!awaited.empty()) {
+    const auto frame = control.receive(kForever);
+    if (!frame->is<wire::RunEnded>()) continue;
+    const wire::JobSummary job = frame->as<wire::RunEnded>().job;
+    if (awaited.erase(job.run) > 0) tally.add(job.id, job.cause);
+  }
+  return true;
+}
+
+void wait_for_one(const std::string& id_or_name, Tally& tally) {
+  const auto logged = find_logged_job(id_or_name);
+  if (logged && (logged->id == id_or_name || logged->is_running())) return tally.add(*logged);
+  const auto live = find_job(id_or_name);
+  if (live && watch(*live->tree.control, live->job.run, tally)) return;
+  if (logged && !live) return tally.add(*logged);
+  const auto past = find_in_history(live ? live->job.id : id_or_name);
+  if (!past) throw Error(describe_absence(id_or_name));
+  tally.add(past->id, past->cause);
+}
+
+void wait_for_all(const std::string& name, Tally& tally) {
+  std::vector<LoggedJob> jobs = list_logged_jobs();
+  std::erase_if(jobs, [&](const LoggedJob& job) { return job.pool != name; });
+  // A pool that has gone still has its jobs to answer for.
+  const std::string tree = jobs.empty() || find_pool(name) ? require_pool(name).state.id
+                                                           : std::string(jobs.back().tree());
+  std::erase_if(jobs,
+                [&](const LoggedJob& job) { return job.tree() != tree || job.is_reported(); });
+  for (const LoggedJob& job : jobs) tally.add(job);
+  if (const auto pool = find_pool(name)) watch(*pool->control, 0, tally);
+  for (const LoggedJob& job : jobs) job.mark_reported();
+}
+
+int wait(const Arguments& arguments) {
+  Tally tally;
+  if (arguments.has("--all")) {
+    if (!arguments.operands().empty()) fail("give either jobs or --all");
+    wait_for_all(arguments.text("--pool", pool_of_environment()), tally);
+  } else if (arguments.operands().empty()) {
+    wait_for_one("", tally);
+  }
+  for (const std::string& job : arguments.operands()) wait_for_one(job, tally);
+  return tally.finish();
+}
+
+}  // namespace
+
+extern constinit const Command kWaitCommand{
+    .name = "wait",
+    .operands = "[JOB...]",
+    .summary = "Wait for detached jobs, and fail if any did",
+    .groups = kGroups,
+    .examples =
+        "job=$(convene run --pool default --detach -n 4 ./app)\n"
+        "convene wait \"$job\"\n"
+        "convene wait --all",
+    .main = wait,
+    .max_operands = kAnyNumber,
+};
+
+}  // namespace convene

@@ -1,0 +1,196 @@
+#include "client/cli/jobs/job_log.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "client/cli/jobs/history.h"
+#include "client/cli/jobs/log_segments.h"
+#include "client/display/json.h"
+#include "common/base/text.h"
+#include "common/os/system.h"
+
+namespace convene {
+namespace {
+
+constexpr int kFormatVersion = 1;
+constexpr std::size_t kLogsKept = 1000;
+constexpr std::size_t kBytesKept = 1024 * limits::kMiB;
+// Logs are counted only once this many have piled up, or a large one ends.
+constexpr std::size_t kSpareLogs = 100;
+constexpr std::size_t kLargeLog = limits::kMiB;
+
+std::string logs_directory() {
+  const std::string state = state_directory();
+  return (state.empty() ? "/nonexistent" : state) + "/logs";
+}
+
+[[noreturn]] void fail_to_keep(const std::string& path) {
+  fail("cannot keep a job's log in {}: {}\nXDG_STATE_HOME can name another place", printable(path),
+       describe_errno(errno));
+}
+
+void write_summary(const LoggedJob& job) {
+  Json summary = Json::object({{"version", kFormatVersion},
+                               {"id", job.id},
+                               {"name", job.name},
+                               {"pool", job.pool},
+                               {"kind", job.is_array ? "array" : "job"},
+                               {"submitted_at", job.submitted_at}});
+  if (const auto& cause = job.outcome) {
+    summary.set("ended_at", unix_millis());
+    summary.set("outcome", Json::object({{"status", cause->status},
+                                         {"kind", cause->kind},
+                                         {"message", cause->message}}));
+  }
+  const std::string path = log_directory_of(job.id) + "/job.json";
+  const std::string draft = path + ".new";
+  Fd file(open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  if (!file || !write_all(file.get(), summary.dump()) || close(file.release()) != 0 ||
+      rename(draft.c_str(), path.c_str()) != 0) {
+    fail_to_keep(path);
+  }
+}
+
+// Whether the launcher has let go of the log, after waiting for that unless `flags` has LOCK_NB.
+bool is_released(const std::string& id, int flags) {
+  const Fd lock(open((log_directory_of(id) + "/lock").c_str(), O_RDONLY | O_CLOEXEC));
+  return !lock || flock(lock.get(), LOCK_SH | flags) == 0 || errno != EWOULDBLOCK;
+}
+
+// The failures that a `wait --all` on this job's pool has yet to tell of go last.
+void remove_old_logs(const LoggedJob& own) {
+  if (list_directory(logs_directory()).size() <= kLogsKept + kSpareLogs &&
+      size_of_segments(log_directory_of(own.id)) < kLargeLog) {
+    return;
+  }
+  std::vector<LoggedJob> jobs = list_logged_jobs();
+  std::stable_partition(jobs.begin(), jobs.end(), [&](const LoggedJob& job) {
+    const bool succeeded = job.outcome && !job.outcome->is_failure();
+    return succeeded || job.tree() != own.tree() || job.is_reported();
+  });
+  std::size_t count = 0;
+  std::size_t bytes = 0;
+  for (auto job = jobs.rbegin(); job != jobs.rend(); ++job) {
+    if (job->is_running()) continue;
+    bytes += size_of_segments(log_directory_of(job->id));
+    if (++count > kLogsKept || bytes > kBytesKept) remove_tree(log_directory_of(job->id));
+  }
+}
+
+}  // namespace
+
+std::string log_directory_of(std::string_view id) {
+  return fmt::format("{}/{}", logs_directory(), id);
+}
+
+bool LoggedJob::is_running() const {
+  return !is_released(id, LOCK_NB);
+}
+
+bool LoggedJob::is_reported() const {
+  return access((log_directory_of(id) + "/reported").c_str(), F_OK) == 0;
+}
+
+void LoggedJob::mark_reported() const {
+  const Fd mark(
+      open((log_directory_of(id) + "/reported").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+}
+
+void JobLog::check_writable() {
+  if (state_directory().empty()) fail("a detached job's log needs HOME or XDG_STATE_HOME");
+  const std::string path = logs_directory();
+  if (!make_directories(path, 0700) || access(path.c_str(), W_OK) != 0) fail_to_keep(path);
+}
+
+JobLog::JobLog(LoggedJob job) : job_(std::move(job)) {
+  const std::string directory = log_directory_of(job_.id);
+  make_directories(directory, 0700);
+  lock_.reset(open((directory + "/lock").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
+  if (!lock_ || flock(lock_.get(), LOCK_EX) != 0) fail_to_keep(directory);
+  write_summary(job_);
+}
+
+std::unique_ptr<Sink> JobLog::make_sink() const {
+  return std::make_unique<SegmentSink>(log_directory_of(job_.id));
+}
+
+void JobLog::name_launcher(pid_t pid) {
+  write_all(lock_.get(), fmt::format("{} {}\n", host_name(), pid));
+}
+
+void JobLog::finish(const wire::Cause& outcome) {
+  job_.outcome = outcome;
+  write_summary(job_);
+  remove_old_logs(job_);
+}
+
+std::optional<LoggedJob> read_logged_job(const std::string& id) {
+  if (id.empty() || id.find('/') != std::string::npos) return std::nullopt;
+  const Json summary =
+      Json::parse(read_file(log_directory_of(id) + "/job.json", limits::kMiB).value_or(""));
+  if (summary["version"].integer() != kFormatVersion) return std::nullopt;
+  LoggedJob job{id, summary["name"].text(), summary["pool"].text(),
+                summary["submitted_at"].integer(), summary["kind"].text() == "array"};
+  if (summary["ended_at"].integer() != 0) {
+    const Json outcome = summary["outcome"];
+    job.outcome = {outcome["kind"].text(), static_cast<std::int32_t>(outcome["status"].integer()),
+                   outcome["message"].text()};
+  }
+  return job;
+}
+
+std::vector<LoggedJob> list_logged_jobs() {
+  std::vector<LoggedJob> jobs;
+  for (const std::string& id : list_directory(logs_directory())) {
+    if (auto job = read_logged_job(id)) jobs.push_back(std::move(*job));
+  }
+  std::ranges::sort(jobs, {}, &LoggedJob::submitted_at);
+  return jobs;
+}
+
+std::optional<LoggedJob> find_logged_job(const std::string& id_or_name) {
+  if (auto job = read_logged_job(id_or_name)) return job;
+  std::vector<LoggedJob> matches = list_logged_jobs();
+  std::erase_if(matches,
+                [&](const auto& job) { return !id_or_name.empty() && job.name != id_or_name; });
+  std::vector<LoggedJob> running = matches;
+  std::erase_if(running, [](const LoggedJob& job) { return !job.is_running(); });
+  if (running.size() == 1) return running.front();
+  if (running.size() > 1 || (id_or_name.empty() && matches.size() > 1)) {
+    fail("there are {} such jobs; give the id of one\n`convene ps -a` lists them",
+         running.empty() ? matches.size() : running.size());
+  }
+  return matches.empty() ? std::nullopt : std::optional(matches.back());
+}
+
+bool end_detached_array(const std::string& id_or_name) {
+  for (const LoggedJob& job : list_logged_jobs()) {
+    if (!job.is_array || (job.id != id_or_name && job.name != id_or_name)) continue;
+    if (!job.is_running() || find_logged_job(id_or_name).value_or(LoggedJob()).id != job.id)
+      continue;
+    const std::string launcher = read_file(log_directory_of(job.id) + "/lock").value_or("");
+    const auto words = split(trim(launcher), ' ');
+    const pid_t pid = parse_number<pid_t>(words.back()).value_or(0);
+    if (words.front() != host_name() || pid <= 0) {
+      fail("array {} can be ended only on {}, where it was started", job.id, printable(words[0]));
+    }
+    kill(pid, SIGTERM);
+    await_outcome(job);
+    return true;
+  }
+  return false;
+}
+
+std::optional<wire::Cause> await_outcome(const LoggedJob& job) {
+  is_released(job.id, 0);
+  const auto ended = read_logged_job(job.id);
+  if (!ended) return job.outcome;
+  return ended->outcome.value_or(wire::Cause{"failure", wire::kOwnFailureStatus,
+                                             "its launcher ended without recording an outcome"});
+}
+
+}  // namespace convene

@@ -1,0 +1,60 @@
+// The output and outcome of detached jobs, in the user's state directory. docs/pools.md gives the
+// format.
+#pragma once
+
+#include <sys/types.h>
+
+#include <memory>
+
+#include "client/cli/streams/sink.h"
+
+namespace convene {
+
+struct LoggedJob {
+  std::string id;
+  std::string name;
+  std::string pool;
+  Millis submitted_at = 0;
+  bool is_array = false;
+  std::optional<wire::Cause> outcome;
+
+  std::string_view tree() const { return std::string_view(id).substr(0, id.find('.')); }
+  // Whether its launcher still runs.
+  bool is_running() const;
+  // `wait --all` tells of each job once.
+  bool is_reported() const;
+  void mark_reported() const;
+};
+
+// A launcher's hold on its job's log. A forked child shares it.
+class JobLog {
+ public:
+  // Throws unless logs can be kept.
+  static void check_writable();
+
+  explicit JobLog(LoggedJob job);
+  std::unique_ptr<Sink> make_sink() const;
+  void name_launcher(pid_t pid);
+  void finish(const wire::Cause& outcome);
+
+ private:
+  LoggedJob job_;
+  Fd lock_;
+};
+
+std::optional<LoggedJob> read_logged_job(const std::string& id);
+// Oldest first.
+std::vector<LoggedJob> list_logged_jobs();
+// By id or name; with neither, any. One that runs goes before those that have ended, of which the
+// latest counts. Throws if that leaves a choice.
+std::optional<LoggedJob> find_logged_job(const std::string& id_or_name);
+// Waits for its launcher to end. Nothing if the log has been removed.
+std::optional<wire::Cause> await_outcome(const LoggedJob& job);
+
+// If this names a detached array that still runs, ends all of it by way of its launcher.
+bool end_detached_array(const std::string& id_or_name);
+
+// Where a job's log is, whether or not there is one.
+std::string log_directory_of(std::string_view id);
+
+}  // namespace convene

@@ -1,0 +1,64 @@
+#include "client/cli/jobs/job_view.h"
+
+#include <fmt/core.h>
+
+#include "client/display/screen.h"
+#include "common/base/text.h"
+#include "common/os/system.h"
+
+namespace convene {
+namespace {
+
+Json time_or_null(Millis time) {
+  return time != 0 ? Json(time) : Json();
+}
+
+}  // namespace
+
+std::string display_name(const wire::JobSummary& job) {
+  if (!job.name.empty() || job.command.empty()) return job.name;
+  return job.command[0].substr(job.command[0].rfind('/') + 1);
+}
+
+std::string_view state_of(const wire::JobSummary& job) {
+  if (job.state != wire::JobState::ended) return name_of(job.state);
+  return job.cause.is_failure() ? "failed" : "succeeded";
+}
+
+Millis elapsed(const wire::JobSummary& job) {
+  const Millis start = job.started_at != 0 ? job.started_at : job.submitted_at;
+  const Millis end = job.ended_at != 0 ? job.ended_at : unix_millis();
+  return start > 0 && end > start ? end - start : 0;
+}
+
+std::string title_of(const wire::JobSummary& job) {
+  return printable(fmt::format("job {} ({})", job.id, display_name(job)));
+}
+
+std::string headline_of(const wire::JobSummary& job) {
+  const bool ended = job.state == wire::JobState::ended;
+  std::string text =
+      fmt::format("{}: {}, {} {} {}", title_of(job), counted(job.size, "rank"), state_of(job),
+                  ended ? "after" : "for", format_duration(elapsed(job)));
+  for (const std::string_view line : split(job.cause.message, '\n')) {
+    if (!line.empty()) text += "\n  " + printable(trim(line));
+  }
+  return text;
+}
+
+Json json_of(const wire::JobSummary& job) {
+  const Json cause = Json::object({{"kind", job.cause.kind}, {"message", job.cause.message}});
+  return Json::object(
+      {{"id", job.id},
+       {"name", display_name(job)},
+       {"state", state_of(job)},
+       {"size", job.size},
+       {"command", Json::array(job.command)},
+       {"submitted_at", time_or_null(job.submitted_at)},
+       {"started_at", time_or_null(job.started_at)},
+       {"ended_at", time_or_null(job.ended_at)},
+       {"exit_status", job.state == wire::JobState::ended ? Json(job.cause.status) : Json()},
+       {"cause", job.cause.is_failure() ? cause : Json()}});
+}
+
+}  // namespace convene

@@ -1,0 +1,25 @@
+// How every command shows a job.
+#pragma once
+
+#include "client/cli/options/options.h"
+#include "client/display/json.h"
+#include "common/wire/job.h"
+
+namespace convene {
+
+inline constexpr Option kJsonOption{"--json", "", "Print JSON"};
+inline constexpr OptionGroup kOnlyJsonOption[] = {{"Options", {&kJsonOption, 1}}};
+
+// Its --name, else its program's.
+std::string display_name(const wire::JobSummary& job);
+// "queued", "starting", "running", "ending", "succeeded" or "failed".
+std::string_view state_of(const wire::JobSummary& job);
+// How long it has run, or while it is queued, waited.
+Millis elapsed(const wire::JobSummary& job);
+// "job 5f3a9c (halo)", safe to print.
+std::string title_of(const wire::JobSummary& job);
+// The title, then its state and time and any cause, on one or more lines.
+std::string headline_of(const wire::JobSummary& job);
+Json json_of(const wire::JobSummary& job);
+
+}  // namespace convene

@@ -1,0 +1,44 @@
+// A job to launch, as `convene run` and the other fronts describe it.
+#pragma once
+
+#include <optional>
+
+#include "client/cli/plan/plan.h"
+
+namespace convene {
+
+struct RunOptions {
+  HostOptions hosts;
+  // Set the programs (with -n, -x, --unset, --wdir and their own -H), name, binding, input, torch,
+  // keep_going, grace and join_notice. The launcher adds its environment, directory and limits.
+  wire::JobSpec job{.input = wire::InputMode::one_rank};
+  // One more rank, the last, that runs on this host whatever the host options say. It explains its
+  // own abort.
+  std::optional<wire::Program> leader;
+
+  bool label = false;
+  bool tag_output = false;  // labels are Open MPI's: "[1,RANK]<stdout>:"
+  std::string output_directory;
+  Millis timeout = kForever;
+  std::uint32_t max_restarts = 0;
+  std::string report_path;
+
+  std::string pool;
+  RankSet array;
+  bool detach = false;
+
+  bool dry_run = false;
+  bool report_bindings = false;  // draw_placement() goes to standard error before the job starts
+  bool json = false;
+  bool timing = false;
+};
+
+// Runs the job to its end and gives the exit status. Throws Error if it cannot begin.
+int run_job(const RunOptions& options);
+
+// What --stdin means.
+void read_input_mode(const std::string& reader, wire::JobSpec& job);
+// What -x means: "NAME=VALUE" as it is, and "NAME" with the value that it has here, if any.
+void export_variable(std::string_view word, wire::Program& program);
+
+}  // namespace convene

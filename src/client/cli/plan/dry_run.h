@@ -1,0 +1,15 @@
+#pragma once
+
+#include "client/cli/tree/control.h"
+
+namespace convene {
+
+struct RunOptions;
+
+// Prints the placement and starts no rank. Hosts are contacted only if their hardware matters.
+int dry_run(const RunOptions& options);
+
+// A placed job's hosts, with their cores drawn if the job binds. The tree must be up.
+std::string draw_placement(Control& control, const wire::TreeSpec& tree, const wire::JobSpec& job);
+
+}  // namespace convene

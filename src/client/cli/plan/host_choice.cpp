@@ -1,0 +1,165 @@
+#include "client/cli/plan/host_choice.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/os/system.h"
+
+namespace convene {
+namespace {
+
+HostList read_lists(const std::vector<std::string>& lists) {
+  HostList hosts;
+  for (const std::string& list : lists) hosts.add_list(list);
+  return hosts;
+}
+
+// With both, the list picks from the file, as it does for Open MPI.
+std::vector<ListedHost> pick_from(const HostList& file, std::vector<ListedHost> picked) {
+  for (ListedHost& host : picked) {
+    const ListedHost* known = file.find(host.name);
+    if (known == nullptr) fail("--hosts picks from the hostfile, but {} is not in it", host.name);
+    if (!host.slots) host.slots = known->slots;
+    if (host.user.empty()) host.user = known->user;
+    if (known->max_slots) host.slots = std::min(host.slots, known->max_slots);
+    host.max_slots = known->max_slots;
+  }
+  return picked;
+}
+
+// A scheduler's file may be gone, or on another host. That matters only if it is needed.
+std::optional<Allocation> allocation_for(const HostOptions& options) try {
+  return find_allocation(current_environment());
+} catch (const Error&) {
+  if (options.lists.empty() && options.files.empty()) throw;
+  return std::nullopt;
+}
+
+bool is_own_user(std::string_view user) {
+  const std::vector<std::string> environment = current_environment();
+  return user == find_variable(environment, "USER") ||
+         user == find_variable(environment, "LOGNAME");
+}
+
+}  // namespace
+
+HostChoice::HostChoice(const HostOptions& options, const std::vector<wire::Program>& programs)
+    : options_(options), allocation_(allocation_for(options)) {
+  std::vector<std::vector<ListedHost>> groups;
+  bool needs_common = programs.empty();
+  for (const wire::Program& program : programs) {
+    groups.emplace_back();
+    needs_common |= program.hosts.empty();
+    if (!program.hosts.empty()) groups.back() = narrow(read_lists(program.hosts).hosts(), 0);
+  }
+  groups.emplace_back();
+  if (needs_common) groups.back() = narrow(list_common_hosts(), options.host_count);
+
+  tree_.hosts.push_back({.name = this_host_.name()});
+  tree_.rsh = split_words(options.rsh);
+  tree_.dead_after = options.dead_after;
+  if (options.fanout > 0) tree_.fanout = options.fanout;
+  choose_launcher(groups);
+  for (const auto& group : groups) own_.push_back(enrol(group));
+  common_ = std::move(own_.back());
+  own_.pop_back();
+}
+
+std::uint32_t HostChoice::cpus_per_task() const {
+  return allocation_ && options_.ranks_per_host == 0 && tree_.launcher == "slurm"
+             ? allocation_->cpus_per_task
+             : 0;
+}
+
+std::vector<ListedHost> HostChoice::list_common_hosts() const {
+  HostList file;
+  for (const std::string& path : options_.files) file.add_file(path);
+  const HostList list = read_lists(options_.lists);
+  if (!list.empty()) return file.empty() ? list.hosts() : pick_from(file, list.hosts());
+  if (!file.empty()) return file.hosts();
+  if (allocation_) return allocation_->hosts.hosts();
+  return {{.name = this_host_.name()}};
+}
+
+std::vector<ListedHost> HostChoice::narrow(std::vector<ListedHost> hosts,
+                                           std::uint32_t host_count) {
+  if (std::erase_if(hosts, [](const ListedHost& host) { return host.slots == 0U; }) > 0 &&
+      hosts.empty()) {
+    fail("none of the hosts has a slot");
+  }
+  const HostList excluded = read_lists(options_.excluded);
+  const bool excludes_this = std::ranges::any_of(
+      excluded.hosts(), [&](const ListedHost& host) { return this_host_.is_called(host.name); });
+  std::erase_if(hosts, [&](const ListedHost& host) {
+    return excluded.find(host.name) || (excludes_this && this_host_.is_called(host.name));
+  });
+  if (hosts.empty()) fail("--exclude leaves no host");
+  if (host_count > hosts.size()) {
+    fail("-N asks for {} hosts, but there {} only {}\nname hosts with --hosts or --hostfile",
+         host_count, hosts.size() == 1 ? "is" : "are", hosts.size());
+  }
+  if (host_count > 0) hosts.resize(host_count);
+  return hosts;
+}
+
+void HostChoice::choose_launcher(const std::vector<std::vector<ListedHost>>& groups) {
+  const bool in_slurm = allocation_ && allocation_->is_slurm();
+  std::string outsider;
+  for (const auto& group : groups) {
+    for (const ListedHost& host : group) {
+      if (in_slurm && !allocation_->hosts.find(host.name)) outsider = host.name;
+    }
+  }
+  tree_.launcher = options_.launcher;
+  if (tree_.launcher == "auto") {
+    tree_.launcher = in_slurm && outsider.empty() && tree_.rsh.empty() ? "slurm" : "ssh";
+  }
+  if (tree_.launcher != "slurm") return;
+  if (!in_slurm) fail("--launcher slurm needs an allocation: run this inside salloc or sbatch");
+  if (!outsider.empty()) fail("{} is not in the Slurm allocation", outsider);
+}
+
+std::vector<Capacity> HostChoice::enrol(const std::vector<ListedHost>& hosts) {
+  std::vector<Capacity> capacities;
+  for (const ListedHost& host : hosts) {
+    Capacity capacity{index_of(host), host.slots, host.max_slots};
+    if (options_.ranks_per_host > 0) {
+      capacity.slots = std::min(options_.ranks_per_host, host.max_slots.value_or(UINT32_MAX));
+    }
+    wire::Host& member = tree_.hosts[capacity.host];
+    member.slot_per_cpu = !capacity.slots && member.slots == 0;
+    member.slots += capacity.slots.value_or(1);
+    // Only this host can have come up before, under another of its names.
+    const auto twin = capacity.host == kRootHost
+                          ? std::ranges::find(capacities, kRootHost, &Capacity::host)
+                          : capacities.end();
+    if (twin == capacities.end()) {
+      capacities.push_back(capacity);
+    } else if (options_.ranks_per_host == 0) {
+      *twin = {kRootHost, twin->slots.value_or(1) + capacity.slots.value_or(1), std::nullopt};
+    }
+  }
+  return capacities;
+}
+
+HostIndex HostChoice::index_of(const ListedHost& host) {
+  if (is_local(host)) {
+    if (tree_.hosts[kRootHost].slots == 0) tree_.hosts[kRootHost].name = host.name;
+    return kRootHost;
+  }
+  const auto next = static_cast<HostIndex>(tree_.hosts.size());
+  const auto [place, is_new] = indices_.try_emplace(lower_case(host.name), next);
+  if (is_new) tree_.hosts.push_back({.name = host.name, .user = host.user});
+  return place->second;
+}
+
+// Under Slurm even this host's ranks get a daemon from srun. Only inside the step do they have the
+// job's CPUs and GPUs, and get its signals.
+bool HostChoice::is_local(const ListedHost& host) {
+  return tree_.launcher != "slurm" && this_host_.is_called(host.name) &&
+         (host.user.empty() || is_own_user(host.user));
+}
+
+}  // namespace convene

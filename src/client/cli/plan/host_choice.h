@@ -1,0 +1,39 @@
+#pragma once
+
+#include "client/cli/plan/plan.h"
+#include "common/hosts/allocation.h"
+#include "common/hosts/deal.h"
+#include "common/hosts/host_names.h"
+
+namespace convene {
+
+// The hosts that the options and the allocation choose, each with its place in the tree.
+class HostChoice {
+ public:
+  HostChoice(const HostOptions& options, const std::vector<wire::Program>& programs);
+
+  // A program's own hosts, or else the job's, in the order in which they were listed.
+  const std::vector<Capacity>& common() const { return common_; }
+  const std::vector<Capacity>& of_program(std::size_t index) const { return own_[index]; }
+  // What the allocation gives each task, if its slots are the ones in use.
+  std::uint32_t cpus_per_task() const;
+  const wire::TreeSpec& tree() const { return tree_; }
+
+ private:
+  std::vector<ListedHost> list_common_hosts() const;
+  std::vector<ListedHost> narrow(std::vector<ListedHost> hosts, std::uint32_t host_count);
+  void choose_launcher(const std::vector<std::vector<ListedHost>>& groups);
+  std::vector<Capacity> enrol(const std::vector<ListedHost>& hosts);
+  HostIndex index_of(const ListedHost& host);
+  bool is_local(const ListedHost& host);
+
+  const HostOptions& options_;
+  std::optional<Allocation> allocation_;
+  ThisHost this_host_;
+  wire::TreeSpec tree_;
+  std::unordered_map<std::string, HostIndex> indices_;
+  std::vector<Capacity> common_;
+  std::vector<std::vector<Capacity>> own_;
+};
+
+}  // namespace convene

@@ -1,0 +1,127 @@
+#include "client/cli/streams/writer.h"
+
+#include <sys/eventfd.h>
+
+#include <condition_variable>
+#include <csignal>
+#include <mutex>
+#include <thread>
+
+#include "common/os/system.h"
+
+namespace convene {
+namespace {
+
+constexpr std::size_t kBatchBytes = 256 * limits::kKiB;
+constexpr std::size_t kBatchPieces = 512;  // within IOV_MAX
+
+template <class Action>
+std::optional<wire::Cause> failure_of(Action action) {
+  try {
+    action();
+    return std::nullopt;
+  } catch (const ReaderGone& error) {
+    return wire::Cause{"interrupted", 128 + SIGPIPE, error.what()};
+  } catch (const std::exception& error) {
+    return wire::Cause{"failure", wire::kOwnFailureStatus, error.what()};
+  }
+}
+
+}  // namespace
+
+struct Writer::Shared {
+  std::unique_ptr<Sink> sink;
+  Fd news;
+  std::mutex mutex;
+  std::condition_variable work;
+  std::deque<Piece> queue;
+  std::size_t written = 0;  // pieces, since the last exchange
+  std::optional<wire::Cause> failure;
+  bool closing = false;
+
+  // Gives none when it is time to end.
+  std::vector<Piece> take_batch() {
+    std::unique_lock lock(mutex);
+    work.wait(lock, [&] { return closing || !queue.empty(); });
+    std::vector<Piece> batch;
+    std::size_t bytes = 0;
+    while (!closing && !queue.empty() && bytes < kBatchBytes && batch.size() < kBatchPieces) {
+      bytes += queue.front().data.size();
+      batch.push_back(std::move(queue.front()));
+      queue.pop_front();
+    }
+    return batch;
+  }
+
+  bool write_batch() {
+    const std::vector<Piece> batch = take_batch();
+    if (batch.empty()) return false;
+    const auto outcome = failure_of([&] { sink->write(batch); });
+    const std::lock_guard lock(mutex);
+    failure = outcome;
+    if (written == 0) eventfd_write(news.get(), 1);
+    written += batch.size();
+    return !outcome;
+  }
+};
+
+Writer::Writer(std::unique_ptr<Sink> sink) : shared_(std::make_shared<Shared>()) {
+  shared_->sink = std::move(sink);
+  shared_->news.reset(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  if (!shared_->news) fail_errno("cannot prepare to write the job's output");
+  try {
+    std::thread([shared = shared_] {
+      while (shared->write_batch()) continue;
+    }).detach();
+  } catch (const std::system_error& error) {
+    fail("cannot start a thread to write the job's output: {}",
+         describe_errno(error.code().value()));
+  }
+}
+
+Writer::~Writer() {
+  const std::lock_guard lock(shared_->mutex);
+  shared_->closing = true;
+  shared_->work.notify_one();
+}
+
+int Writer::fd() const {
+  return abandoned_ ? -1 : shared_->news.get();
+}
+
+void Writer::push(Piece piece) {
+  if (idle()) last_progress_ = monotonic_millis();
+  credits_.push_back(piece.credit);
+  if (!abandoned_) pushed_.push_back(std::move(piece));
+}
+
+std::vector<wire::OutputTaken> Writer::exchange() {
+  if (idle()) return {};
+  std::size_t written = 0;
+  if (!abandoned_) {
+    const std::lock_guard lock(shared_->mutex);
+    for (Piece& piece : pushed_) shared_->queue.push_back(std::move(piece));
+    written = std::exchange(shared_->written, 0);
+    if (eventfd_t count = 0; written > 0) eventfd_read(shared_->news.get(), &count);
+    failure_ = shared_->failure;
+    abandoned_ = failure_.has_value();
+  }
+  if (!pushed_.empty()) shared_->work.notify_one();
+  pushed_.clear();
+  if (written > 0) last_progress_ = monotonic_millis();
+  const auto end =
+      abandoned_ ? credits_.end() : credits_.begin() + static_cast<std::ptrdiff_t>(written);
+  std::vector<wire::OutputTaken> credits(credits_.begin(), end);
+  credits_.erase(credits_.begin(), end);
+  return credits;
+}
+
+Millis Writer::stalled_for() const {
+  return idle() ? 0 : monotonic_millis() - last_progress_;
+}
+
+void Writer::finish() {
+  if (!abandoned_) failure_ = failure_of([&] { shared_->sink->finish(); });
+}
+
+}  // namespace convene
