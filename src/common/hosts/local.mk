@@ -5,6 +5,5 @@ libcommon_a_SOURCES += \
   src/common/hosts/host_names.cpp \
   src/common/hosts/hostfile.cpp \
   src/common/hosts/slurm.cpp \
-  src/common/hosts/ssh.cpp \
-  src/common/os/text_file.cpp
+  src/common/hosts/ssh.cpp
 unit_test_sources += test/unit/hosts_test.cpp
