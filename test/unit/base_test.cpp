@@ -2,6 +2,7 @@
 #include <random>
 #include <set>
 
+#include "common/base/hash.h"
 #include "common/base/limits.h"
 #include "common/base/placement.h"
 #include "common/base/text.h"
@@ -65,6 +66,7 @@ TEST(a_rank_set_reads_and_writes_ranges) {
   for (const char* bad : {"3-1", "1,", "-1", "1-", "a", "1 2", "1-2-3", "4294967295"}) {
     ck_assert_msg(!RankSet::parse(bad), "%s", bad);
   }
+  ASSERT_TEXT(RankSet::parse("0-2,7")->to_list(), "0,1,2,7");
   ASSERT_TEXT(RankSet().describe(), "no ranks");
   ASSERT_TEXT(RankSet::only(5).describe("host"), "host 5");
   RankSet even;
@@ -95,6 +97,8 @@ TEST(a_placement_behaves_as_a_list_of_hosts) {
     for (HostIndex host = 0; host < 4; ++host) {
       ck_assert(placement.ranks_on(host) == on_host[host]);
       ck_assert(placement.hosts().contains(host) == !on_host[host].empty());
+      ck_assert(placement.hosts_of(on_host[host]) ==
+                placement.hosts().intersection(RankSet::only(host)));
     }
   }
 }
@@ -125,6 +129,11 @@ TEST(small_text_helpers) {
   ASSERT_TEXT(shell_quote(""), "''");
   ASSERT_TEXT(shell_quote("it's $HOME"), "'it'\\''s $HOME'");
   ASSERT_TEXT(trim(" \ta b\r\n"), "a b");
+  ASSERT_TEXT(short_host_name("n1.example.org"), "n1");
+  ASSERT_TEXT(short_host_name("10.0.0.1"), "10.0.0.1");
+  ASSERT_TEXT(short_host_name("::ffff:10.0.0.1"), "::ffff:10.0.0.1");
+  ck_assert(base_name("/a/b") == "b" && base_name("b") == "b");
+  ck_assert(fnv_1a("foobar") == 0xbf9cf968 && fnv_1a("bar", fnv_1a("foo")) == 0xbf9cf968);
   ASSERT_TEXT(signal_name(SIGSEGV), "SIGSEGV");
   ck_assert(split(",a,", ',') == std::vector<std::string_view>({"", "a", ""}));
   ck_assert(parse_number<int>("-12") == -12 && !parse_number<int>("12 ") && !parse_number<int>(""));

@@ -65,6 +65,12 @@ RankSet Placement::hosts() const {
   return hosts;
 }
 
+RankSet Placement::hosts_of(const RankSet& ranks) const {
+  RankSet hosts;
+  for (const Rank rank : ranks) hosts.add(host_of(rank));
+  return hosts;
+}
+
 std::vector<HostIndex> Placement::nodes() const {
   std::vector<HostIndex> nodes;
   RankSet seen;

@@ -28,6 +28,7 @@ class Placement {
   RankSet ranks_on(HostIndex host) const { return ranks_on(host, host + 1); }
   RankSet ranks_on(HostIndex first_host, HostIndex end_host) const;
   RankSet hosts() const;
+  RankSet hosts_of(const RankSet& ranks) const;
   // The hosts in the order of their first ranks: a host's position here is its node rank.
   std::vector<HostIndex> nodes() const;
   // The same layout, with each host's node rank in place of its index.

@@ -118,6 +118,15 @@ std::string RankSet::to_string() const {
   return text;
 }
 
+std::string RankSet::to_list() const {
+  std::string text;
+  for (const std::uint32_t member : *this) {
+    if (!text.empty()) text += ',';
+    text += std::to_string(member);
+  }
+  return text;
+}
+
 std::string RankSet::describe(std::string_view noun) const {
   constexpr std::size_t kRangesShown = 8;
   if (empty()) return fmt::format("no {}s", noun);

@@ -59,6 +59,7 @@ class RankSet {
   Iterator end() const { return {ranges_.data() + ranges_.size(), 0}; }
 
   std::string to_string() const;  // "0-3,7"
+  std::string to_list() const;    // "0,1,2,3,7"
   // "rank 5" or "ranks 0-3,7", cut short when there are many ranges.
   std::string describe(std::string_view noun = "rank") const;
 

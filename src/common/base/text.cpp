@@ -63,6 +63,12 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+std::string_view short_host_name(std::string_view host) {
+  const bool is_address = host.find_first_not_of("0123456789.") == std::string_view::npos ||
+                          host.find(':') != std::string_view::npos;
+  return is_address ? host : host.substr(0, host.find('.'));
+}
+
 std::string printable(std::string_view text) {
   std::string safe;
   while (!text.empty()) {

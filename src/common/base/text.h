@@ -25,6 +25,12 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
 std::string_view trim(std::string_view text);
 // Of ASCII letters only.
 std::string lower_case(std::string_view text);
+// "node1" of "node1.example.org". An address stays whole.
+std::string_view short_host_name(std::string_view host);
+// What follows the last '/'.
+inline std::string_view base_name(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
 
 // Safe for a terminal: control characters and broken UTF-8 become \n, \x1b and so on.
 std::string printable(std::string_view text);
