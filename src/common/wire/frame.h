@@ -44,7 +44,6 @@ void write_header(char* to, const Header& header);
 // Throws Error as soon as the bytes cannot be a frame of at most `max_length`.
 std::optional<Frame> parse_frame(const Bytes& bytes, std::size_t max_length);
 
-// A reply takes its request's kind, so `header.kind` is the caller's to give.
 template <class Message>
 void append_frame(std::string& out, Header header, const Message& message) {
   const std::size_t start = out.size();
@@ -54,11 +53,17 @@ void append_frame(std::string& out, Header header, const Message& message) {
   write_header(out.data() + start, header);
 }
 
+// A reply takes the kind, sender and tag of its request.
+template <class Message>
+std::string reply_frame(const Header& request, const Message& message) {
+  std::string out;
+  append_frame(out, request, message);
+  return out;
+}
+
 template <class Message>
 std::string frame_of(const Message& message, std::uint32_t tag = 0, std::uint32_t sender = 0) {
-  std::string out;
-  append_frame(out, {Message::kKind, sender, tag}, message);
-  return out;
+  return reply_frame({Message::kKind, sender, tag}, message);
 }
 
 }  // namespace convene::wire

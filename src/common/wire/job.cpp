@@ -6,6 +6,12 @@
 
 namespace convene::wire {
 
+std::uint64_t ranks_asked(const std::vector<Program>& programs) {
+  std::uint64_t ranks = 0;
+  for (const Program& program : programs) ranks += program.count;
+  return ranks;
+}
+
 std::uint32_t JobSpec::program_of(Rank rank) const {
   std::uint32_t index = 0;
   while (index + 1 < programs.size() && rank >= programs[index].count) {

@@ -27,6 +27,9 @@ struct Program {
   }
 };
 
+// The sum of their counts.
+std::uint64_t ranks_asked(const std::vector<Program>& programs);
+
 struct ResourceLimit {
   std::string name;        // "stack", "memlock" or "nofile"
   std::int64_t soft = -1;  // -1 is unlimited; a host's hard limit caps it

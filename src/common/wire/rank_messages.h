@@ -55,6 +55,11 @@ struct Reply {
   }
 };
 
+// The last frame on a connection that is being closed. `culprit` is the frame at fault, if any.
+inline std::string refusal_frame(Status status, std::string why, const Header& culprit = {}) {
+  return reply_frame({kRefusalKind, culprit.sender, culprit.tag}, Reply{status, std::move(why)});
+}
+
 // Puts and commits all of the entries, or none.
 struct Put {
   static constexpr Kind kKind = 2;
@@ -177,6 +182,7 @@ struct Join {
 // To a proxy, unasked and with tag 0: a get waits for this key of a rank that it speaks for.
 struct Wanted {
   static constexpr Kind kKind = 15;
+  static constexpr std::string_view kKeyPrefix = "pmix.";  // a proxy hears of no other keys
   Rank rank = 0;
   std::string key;
   void fields(Fields& f) { f("rank", rank)("key", key); }

@@ -5,6 +5,7 @@
 
 #include "common/base/bytes.h"
 #include "common/base/error.h"
+#include "common/base/hash.h"
 
 namespace convene::wire {
 namespace {
@@ -25,16 +26,11 @@ std::size_t slot_offset(std::size_t slot) {
   return kSegmentHeader + 4 * slot;
 }
 
-// 32-bit FNV-1a of the job, the rank and the key.
 std::uint32_t hash_of(Proc owner, std::string_view key) {
   char ids[8];
   store_little_endian(ids, owner.job);
   store_little_endian(ids + 4, owner.rank);
-  std::uint32_t hash = 2166136261;
-  for (const std::string_view part : {std::string_view(ids, sizeof ids), key}) {
-    for (const unsigned char byte : part) hash = (hash ^ byte) * 16777619;
-  }
-  return hash;
+  return fnv_1a(key, fnv_1a({ids, sizeof ids}));
 }
 
 Record record_at(std::string_view bytes, std::size_t offset) {

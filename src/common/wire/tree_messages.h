@@ -111,11 +111,24 @@ struct Ask {
   }
 };
 
-// A frame on a control connection, whose id has the client's host in its upper half.
+// Names a control connection throughout the tree: its host, and its serial number there.
+using ClientId = std::uint64_t;
+inline constexpr ClientId kNoClient = 0;
+constexpr ClientId client_id(HostIndex host, std::uint32_t serial) {
+  return ClientId{host} << 32 | serial;
+}
+constexpr HostIndex host_of_client(ClientId client) {
+  return static_cast<HostIndex>(client >> 32);
+}
+constexpr std::uint32_t serial_of_client(ClientId client) {
+  return static_cast<std::uint32_t>(client);
+}
+
+// A frame on a control connection.
 template <Kind kind_of_envelope>
 struct ClientFrame {
   static constexpr Kind kKind = kind_of_envelope;
-  std::uint64_t client = 0;
+  ClientId client = kNoClient;
   Kind kind = 0;  // from a client, kRefusalKind means that it has gone
   std::uint32_t tag = 0;
   Bytes payload;
