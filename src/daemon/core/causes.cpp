@@ -76,8 +76,7 @@ wire::Cause own_failure(std::string message, JobNumber job) {
 }
 
 std::string never_joined(const Site& site, const wire::JobSpec& spec, const RankSet& missing) {
-  RankSet hosts;
-  for (const Rank rank : missing) hosts.add(spec.placement.host_of(rank));
+  const RankSet hosts = spec.placement.hosts_of(missing);
   return fmt::format(
       "{} on {} {} not joined the job after {:g} s, and the others wait\n"
       "the job goes on; `convene why {}` says more",

@@ -146,7 +146,7 @@ void Head::on_client_gone(ClientId client) {
   std::vector<JobNumber> orphans;
   for (auto& [number, run] : runs_) {
     if (run.client != client) continue;
-    run.client = 0;
+    run.client = kNoClient;
     orphans.push_back(number);
   }
   // Latest first, so that no queued one starts in the slots that another leaves.
@@ -179,7 +179,7 @@ void Head::on_hosts_changed() {
   if (opening_ && (slots_.starting().empty() || !losses_.empty())) {
     reply(*opening_, state());
     opening_.reset();
-    if (!site_.tree->pool.empty() && losses_.empty()) owner_ = 0;
+    if (!site_.tree->pool.empty() && losses_.empty()) owner_ = kNoClient;
   }
   start_queued_jobs();
 }
@@ -197,9 +197,9 @@ wire::TreeState Head::state() const {
 }
 
 void Head::send_to(ClientId client, wire::Kind kind, std::uint32_t tag, Bytes payload) {
-  const auto host = static_cast<HostIndex>(client >> 32);
+  const HostIndex host = wire::host_of_client(client);
   wire::ToClient message{client, kind, tag, std::move(payload)};
-  if (client == 0) {
+  if (client == kNoClient) {
     // Nobody reads this output any more, but its ranks must not stall on it.
     if (kind != wire::Output::kKind) return;
     const auto output = wire::decode<wire::Output>(message.payload);

@@ -5,7 +5,8 @@
 
 namespace convene::core {
 
-using ClientId = std::uint64_t;
+using wire::ClientId;
+using wire::kNoClient;
 
 // The part of the core that only the root has. It admits jobs, decides why and when each one ends,
 // and talks to the control clients. head.cpp has the messages, head_jobs.cpp a job's life, and
@@ -44,7 +45,7 @@ class Head {
 
   // A submitted job and all that it spawns. They share their output, their cause and their end.
   struct Run {
-    ClientId client = 0;
+    ClientId client = kNoClient;
     std::set<JobNumber> jobs;
     bool keep_going = false;
     bool ending = false;
@@ -132,7 +133,7 @@ class Head {
   std::uint64_t runs_failed_ = 0;
 
   std::optional<Request> opening_;                       // the TreeSpec, until it is answered
-  ClientId owner_ = 0;                                   // the tree ends with this client
+  ClientId owner_ = kNoClient;                           // the tree ends with this client
   std::vector<std::pair<RankSet, wire::Cause>> losses_;  // in order
   RankSet silent_hosts_;
   bool is_open_ = false;

@@ -118,7 +118,7 @@ void Head::on_hosts_lost(wire::HostsLost lost) {
   for (const auto& [number, run] : runs_) clients.insert(run.client);
   for (const auto& [run, client] : watchers_) clients.insert(client);
   for (const ClientId client : clients) {
-    if (lost.hosts.contains(static_cast<HostIndex>(client >> 32))) on_client_gone(client);
+    if (lost.hosts.contains(wire::host_of_client(client))) on_client_gone(client);
   }
   on_hosts_changed();
 }
@@ -149,10 +149,8 @@ void Head::on_alarm(Alarm alarm, Job& job) {
       return give_up_on(job, job.not_ending,
                         "did not answer; it ends its own ranks when it finds itself cut off");
     case Alarm::no_exit: {
-      RankSet hosts;
-      for (const Rank rank : RankSet::span(0, job.spec.size()).minus(job.summary.exited)) {
-        hosts.add(job.spec.placement.host_of(rank));
-      }
+      const RankSet hosts =
+          job.spec.placement.hosts_of(RankSet::span(0, job.spec.size()).minus(job.summary.exited));
       return give_up_on(job, hosts.intersection(job.not_done), "has ranks that outlive SIGKILL");
     }
   }

@@ -15,11 +15,10 @@ constexpr Millis kTimeToReturn = 400;
 
 void check_programs(const wire::JobSpec& spec) {
   if (spec.programs.empty()) fail("a job needs a program");
-  std::uint64_t ranks = 0;
   for (const wire::Program& program : spec.programs) {
     if (program.argv.empty()) fail("a program needs a name");
-    ranks += program.count;
   }
+  const std::uint64_t ranks = ranks_asked(spec.programs);
   if (!spec.placement.empty() && ranks != spec.size()) {
     fail("the programs have {} ranks, but {} are placed", ranks, spec.size());
   }
@@ -99,8 +98,8 @@ Head::Job& Head::admit(wire::JobSpec spec) {
                  .id = wire::job_id(site_.tree_id, spec.number),
                  .name = spec.name,
                  .command = spec.programs.front().argv,
+                 .size = static_cast<std::uint32_t>(ranks_asked(spec.programs)),
                  .submitted_at = site_.epoch + site_.now};
-  for (const wire::Program& program : spec.programs) job.summary.size += program.count;
   job.spec = std::move(spec);
   return job;
 }

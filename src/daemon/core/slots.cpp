@@ -8,20 +8,6 @@
 #include "common/base/text.h"
 
 namespace convene::core {
-namespace {
-
-std::uint64_t ranks_asked(const wire::JobSpec& spec) {
-  std::uint64_t ranks = 0;
-  for (const wire::Program& program : spec.programs) ranks += program.count;
-  return ranks;
-}
-
-std::string_view short_name(std::string_view host) {
-  const bool is_address = host.find_first_not_of("0123456789.") == std::string_view::npos;
-  return is_address ? host : host.substr(0, host.find('.'));
-}
-
-}  // namespace
 
 Slots::Slots(const wire::TreeSpec& tree)
     : tree_(tree), starting_(RankSet::span(0, static_cast<HostIndex>(tree.hosts.size()))) {
@@ -67,18 +53,18 @@ void Slots::size_to_fit(wire::JobSpec& spec) const {
   for (HostIndex host = 0; host < hosts_.size(); ++host) capacity += room_on(host, spec, true);
   capacity = std::min<std::uint64_t>(capacity, limits::kRanks);
   for (wire::Program& program : spec.programs) {
-    const std::uint64_t left = capacity - std::min(capacity, ranks_asked(spec));
+    const std::uint64_t left = capacity - std::min(capacity, ranks_asked(spec.programs));
     if (program.count == 0) program.count = std::max(static_cast<std::uint32_t>(left), 1U);
   }
-  if (ranks_asked(spec) <= capacity) return;
+  if (ranks_asked(spec.programs) <= capacity) return;
   fail("the job can never fit: it has {} ranks{}, and the hosts{} have slots for {}",
-       ranks_asked(spec),
+       ranks_asked(spec.programs),
        spec.ranks_per_host > 0 ? fmt::format(", {} to a host", spec.ranks_per_host) : "",
        lost_.empty() ? "" : " that are left", capacity);
 }
 
 std::optional<Placement> Slots::place_on_free_slots(const wire::JobSpec& spec) const {
-  const std::uint64_t wanted = ranks_asked(spec);
+  const std::uint64_t wanted = ranks_asked(spec.programs);
   std::vector<std::pair<HostIndex, std::uint32_t>> rooms;
   std::uint64_t total = 0;
   for (HostIndex host = 0; host < hosts_.size() && (spec.round_robin || total < wanted); ++host) {
@@ -104,7 +90,7 @@ std::vector<HostIndex> Slots::candidates(const wire::Program& program, HostIndex
   std::vector<HostIndex> hosts;
   for (const std::string& name : program.hosts) {
     const auto found = std::find_if(hosts_.begin(), hosts_.end(), [&](const auto& host) {
-      return short_name(host.name) == short_name(name);
+      return short_host_name(host.name) == short_host_name(name);
     });
     if (found == hosts_.end() && name != "localhost") {
       fail("'{}' is not one of the job's hosts", printable(name));
@@ -122,7 +108,8 @@ std::vector<HostIndex> Slots::candidates(const wire::Program& program, HostIndex
 }
 
 Placement Slots::place_on_least_busy(const wire::JobSpec& spec, HostIndex caller) const {
-  if (ranks_asked(spec) > limits::kRanks) fail("a job can have at most {} ranks", limits::kRanks);
+  if (ranks_asked(spec.programs) > limits::kRanks)
+    fail("a job can have at most {} ranks", limits::kRanks);
   Placement placement;
   for (const wire::Program& program : spec.programs) {
     std::set<std::pair<std::int64_t, HostIndex>> by_load;

@@ -29,10 +29,8 @@ class NativeSession : public Session {
   void on_response(const core::Response& response) override {
     auto file = connection_.file_for(response.segment);
     if (!file) return reply(response.ticket.request, response.reply);
-    std::string frame;
-    wire::append_frame(frame, response.ticket.request,
-                       wire::Reply{.segment_size = response.segment.size()});
-    connection_.send(frame, std::move(file));
+    const wire::Reply notice{.segment_size = response.segment.size()};
+    connection_.send(wire::reply_frame(response.ticket.request, notice), std::move(file));
   }
 
  private:
@@ -43,9 +41,7 @@ class NativeSession : public Session {
 
   template <class Message>
   void reply(const wire::Header& request, const Message& message) {
-    std::string frame;
-    wire::append_frame(frame, request, message);
-    connection_.send(Bytes(std::move(frame)));
+    connection_.send(Bytes(wire::reply_frame(request, message)));
   }
 
   void refuse(const wire::Header& request, Status status, const std::string& why) {
@@ -61,8 +57,8 @@ class NativeSession : public Session {
     core::Node& node = connection_.core();
     if (role_ == wire::Role::control) {
       if (frame.header.kind == wire::kRefusalKind) fail("there is no request of kind 0");
-      const std::uint64_t client =
-          std::uint64_t{node.site().shape.self()} << 32 | (connection_.id() & UINT32_MAX);
+      const wire::ClientId client =
+          wire::client_id(node.site().shape.self(), static_cast<std::uint32_t>(connection_.id()));
       return node.on_client_frame({client, frame.header.kind, frame.header.tag, frame.payload});
     }
     Proc caller = proc_;

@@ -188,9 +188,7 @@ class Pmi2Session : public Session {
       return reply_found(command, {.value = Bytes(rank_.attribute("local_size"))});
     if (key == "localRanks") {
       const RankSet peers = RankSet::parse(rank_.attribute("local_peers")).value();
-      std::vector<std::string> ranks;
-      for (const Rank rank : peers) ranks.push_back(std::to_string(rank));
-      return reply_found(command, {.value = Bytes(join(ranks, ","))});
+      return reply_found(command, {.value = Bytes(peers.to_list())});
     }
     const std::string* wait = find_field(request, "wait");
     if (wait != nullptr && *wait == "TRUE")

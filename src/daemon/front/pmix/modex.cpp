@@ -34,8 +34,8 @@ void Modex::fetch(const Request& request) {
 // snapshot; asking again, or after another fence, takes a new one.
 std::string Modex::snapshot_key(const Request& request) {
   if (std::exchange(history_, fences_.history()) != fences_.history()) fetches_.clear();
-  return fmt::format("pmix.{:x}.{}.{:x}", history_, fetches_[request.owner]++,
-                     std::hash<std::string>()(request.key));
+  return fmt::format("{}{:x}.{}.{:x}", wire::Wanted::kKeyPrefix, history_,
+                     fetches_[request.owner]++, std::hash<std::string>()(request.key));
 }
 
 void Modex::finish(const Request& request, pmix_status_t status, Bytes data) {

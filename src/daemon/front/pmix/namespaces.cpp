@@ -64,9 +64,7 @@ void describe_placement(const wire::JobMap& map, const std::vector<std::string>&
                         InfoList& info) {
   std::vector<std::string> ranks_by_node;
   for (const HostIndex host : map.placement.nodes()) {
-    std::vector<std::string> ranks;
-    for (const Rank rank : map.placement.ranks_on(host)) ranks.push_back(std::to_string(rank));
-    ranks_by_node.push_back(join(ranks, ","));
+    ranks_by_node.push_back(map.placement.ranks_on(host).to_list());
   }
   add_regex(info, PMIX_NODE_MAP, PMIx_generate_regex, join(names, ","));
   add_regex(info, PMIX_PROC_MAP, PMIx_generate_ppn, join(ranks_by_node, ";"));
