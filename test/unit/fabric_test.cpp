@@ -1,5 +1,5 @@
-#include "client/fabric/cipher.h"
-#include "client/fabric/contact.h"
+#include "client/fabric/wire/cipher.h"
+#include "client/fabric/wire/contact.h"
 #include "unit.h"
 
 using namespace convene::fabric;

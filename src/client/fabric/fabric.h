@@ -1,6 +1,18 @@
+// libconvene-fabric, from the top down:
+//
+//   api.cpp   The C interface
+//   fabric    One open fabric: what spans its workers, such as closing and withdrawing a region
+//   worker/   Threads hand operations to a worker, which works on its links in turns
+//   link/     One connection: its handshake, the requests that it makes and those that it serves
+//   shared/   What all workers consult: the job, the regions, the handlers and the servers
+//   ucx/      UCX's context, workers and listeners, with the workarounds that they need
+//   wire/     Frames, sealing and addresses, as in docs/fabric-wire.md. No UCX
+//   base/     Failures, clocks, buffers, settings and operations
+//
+// Includes point downwards, except that a link reports to its worker.
 #pragma once
 
-#include "client/fabric/listener.h"
+#include "client/fabric/worker/listener.h"
 
 namespace convene::fabric {
 
