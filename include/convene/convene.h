@@ -8,6 +8,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#define CONVENE_VERSION_MAJOR 0
+#define CONVENE_VERSION_MINOR 1
+#define CONVENE_VERSION_PATCH 0
+
 #ifdef __cplusplus
 extern "C" {
 #endif
@@ -19,6 +23,7 @@ typedef struct convene convene_t;
 #endif
 typedef struct convene_request convene_request_t;
 
+/* Later versions may add statuses. Every failure is negative. */
 enum {
   CONVENE_OK = 0,
   CONVENE_ERR_INVALID = -1,      /* a bad argument */
@@ -43,7 +48,9 @@ enum { CONVENE_FOREVER = -1 }; /* as a time limit */
 #pragma GCC visibility push(default)
 
 int convene_init(convene_t** client);
+/* Commits, leaves the job and frees the client, even if it returns an error. */
 int convene_finalize(convene_t* client);
+/* Ends the job with that exit status. If it returns, the caller should exit. */
 int convene_abort(convene_t* client, int status, const char* message);
 const char* convene_strerror(int status);
 /* More about this thread's latest failed call, such as which limit or which rank. */
@@ -57,7 +64,8 @@ int convene_put(convene_t* client, convene_scope_t scope, const char* key, const
 int convene_commit(convene_t* client);
 /* Commits, then waits for the listed ranks; NULL, 0 is the whole job. */
 int convene_fence(convene_t* client, const uint32_t* ranks, size_t count, unsigned flags);
-/* Waits for the key to be committed. The value is lent until convene_finalize. */
+/* Waits for the key to be committed. The value is lent until convene_finalize. Here and below,
+ * `size` may be NULL. */
 int convene_get(convene_t* client, uint32_t rank, const char* key, const void** value,
                 size_t* size);
 
@@ -73,7 +81,7 @@ int convene_wait(convene_request_t* request, int milliseconds);
 /* The value of a finished get, lent until convene_finalize. */
 int convene_request_value(const convene_request_t* request, const void** value, size_t* size);
 void convene_request_free(convene_request_t* request);
-/* A descriptor that polls readable when a request may have finished. */
+/* A descriptor that polls readable when a request may have finished, or a negative status. */
 int convene_fd(convene_t* client);
 
 /* An attribute of a rank or its job, as text lent until convene_finalize: "job", "size", "host",
@@ -91,8 +99,9 @@ int convene_unpublish(convene_t* client, const char* name);
 int convene_lookup(convene_t* client, const char* name, int milliseconds, const void** value,
                    size_t* size);
 
+/* A struct that starts with struct_size may grow at its end. Zero it, and set that to its size. */
 typedef struct {
-  size_t struct_size;      /* sizeof(convene_program_t), so that the struct can grow */
+  size_t struct_size;      /* sizeof(convene_program_t) */
   uint32_t count;          /* ranks */
   const char* const* argv; /* ends with NULL */
   const char* const* env;  /* NAME=VALUE, added to the job's; ends with NULL, or is NULL */
@@ -100,7 +109,8 @@ typedef struct {
   const char* hosts;       /* NULL: the least busy of the job's; or a list such as "a,b" */
 } convene_program_t;
 
-/* Starts a new job and waits until its ranks run. Its id is lent until convene_finalize. */
+/* Starts a new job and waits until its ranks run. Its id is lent until convene_finalize, and
+ * `job` may be NULL. */
 int convene_spawn(convene_t* client, const convene_program_t* programs, size_t count,
                   const char** job);
 

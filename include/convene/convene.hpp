@@ -6,6 +6,7 @@
 
 #include <chrono>
 #include <climits>
+#include <initializer_list>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -25,18 +26,33 @@ class Exception : public std::runtime_error {
   int status_;
 };
 
-inline constexpr std::chrono::milliseconds forever{CONVENE_FOREVER};
+// Any std::chrono duration, or `forever`. A negative one has passed, as `deadline - now` may have.
+class TimeLimit {
+ public:
+  constexpr TimeLimit() = default;
+  template <class Rep, class Period>
+  constexpr TimeLimit(std::chrono::duration<Rep, Period> limit) {
+    const std::chrono::duration<double, std::milli> wanted = limit;
+    if (wanted.count() <= 0) {
+      milliseconds_ = 0;
+    } else if (wanted.count() < INT_MAX) {
+      milliseconds_ = std::chrono::ceil<std::chrono::duration<int, std::milli>>(wanted).count();
+    }
+  }
+  // As the C interface takes it.
+  constexpr int milliseconds() const { return milliseconds_; }
+
+ private:
+  int milliseconds_ = CONVENE_FOREVER;
+};
+
+inline constexpr TimeLimit forever{};
 
 namespace detail {
 
 inline int check(int status) {
   if (status < 0) throw Exception(status, convene_last_error());
   return status;
-}
-
-inline int limit_of(std::chrono::milliseconds limit) {
-  if (limit.count() < 0) return CONVENE_FOREVER;
-  return limit.count() < INT_MAX ? static_cast<int>(limit.count()) : INT_MAX;
 }
 
 template <class Call>
@@ -63,8 +79,8 @@ class Request {
   explicit Request(convene_request_t* request) : request_(request, convene_request_free) {}
 
   // False if it is still unfinished after `limit`. Throws if it failed.
-  bool wait(std::chrono::milliseconds limit = forever) {
-    const int status = convene_wait(request_.get(), detail::limit_of(limit));
+  bool wait(TimeLimit limit = forever) {
+    const int status = convene_wait(request_.get(), limit.milliseconds());
     return status != CONVENE_ERR_TIMEOUT && detail::check(status) == CONVENE_OK;
   }
   bool test() { return wait(std::chrono::milliseconds(0)); }
@@ -90,70 +106,79 @@ struct SpawnProgram {
 // Every string_view that it gives is valid until it is finalized or destroyed.
 class Client {
  public:
+  using Ranks = std::vector<uint32_t>;
+
   Client() : client_(join(), convene_finalize) {}
 
-  convene_t* handle() const noexcept { return client_.get(); }
-  uint32_t rank() const noexcept { return convene_rank(handle()); }
-  uint32_t size() const noexcept { return convene_size(handle()); }
-  int fd() { return detail::check(convene_fd(handle())); }
-  void set_timeout(std::chrono::milliseconds limit) {
-    detail::check(convene_set_timeout(handle(), detail::limit_of(limit)));
+  convene_t* native_handle() const noexcept { return client_.get(); }
+  uint32_t rank() const noexcept { return convene_rank(client_.get()); }
+  uint32_t size() const noexcept { return convene_size(client_.get()); }
+  int fd() { return detail::check(convene_fd(client_.get())); }
+  void set_timeout(TimeLimit limit) {
+    detail::check(convene_set_timeout(client_.get(), limit.milliseconds()));
   }
 
   void put(const std::string& key, std::string_view value, convene_scope_t scope = CONVENE_GLOBAL) {
-    detail::check(convene_put(handle(), scope, key.c_str(), value.data(), value.size()));
+    detail::check(convene_put(client_.get(), scope, key.c_str(), value.data(), value.size()));
   }
-  void commit() { detail::check(convene_commit(handle())); }
+  void commit() { detail::check(convene_commit(client_.get())); }
 
-  void fence(unsigned flags = 0) { fence({}, flags); }
-  void fence(const std::vector<uint32_t>& ranks, unsigned flags) {
-    detail::check(convene_fence(handle(), ranks.data(), ranks.size(), flags));
+  // Without ranks, the whole job. Braces need overloads of their own, or `{1}` would be flags.
+  void fence(unsigned flags = 0) { fence(Ranks(), flags); }
+  void fence(std::initializer_list<uint32_t> ranks, unsigned flags = 0) {
+    fence(Ranks(ranks), flags);
   }
-  Request fence_nb(unsigned flags = 0) { return fence_nb({}, flags); }
-  Request fence_nb(const std::vector<uint32_t>& ranks, unsigned flags) {
+  void fence(const Ranks& ranks, unsigned flags = 0) {
+    detail::check(convene_fence(client_.get(), ranks.data(), ranks.size(), flags));
+  }
+  Request fence_nb(unsigned flags = 0) { return fence_nb(Ranks(), flags); }
+  Request fence_nb(std::initializer_list<uint32_t> ranks, unsigned flags = 0) {
+    return fence_nb(Ranks(ranks), flags);
+  }
+  Request fence_nb(const Ranks& ranks, unsigned flags = 0) {
     convene_request_t* request = nullptr;
-    detail::check(convene_fence_nb(handle(), ranks.data(), ranks.size(), flags, &request));
+    detail::check(convene_fence_nb(client_.get(), ranks.data(), ranks.size(), flags, &request));
     return Request(request);
   }
 
   std::string_view get(uint32_t rank, const std::string& key) {
     return detail::lent_by([&](auto value, auto size) {
-      return convene_get(handle(), rank, key.c_str(), value, size);
+      return convene_get(client_.get(), rank, key.c_str(), value, size);
     });
   }
   Request get_nb(uint32_t rank, const std::string& key) {
     convene_request_t* request = nullptr;
-    detail::check(convene_get_nb(handle(), rank, key.c_str(), &request));
+    detail::check(convene_get_nb(client_.get(), rank, key.c_str(), &request));
     return Request(request);
   }
 
   std::string_view attribute(uint32_t rank, const std::string& name) {
     const char* value = nullptr;
-    detail::check(convene_attribute(handle(), rank, name.c_str(), &value));
+    detail::check(convene_attribute(client_.get(), rank, name.c_str(), &value));
     return value;
   }
   uint32_t attribute_u32(uint32_t rank, const std::string& name) {
     uint32_t value = 0;
-    detail::check(convene_attribute_u32(handle(), rank, name.c_str(), &value));
+    detail::check(convene_attribute_u32(client_.get(), rank, name.c_str(), &value));
     return value;
   }
-  std::vector<uint32_t> dead_ranks() {
-    std::vector<uint32_t> ranks(size());
+  Ranks dead_ranks() {
+    Ranks ranks(size());
     size_t count = 0;
-    detail::check(convene_dead_ranks(handle(), ranks.data(), ranks.size(), &count));
+    detail::check(convene_dead_ranks(client_.get(), ranks.data(), ranks.size(), &count));
     ranks.resize(count);
     return ranks;
   }
 
   void publish(const std::string& name, std::string_view value) {
-    detail::check(convene_publish(handle(), name.c_str(), value.data(), value.size()));
+    detail::check(convene_publish(client_.get(), name.c_str(), value.data(), value.size()));
   }
   void unpublish(const std::string& name) {
-    detail::check(convene_unpublish(handle(), name.c_str()));
+    detail::check(convene_unpublish(client_.get(), name.c_str()));
   }
-  std::string_view lookup(const std::string& name, std::chrono::milliseconds limit = {}) {
+  std::string_view lookup(const std::string& name, TimeLimit limit = std::chrono::seconds(0)) {
     return detail::lent_by([&](auto value, auto size) {
-      return convene_lookup(handle(), name.c_str(), detail::limit_of(limit), value, size);
+      return convene_lookup(client_.get(), name.c_str(), limit.milliseconds(), value, size);
     });
   }
 
@@ -168,12 +193,12 @@ class Client {
                        program.directory.c_str(), program.hosts.c_str()});
     }
     const char* job = nullptr;
-    detail::check(convene_spawn(handle(), plain.data(), plain.size(), &job));
+    detail::check(convene_spawn(client_.get(), plain.data(), plain.size(), &job));
     return job;
   }
 
   void abort(int status, const std::string& message) {
-    detail::check(convene_abort(handle(), status, message.c_str()));
+    detail::check(convene_abort(client_.get(), status, message.c_str()));
   }
   // The destructor does the same, but cannot report a failure.
   void finalize() { detail::check(convene_finalize(client_.release())); }

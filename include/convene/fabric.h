@@ -2,7 +2,10 @@
  *
  * Every call but convene_fabric_close is thread-safe. A call returns CONVENE_OK or a negative
  * status, and after a failure convene_fabric_last_error says what happened. Time limits are in
- * milliseconds, or CONVENE_FOREVER. */
+ * milliseconds, or CONVENE_FOREVER.
+ *
+ * A struct that starts with struct_size may grow at its end. Zero it, and set that to its size,
+ * even where the library fills in the rest. */
 #ifndef CONVENE_FABRIC_H
 #define CONVENE_FABRIC_H
 
@@ -43,8 +46,10 @@ const char* convene_fabric_strerror(int status);
 /* The cause of this thread's latest failure, with the peer's name. Lent until its next one. */
 const char* convene_fabric_last_error(void);
 
-typedef enum { CONVENE_MEMORY_HOST = 0, CONVENE_MEMORY_CUDA = 1 } convene_memory_t;
+typedef uint32_t convene_memory_t;
+enum { CONVENE_MEMORY_HOST = 0, CONVENE_MEMORY_CUDA = 1 };
 
+/* Like struct iovec it is passed in arrays, and never grows. */
 typedef struct {
   void* data;
   size_t size;
@@ -58,9 +63,9 @@ enum {
   CONVENE_FABRIC_MANUAL = 2       /* no worker threads: waits and convene_fabric_progress drive */
 };
 
-/* Zero in any field asks for its default. */
+/* Zero in a field asks for its default, which follows the semicolon. */
 typedef struct {
-  size_t struct_size; /* sizeof(convene_fabric_options_t), so that the struct can grow */
+  size_t struct_size;
   unsigned flags;
   const char* name;         /* ranks meet in fabrics of the same name; "default" */
   const char* devices;      /* as UCX_NET_DEVICES, such as "mlx5_0:1"; all */
@@ -90,10 +95,10 @@ int convene_fabric_progress(convene_fabric_t* fabric);
 
 /* ---- Operations ----
  *
- * A function with a last parameter `op` starts an operation and stores it there. With NULL it
- * waits instead, and returns the operation's status. The data must stay in place until the
- * operation finishes; the arrays and names that describe it need not. Operations in flight are
- * not ordered. When the queue is full, starting one waits for room. */
+ * A function with a last parameter `op` starts an operation and stores it there, or NULL if it
+ * fails to. Given NULL for `op` it waits instead, and returns the operation's status. The data must
+ * stay in place until the operation finishes; the arrays and names that describe it need not.
+ * Operations in flight are not ordered. When the queue is full, starting one waits for room. */
 
 /* The operation's status, or CONVENE_ERR_PENDING if it is unfinished. A limit of 0 only polls. */
 int convene_op_wait(convene_op_t* op, int milliseconds);
@@ -102,7 +107,7 @@ int convene_op_wait(convene_op_t* op, int milliseconds);
  * not wait. */
 typedef void (*convene_op_callback_t)(convene_op_t* op, int status, void* arg);
 int convene_op_then(convene_op_t* op, convene_op_callback_t callback, void* arg);
-/* The reply of a finished call, lent until the operation is freed. */
+/* The reply of a finished call, lent until the operation is freed. `size` may be NULL. */
 int convene_op_reply(const convene_op_t* op, const void** data, size_t* size);
 /* An unfinished operation goes on, unobserved. */
 void convene_op_free(convene_op_t* op);
@@ -197,7 +202,8 @@ typedef struct {
 int convene_fabric_listen(convene_fabric_t* fabric, const convene_listen_options_t* options);
 /* Where clients can connect, lent until the fabric closes. Either pointer may be NULL. */
 int convene_fabric_address(convene_fabric_t* fabric, const char** url, uint16_t* port);
-/* Connects to a server by its URL, or by a name that it has published or soon will. */
+/* Connects to a server by its URL, or by a name that it has published or soon will. The second
+ * gives the name that long to appear, and then as long again, unless it is 0, to connect. */
 int convene_fabric_connect(convene_fabric_t* fabric, const char* url, int milliseconds,
                            convene_peer_t* peer);
 int convene_fabric_find(convene_fabric_t* fabric, const char* name, int milliseconds,
@@ -217,6 +223,7 @@ int convene_fabric_remove(convene_fabric_t* fabric, convene_peer_t peer);
 int convene_fabric_remove_host(convene_fabric_t* fabric, const char* host);
 
 typedef struct {
+  size_t struct_size;
   char transport[32]; /* as UCX names it: "tcp", "rc_verbs", "sysv" */
   char device[64];    /* "eth0", "mlx5_0:1", "memory" */
 } convene_path_t;

@@ -27,32 +27,21 @@ inline void check_fabric(int status) {
 }
 }  // namespace detail
 
-// A time limit, or by default none.
-class TimeLimit {
- public:
-  TimeLimit() = default;
-  template <class Rep, class Period>
-  TimeLimit(std::chrono::duration<Rep, Period> limit) {
-    const double wanted = std::chrono::duration<double, std::milli>(limit).count();
-    if (wanted >= INT32_MAX || wanted == static_cast<double>(forever.count())) return;
-    milliseconds_ = wanted > 0 ? static_cast<int>(wanted + 0.999) : 0;
-  }
-  int milliseconds() const { return milliseconds_; }
-
- private:
-  int milliseconds_ = CONVENE_FOREVER;
-};
-
-// A view of memory: a pointer and a size, a C string, or any contiguous container.
+// A view of memory: a pointer and a size, a C string, or any contiguous container. A char array
+// that can be written is a container, so that it can be received into.
 struct Buffer : convene_buffer_t {
   Buffer() : convene_buffer_t{} {}
   Buffer(const void* start, size_t bytes, convene_memory_t type = CONVENE_MEMORY_HOST)
       : convene_buffer_t{const_cast<void*>(start), bytes, type} {}
   Buffer(const convene_buffer_t& buffer) : convene_buffer_t(buffer) {}
   Buffer(const char* text) : Buffer(std::string_view(text)) {}
+  template <size_t N>
+  Buffer(char (&array)[N]) : Buffer(array, N) {}
   template <class Range, class Item = decltype(*std::data(std::declval<const Range&>()))>
   Buffer(const Range& range) : Buffer(std::data(range), std::size(range) * sizeof(Item)) {
-    static_assert(std::is_trivially_copyable_v<std::remove_reference_t<Item>>);
+    static_assert(std::is_trivially_copyable_v<std::decay_t<Item>>);
+    static_assert(!std::is_base_of_v<convene_buffer_t, std::decay_t<Item>>,
+                  "give several buffers as a vector or a braced list of convene::Buffer");
   }
 
   std::string_view view() const { return {static_cast<const char*>(data), size}; }
@@ -65,6 +54,8 @@ class Pieces {
   Pieces(const void* start, size_t bytes) : one_(start, bytes) {}
   template <class One, class = std::enable_if_t<std::is_constructible_v<Buffer, const One&>>>
   Pieces(const One& one) : one_(one) {}
+  template <size_t N>
+  Pieces(char (&array)[N]) : one_(array) {}
   Pieces(std::initializer_list<Buffer> list) : several_(list.begin(), list.end()) {}
   Pieces(const std::vector<Buffer>& list) : several_(list.begin(), list.end()) {}
 
@@ -83,12 +74,12 @@ class [[nodiscard]] Completion {
   explicit Completion(convene_op_t* op) : op_(op) {}
 
   // CONVENE_ERR_PENDING if the operation has not finished within the limit.
-  int status(TimeLimit limit = {}) const {
+  int status(TimeLimit limit = forever) const {
     return convene_op_wait(op_.get(), limit.milliseconds());
   }
   bool ready() const { return status(std::chrono::milliseconds(0)) != CONVENE_ERR_PENDING; }
   // Throws unless the operation succeeds within the limit.
-  void wait(TimeLimit limit = {}) const { detail::check_fabric(status(limit)); }
+  void wait(TimeLimit limit = forever) const { detail::check_fabric(status(limit)); }
   // Waits for a call's reply, which lasts as long as this object.
   std::string_view reply() const& {
     wait();
@@ -155,18 +146,19 @@ struct FabricOptions : convene_fabric_options_t {
 
 struct HandlerOptions {
   bool run_inline = false;
-  std::function<Buffer(size_t)> allocate;
-  std::function<void(const Buffer&)> release;
+  std::function<Buffer(size_t)> allocate{};
+  std::function<void(const Buffer&)> release{};  // must not throw
 };
 
 struct ListenOptions {
-  std::string url, name;
+  std::string url{}, name{};
   uint32_t max_clients = 0;
   // Returns the client's session, or refuses the client by throwing.
-  std::function<void*(const char* address, uint32_t worker)> on_connect;
-  std::function<void(void* session)> on_disconnect;
+  std::function<void*(const char* address, uint32_t worker)> on_connect{};
+  std::function<void(void* session)> on_disconnect{};  // must not throw
 };
 
+// It cannot be moved, since its handlers are apt to refer to it.
 class Fabric {
  public:
   using Peer = convene_peer_t;
@@ -174,7 +166,9 @@ class Fabric {
   // Outside a job: for a server or its client.
   explicit Fabric(const FabricOptions& options = {}) : Fabric(nullptr, options) {}
   explicit Fabric(const Client& client, const FabricOptions& options = {})
-      : Fabric(client.handle(), options) {}
+      : Fabric(client.native_handle(), options) {}
+  // The client must outlive the fabric.
+  explicit Fabric(Client&& client, const FabricOptions& options = {}) = delete;
   explicit Fabric(convene_t* client, const FabricOptions& options = {}) {
     check(convene_fabric_open(client, &options, &fabric_));
   }
@@ -182,7 +176,7 @@ class Fabric {
   Fabric& operator=(const Fabric&) = delete;
   ~Fabric() { convene_fabric_close(fabric_); }
 
-  convene_fabric_t* get() const { return fabric_; }
+  convene_fabric_t* native_handle() const noexcept { return fabric_; }
   int progress() { return convene_fabric_progress(fabric_); }
 
   // The memory must outlive the fabric, or be withdrawn first.
@@ -231,16 +225,18 @@ class Fabric {
     handler.arg = &kept;
     check(convene_fabric_handle(fabric_, function, &handler));
   }
-  std::string call(Peer peer, uint32_t function, const Pieces& request = {}, TimeLimit limit = {}) {
+  std::string call(Peer peer, uint32_t function, const Pieces& request = {},
+                   TimeLimit limit = forever) {
     const Completion pending = call_async(peer, function, request, limit);
     return std::string(pending.reply());
   }
   Completion call_async(Peer peer, uint32_t function, const Pieces& request = {},
-                        TimeLimit limit = {}) {
+                        TimeLimit limit = forever) {
     return start(convene_fabric_call, peer, function, request.data(), request.count(),
                  limit.milliseconds());
   }
-  Completion send(Peer peer, uint32_t function, const Pieces& message = {}, TimeLimit limit = {}) {
+  Completion send(Peer peer, uint32_t function, const Pieces& message = {},
+                  TimeLimit limit = forever) {
     return start(convene_fabric_send, peer, function, message.data(), message.count(),
                  limit.milliseconds());
   }
@@ -248,42 +244,44 @@ class Fabric {
   // Returns the URL at which clients can connect.
   std::string listen(ListenOptions options = {}) {
     Hooks& kept = keep(hooks_, Hooks{std::move(options)});
-    const char* name = kept.name.empty() ? nullptr : kept.name.c_str();
-    const convene_listen_options_t given{sizeof given,   kept.url.c_str(),  name, kept.max_clients,
-                                         Hooks::connect, Hooks::disconnect, &kept};
+    convene_listen_options_t given{};
+    given.struct_size = sizeof given;
+    given.url = kept.url.c_str();
+    given.name = kept.name.empty() ? nullptr : kept.name.c_str();
+    given.max_clients = kept.max_clients;
+    given.on_connect = Hooks::connect;
+    given.on_disconnect = Hooks::disconnect;
+    given.arg = &kept;
     check(convene_fabric_listen(fabric_, &given));
     const char* url = nullptr;
     check(convene_fabric_address(fabric_, &url, nullptr));
     return url;
   }
   uint16_t port() { return result<uint16_t>(convene_fabric_address, nullptr); }
-  Peer connect(const std::string& url, TimeLimit limit = {}) {
+  Peer connect(const std::string& url, TimeLimit limit = forever) {
     return result<Peer>(convene_fabric_connect, url.c_str(), limit.milliseconds());
   }
-  Peer find(const std::string& name, TimeLimit limit = {}) {
+  Peer find(const std::string& name, TimeLimit limit = forever) {
     return result<Peer>(convene_fabric_find, name.c_str(), limit.milliseconds());
   }
   // These return whether the shutdown has drained every call within the limit.
-  bool shutdown(TimeLimit limit = {}) {
+  bool shutdown(TimeLimit limit = forever) {
     return drained(convene_fabric_shutdown(fabric_, limit.milliseconds()));
   }
-  bool wait(TimeLimit limit = {}) {
+  bool wait(TimeLimit limit = forever) {
     return drained(convene_fabric_wait(fabric_, limit.milliseconds()));
   }
 
-  Completion ping(Peer peer, TimeLimit limit = {}) {
+  Completion ping(Peer peer, TimeLimit limit = forever) {
     return start(convene_fabric_ping, peer, limit.milliseconds());
   }
   void remove(Peer peer) { check(convene_fabric_remove(fabric_, peer)); }
   void remove_host(const std::string& host) {
     check(convene_fabric_remove_host(fabric_, host.c_str()));
   }
-  convene_path_t path(Peer peer) { return result<convene_path_t>(convene_fabric_path, peer); }
+  convene_path_t path(Peer peer) { return sized_result<convene_path_t>(convene_fabric_path, peer); }
   convene_fabric_counters_t counters() {
-    convene_fabric_counters_t totals{};
-    totals.struct_size = sizeof totals;
-    check(convene_fabric_counters(fabric_, &totals));
-    return totals;
+    return sized_result<convene_fabric_counters_t>(convene_fabric_counters);
   }
 
  private:
@@ -322,6 +320,13 @@ class Fabric {
   template <class Result, class Function, class... Args>
   Result result(Function function, Args... args) {
     Result value{};
+    check(function(fabric_, args..., &value));
+    return value;
+  }
+  template <class Struct, class Function, class... Args>
+  Struct sized_result(Function function, Args... args) {
+    Struct value{};
+    value.struct_size = sizeof value;
     check(function(fabric_, args..., &value));
     return value;
   }

@@ -56,6 +56,10 @@ def test_spawn(hosts):
     assert succeeds(run("-n", 3, *hosts, program("job.c"), "spawns")) == "ok\n" * 5
 
 
+def test_spawn_takes_the_structs_of_other_versions():
+    assert succeeds(run("-n", 1, program("job.c"), "spawns_with_other_headers")) == "ok\n"
+
+
 def test_survivors_learn_of_a_dead_rank(hosts):
     result = run("-n", 6, *hosts, "--keep-going", program("job.c"), "survives")
     assert (result.returncode, result.stdout) == (3, "ok\n" * 5), result.stderr

@@ -73,6 +73,13 @@ TEST(ranks_that_share_only_tcp_meet_on_their_common_network) {
   ASSERT_TEXT(route(a, a), "ucx://127.0.0.1:9");
 }
 
+TEST(a_contact_may_gain_fields_but_needs_a_worker) {
+  const Contact contact{"a", {}, {{"first", 1}, {"second", 2}}};
+  const Contact read = Contact::decode(contact.encode() + "a later field");
+  ck_assert(read.workers.size() == 2 && read.workers[1].port == 2);
+  ASSERT_FAILS(Contact::decode(Contact{"a"}.encode()), "no worker");
+}
+
 TEST(a_frame_survives_and_no_prefix_of_it_decodes) {
   const std::string header = encoded(Ends().frame);
   ck_assert(encoded(Frame::decode(header)) == header);

@@ -1,6 +1,7 @@
 // The C interface: it checks arguments, and turns exceptions into statuses.
 #include <utility>
 
+#include "client/fabric/base/sized_struct.h"
 #include "client/fabric/fabric.h"
 
 using namespace convene::fabric;
@@ -36,7 +37,7 @@ Operation& of(const convene_op_t* op) {
 }
 
 Call& of(const convene_call_t* call) {
-  return *reinterpret_cast<Call*>(const_cast<convene_call_t*>(call));
+  return *reinterpret_cast<Call*>(const_cast<convene_call_t*>(required(call, "call")));
 }
 
 Pieces pieces_of(const convene_buffer_t* pieces, size_t count) {
@@ -47,17 +48,22 @@ int outcome(const Operation& op) {
   return op.failure ? remember(*op.failure) : CONVENE_OK;
 }
 
-int pending(bool done, const char* what) {
-  return done ? CONVENE_OK : remember(Failure(CONVENE_ERR_PENDING, "{}", what));
+int pending(const char* what) {
+  return remember(Failure(CONVENE_ERR_PENDING, "{}", what));
 }
 
-// Starts the operation, and hands it out or waits for it.
-void launch(convene_fabric_t* fabric, OperationPtr op, convene_op_t** handle) {
-  if (handle == nullptr) WorkerPool::check_may_wait();
-  of(fabric).submit(op);
-  if (handle == nullptr) return await(*op);
-  *handle = reinterpret_cast<convene_op_t*>(op.get());
-  op->handle = op;
+// Starts the operation that `make` gives, and hands it out or waits for it.
+template <class Make>
+int launch(convene_fabric_t* fabric, convene_op_t** handle, Make make) {
+  if (handle != nullptr) *handle = nullptr;
+  return guarded([&] {
+    if (handle == nullptr) WorkerPool::check_may_wait();
+    const OperationPtr op = make(of(fabric).core());
+    of(fabric).submit(op);
+    if (handle == nullptr) return await(*op);
+    *handle = reinterpret_cast<convene_op_t*>(op.get());
+    op->handle = op;
+  });
 }
 
 OperationPtr access(Verb verb, convene_peer_t peer, const char* region, uint64_t offset) {
@@ -67,14 +73,9 @@ OperationPtr access(Verb verb, convene_peer_t peer, const char* region, uint64_t
   return op;
 }
 
-void carry(Operation& op, Pieces pieces) {
-  op.pieces.assign(pieces.begin(), pieces.end());
-  op.size = total_size(pieces);
-}
-
-OperationPtr transfer(Fabric& fabric, OperationPtr op, Pieces pieces) {
-  fabric.core().context.check(pieces);
-  carry(*op, pieces);
+OperationPtr transfer(const Core& core, OperationPtr op, Pieces pieces) {
+  core.context.check(pieces);
+  op->carry(pieces);
   return op;
 }
 
@@ -86,13 +87,13 @@ OperationPtr update(OperationPtr op, uint64_t operand, uint64_t expected, uint64
   return op;
 }
 
-OperationPtr request(Fabric& fabric, Verb verb, convene_peer_t peer, uint32_t function,
+OperationPtr request(const Core& core, Verb verb, convene_peer_t peer, uint32_t function,
                      Pieces pieces, int milliseconds) {
-  check_message(pieces, fabric.core().context, fabric.core().settings);
+  check_message(pieces, core.context, core.settings);
   auto op = std::make_shared<Operation>(verb, peer);
   op->code = function;
   op->deadline = deadline_after(milliseconds);
-  carry(*op, pieces);
+  op->carry(pieces);
   return op;
 }
 
@@ -164,7 +165,7 @@ int convene_op_wait(convene_op_t* op, int milliseconds) {
     if (operation.done() || operation.pool->wait(operation, deadline_after(milliseconds))) {
       return outcome(operation);
     }
-    return pending(false, "the operation has not finished");
+    return pending("the operation has not finished");
   });
 }
 
@@ -179,11 +180,11 @@ int convene_op_then(convene_op_t* op, convene_op_callback_t callback, void* arg)
 
 int convene_op_reply(const convene_op_t* op, const void** data, size_t* size) {
   return guarded([&] {
-    if (!of(op).done()) return pending(false, "the call has not finished");
-    const Buffer reply = of(op).reply.buffer();
+    const bool done = of(op).done();
+    const Buffer reply = done ? of(op).reply.buffer() : Buffer{};
     *required(data, "data") = reply.data;
-    *required(size, "size") = reply.size;
-    return outcome(of(op));
+    if (size != nullptr) *size = reply.size;
+    return done ? outcome(of(op)) : pending("the call has not finished");
   });
 }
 
@@ -193,7 +194,8 @@ void convene_op_free(convene_op_t* op) {
 
 int convene_fabric_register(convene_fabric_t* fabric, const char* name, convene_buffer_t* region) {
   return guarded([&] {
-    region->data = of(fabric).add_region(checked_name(name, "region"), *required(region, "region"));
+    Buffer& memory = *required(region, "region");
+    memory.data = of(fabric).add_region(checked_name(name, "region"), memory);
   });
 }
 
@@ -203,95 +205,90 @@ int convene_fabric_deregister(convene_fabric_t* fabric, const char* name) {
 
 int convene_fabric_region_size(convene_fabric_t* fabric, convene_peer_t peer, const char* region,
                                uint64_t* size) {
-  return guarded([&] {
-    const OperationPtr op = access(Verb::kMeasure, peer, region, 0);
+  return launch(fabric, nullptr, [&](const Core&) {
+    OperationPtr op = access(Verb::kMeasure, peer, region, 0);
     op->result = required(size, "size");
-    launch(fabric, op, nullptr);
+    return op;
   });
 }
 
 int convene_fabric_put(convene_fabric_t* fabric, convene_peer_t peer, const char* region,
                        uint64_t offset, const convene_buffer_t* pieces, size_t count,
                        convene_op_t** op) {
-  return guarded([&] {
-    const OperationPtr put = access(Verb::kPut, peer, region, offset);
-    launch(fabric, transfer(of(fabric), put, pieces_of(pieces, count)), op);
+  return launch(fabric, op, [&](const Core& core) {
+    return transfer(core, access(Verb::kPut, peer, region, offset), pieces_of(pieces, count));
   });
 }
 
 int convene_fabric_get(convene_fabric_t* fabric, convene_peer_t peer, const char* region,
                        uint64_t offset, const convene_buffer_t* pieces, size_t count,
                        convene_op_t** op) {
-  return guarded([&] {
-    const OperationPtr get = access(Verb::kGet, peer, region, offset);
-    launch(fabric, transfer(of(fabric), get, pieces_of(pieces, count)), op);
+  return launch(fabric, op, [&](const Core& core) {
+    return transfer(core, access(Verb::kGet, peer, region, offset), pieces_of(pieces, count));
   });
 }
 
 int convene_fabric_fetch_add(convene_fabric_t* fabric, convene_peer_t peer, const char* region,
                              uint64_t offset, uint64_t addend, uint64_t* previous,
                              convene_op_t** op) {
-  return guarded([&] {
-    launch(fabric, update(access(Verb::kFetchAdd, peer, region, offset), addend, 0, previous), op);
+  return launch(fabric, op, [&](const Core&) {
+    return update(access(Verb::kFetchAdd, peer, region, offset), addend, 0, previous);
   });
 }
 
 int convene_fabric_compare_swap(convene_fabric_t* fabric, convene_peer_t peer, const char* region,
                                 uint64_t offset, uint64_t expected, uint64_t desired,
                                 uint64_t* previous, convene_op_t** op) {
-  return guarded([&] {
-    const OperationPtr swap = access(Verb::kCompareSwap, peer, region, offset);
-    launch(fabric, update(swap, desired, expected, previous), op);
+  return launch(fabric, op, [&](const Core&) {
+    return update(access(Verb::kCompareSwap, peer, region, offset), desired, expected, previous);
   });
 }
 
 int convene_fabric_call(convene_fabric_t* fabric, convene_peer_t peer, uint32_t function,
                         const convene_buffer_t* pieces, size_t count, int milliseconds,
                         convene_op_t** op) {
-  return guarded([&] {
-    const Pieces body = pieces_of(pieces, count);
-    launch(fabric, request(of(fabric), Verb::kCall, peer, function, body, milliseconds), op);
+  return launch(fabric, op, [&](const Core& core) {
+    return request(core, Verb::kCall, peer, function, pieces_of(pieces, count), milliseconds);
   });
 }
 
 int convene_fabric_send(convene_fabric_t* fabric, convene_peer_t peer, uint32_t function,
                         const convene_buffer_t* pieces, size_t count, int milliseconds,
                         convene_op_t** op) {
-  return guarded([&] {
-    const Pieces body = pieces_of(pieces, count);
-    launch(fabric, request(of(fabric), Verb::kSend, peer, function, body, milliseconds), op);
+  return launch(fabric, op, [&](const Core& core) {
+    return request(core, Verb::kSend, peer, function, pieces_of(pieces, count), milliseconds);
   });
 }
 
 int convene_fabric_ping(convene_fabric_t* fabric, convene_peer_t peer, int milliseconds,
                         convene_op_t** op) {
-  return guarded(
-      [&] { launch(fabric, request(of(fabric), Verb::kPing, peer, 0, {}, milliseconds), op); });
+  return launch(fabric, op, [&](const Core&) { return make_ping(peer, milliseconds); });
 }
 
 int convene_fabric_handle(convene_fabric_t* fabric, uint32_t function,
                           const convene_handler_t* handler) {
-  return guarded([&] { of(fabric).core().handlers.add(function, read_struct(handler)); });
+  return guarded(
+      [&] { of(fabric).core().handlers.add(function, read_struct(required(handler, "handler"))); });
 }
 
 convene_buffer_t convene_call_request(const convene_call_t* call) {
-  return of(call).request->body;
+  return call != nullptr ? of(call).request->body : Buffer{};
 }
 
 size_t convene_call_piece_count(const convene_call_t* call) {
-  return of(call).piece_count();
+  return call != nullptr ? of(call).piece_count() : 0;
 }
 
 convene_buffer_t convene_call_piece(const convene_call_t* call, size_t index) {
-  return of(call).piece(index);
+  return call != nullptr ? of(call).piece(index) : Buffer{};
 }
 
 uint32_t convene_call_rank(const convene_call_t* call) {
-  return of(call).rank;
+  return call != nullptr ? of(call).rank : CONVENE_NO_RANK;
 }
 
 void* convene_call_session(const convene_call_t* call) {
-  return of(call).session.get();
+  return call != nullptr ? of(call).session.get() : nullptr;
 }
 
 int convene_call_reply(convene_call_t* call, const convene_buffer_t* pieces, size_t count,
@@ -321,17 +318,17 @@ int convene_fabric_address(convene_fabric_t* fabric, const char** url, uint16_t*
 
 int convene_fabric_connect(convene_fabric_t* fabric, const char* url, int milliseconds,
                            convene_peer_t* peer) {
-  return guarded(
-      [&] { *required(peer, "peer") = of(fabric).connect(required(url, "url"), milliseconds); });
+  return guarded([&] {
+    convene_peer_t& found = *required(peer, "peer");
+    found = of(fabric).connect(required(url, "url"), milliseconds);
+  });
 }
 
 int convene_fabric_find(convene_fabric_t* fabric, const char* name, int milliseconds,
                         convene_peer_t* peer) {
   return guarded([&] {
-    const std::string url =
-        of(fabric).core().job.lookup(checked_name(name, "server"), milliseconds);
-    *required(peer, "peer") =
-        of(fabric).connect(url, milliseconds > 0 ? milliseconds : CONVENE_FOREVER);
+    convene_peer_t& found = *required(peer, "peer");
+    found = of(fabric).find(checked_name(name, "server"), milliseconds);
   });
 }
 
@@ -342,8 +339,8 @@ int convene_fabric_shutdown(convene_fabric_t* fabric, int milliseconds) {
 
 int convene_fabric_wait(convene_fabric_t* fabric, int milliseconds) {
   return guarded([&] {
-    return pending(of(fabric).wait_for_shutdown(deadline_after(milliseconds)),
-                   "no shutdown has finished");
+    const bool drained = of(fabric).wait_for_shutdown(deadline_after(milliseconds));
+    return drained ? CONVENE_OK : pending("no shutdown has finished");
   });
 }
 
@@ -362,13 +359,12 @@ int convene_fabric_remove_host(convene_fabric_t* fabric, const char* host) {
 }
 
 int convene_fabric_path(convene_fabric_t* fabric, convene_peer_t peer, convene_path_t* path) {
-  return guarded([&] { *required(path, "path") = of(fabric).path(peer); });
+  return guarded([&] {
+    convene_path_t& found = *required(path, "path");
+    write_struct(of(fabric).path(peer), found);
+  });
 }
 
 int convene_fabric_counters(convene_fabric_t* fabric, convene_fabric_counters_t* counters) {
-  return guarded([&] {
-    Counters all = of(fabric).counters();
-    all.struct_size = read_struct(required(counters, "counters")).struct_size;
-    std::memcpy(counters, &all, std::min(all.struct_size, sizeof all));
-  });
+  return guarded([&] { write_struct(of(fabric).counters(), *required(counters, "counters")); });
 }

@@ -15,12 +15,6 @@ constexpr Counter kTotals[] = {
     &Counters::batched,        &Counters::queue_wait_ns,  &Counters::flushes,
     &Counters::flush_ns,       &Counters::endpoints_made, &Counters::keys_unpacked};
 
-OperationPtr make_ping(convene_peer_t peer, int milliseconds) {
-  auto op = std::make_shared<Operation>(Verb::kPing, peer);
-  op->deadline = deadline_after(milliseconds);
-  return op;
-}
-
 }  // namespace
 
 void await(Operation& op) {
@@ -112,8 +106,9 @@ void Fabric::listen(const convene_listen_options_t& options) {
   const auto listener = Listener::open(core_, pool_, options);
   const std::lock_guard lock(mutex_);
   if (core_.stopping) throw Failure(CONVENE_ERR_SHUTDOWN, "the fabric has been shut down");
-  if (address_)
+  if (address_) {
     throw Failure(CONVENE_ERR_EXISTS, "the fabric listens on {} already", address_->url);
+  }
   const std::string url = listener->address().url();
   if (options.name) core_.job.publish(checked_name(options.name, "server"), url);
   address_ = {url, listener->address().port()};
@@ -136,6 +131,13 @@ convene_peer_t Fabric::connect(std::string_view text, int milliseconds) {
       core_.servers.add({url.host, SocketAddress::resolve(url.host, url.first_port)});
   await(*ping(peer, milliseconds));
   return peer;
+}
+
+convene_peer_t Fabric::find(std::string_view name, int milliseconds) {
+  WorkerPool::check_may_wait();
+  const std::string url = core_.job.lookup(name, milliseconds);
+  // No connection is made in no time, so a limit of 0 is for the name alone.
+  return connect(url, milliseconds > 0 ? milliseconds : CONVENE_FOREVER);
 }
 
 void Fabric::begin_shutdown() {

@@ -37,7 +37,6 @@ class Fabric {
   void close();
 
   void submit(const OperationPtr& op);
-  OperationPtr ping(convene_peer_t peer, int milliseconds);
 
   void* add_region(std::string_view name, const Buffer& memory);
   void remove_region(std::string_view name);
@@ -45,6 +44,7 @@ class Fabric {
   void listen(const convene_listen_options_t& options);
   const Address& address();
   convene_peer_t connect(std::string_view url, int milliseconds);
+  convene_peer_t find(std::string_view name, int milliseconds);
   void begin_shutdown();
   bool wait_for_shutdown(Nanos deadline);
 
@@ -54,6 +54,8 @@ class Fabric {
   Counters counters();
 
  private:
+  OperationPtr ping(convene_peer_t peer, int milliseconds);
+
   Core core_;
   WorkerPool pool_;
   const std::shared_ptr<Completion> drained_ = std::make_shared<Completion>();

@@ -21,6 +21,8 @@ struct convene_request {
 
 namespace {
 
+constexpr std::size_t kLongestAbortMessage = 4 * limits::kKiB;
+
 thread_local char last_error[512];
 
 int report(Status status, std::string_view message) {
@@ -106,6 +108,7 @@ int convene_init(convene_t** client) {
 
 int convene_finalize(convene_t* handle) {
   const int status = with_client(handle, [](Client& client, Lock& lock) { client.finalize(lock); });
+  // Guarded because it closes descriptors, which is a cancellation point.
   guarded([&] { delete handle; });
   return status;
 }
@@ -113,7 +116,7 @@ int convene_finalize(convene_t* handle) {
 int convene_abort(convene_t* handle, int status, const char* message) {
   return with_client(handle, [&](Client& client, Lock& lock) {
     const std::string_view text = message != nullptr ? message : "";
-    const wire::Abort request{status, std::string(text.substr(0, 4 * limits::kKiB))};
+    const wire::Abort request{status, std::string(text.substr(0, kLongestAbortMessage))};
     client.ask(lock, request, client.timeout());
   });
 }
@@ -309,6 +312,7 @@ int convene_lookup(convene_t* handle, const char* name, int milliseconds, const 
 int convene_spawn(convene_t* handle, const convene_program_t* programs, size_t count,
                   const char** job) {
   return with_client(handle, [&](Client& client, Lock& lock) {
+    if (job != nullptr) *job = nullptr;
     const std::string_view id = client.ask(lock, checked_spawn(programs, count), client.timeout());
     if (job != nullptr) *job = id.data();
   });

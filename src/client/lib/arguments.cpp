@@ -19,6 +19,23 @@ std::vector<std::string> words_of(const char* const* list) {
   return words;
 }
 
+// A caller built with another version's header has structs of another size. What they lack is zero,
+// and what they add must be.
+convene_program_t program_at(const convene_program_t* programs, std::size_t index) {
+  constexpr std::size_t kLargestPlausible = 4096;
+  const std::size_t size = programs->struct_size;
+  if (size < sizeof size || size > kLargestPlausible) {
+    refuse(Status::invalid, "struct_size is {}; set it to the struct's size", size);
+  }
+  const std::string_view bytes(reinterpret_cast<const char*>(programs) + index * size, size);
+  convene_program_t program{};
+  if (bytes.find_first_not_of('\0', sizeof program) != bytes.npos) {
+    refuse(Status::invalid, "a program has a field set that needs a newer libconvene");
+  }
+  bytes.copy(reinterpret_cast<char*>(&program), sizeof program);
+  return program;
+}
+
 wire::Program checked_program(const convene_program_t& given) {
   wire::Program program{
       .argv = words_of(given.argv), .count = given.count, .env = words_of(given.env)};
@@ -86,17 +103,12 @@ RankSet checked_members(const Rank* ranks, std::size_t count, Rank own, std::uin
 wire::Spawn checked_spawn(const convene_program_t* programs, std::size_t count) {
   if (count == 0) refuse(Status::invalid, "there is no program to spawn");
   if (count > kSpawnPrograms) refuse(Status::limit, "at most {} programs", kSpawnPrograms);
-  // A caller built with a newer header has longer structs.
-  const std::size_t stride = required(programs, "programs").struct_size;
-  if (stride < sizeof(convene_program_t)) {
-    refuse(Status::invalid, "'struct_size' must be sizeof(convene_program_t)");
-  }
+  required(programs, "programs");
   wire::Spawn request;
   std::size_t words = 0;
   for (std::size_t i = 0; i < count; ++i) {
-    convene_program_t given;
-    std::memcpy(&given, reinterpret_cast<const char*>(programs) + i * stride, sizeof given);
-    const wire::Program& program = request.programs.emplace_back(checked_program(given));
+    const wire::Program& program =
+        request.programs.emplace_back(checked_program(program_at(programs, i)));
     words += program.argv.size() + program.env.size() + program.hosts.size();
   }
   if (words > kSpawnWords || wire::encode(request).size() > limits::kRankFrame) {

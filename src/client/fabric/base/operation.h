@@ -19,6 +19,10 @@ using OperationPtr = std::shared_ptr<Operation>;
 struct Operation : Completion {
   Operation(Verb what, convene_peer_t whom) : verb(what), peer(whom) {}
   bool is_remote_memory() const { return verb <= Verb::kMeasure; }
+  void carry(Pieces data) {
+    pieces.assign(data.begin(), data.end());
+    size = total_size(data);
+  }
 
   // What to do.
   Verb verb;
@@ -44,5 +48,11 @@ struct Operation : Completion {
   WorkerPool* pool = nullptr;  // valid until the operation is done
   OperationPtr handle;         // the C caller's reference
 };
+
+inline OperationPtr make_ping(convene_peer_t peer, int milliseconds) {
+  auto op = std::make_shared<Operation>(Verb::kPing, peer);
+  op->deadline = deadline_after(milliseconds);
+  return op;
+}
 
 }  // namespace convene::fabric

@@ -1,5 +1,7 @@
 #include "client/fabric/base/settings.h"
 
+#include <algorithm>
+
 namespace convene::fabric {
 namespace {
 
@@ -7,8 +9,9 @@ constexpr size_t kLongestName = 200;
 constexpr size_t kShortestSecret = 16;
 
 uint32_t bounded(std::string_view option, uint32_t value, uint32_t fallback, uint32_t most) {
-  if (value > most)
+  if (value > most) {
     throw Failure(CONVENE_ERR_LIMIT, "{} is {}; the most is {}", option, value, most);
+  }
   return value == 0 ? fallback : value;
 }
 
@@ -23,13 +26,19 @@ std::string secret_of(const convene_fabric_options_t& options) {
 }  // namespace
 
 std::string_view checked_name(const char* name, std::string_view what) {
-  if (name == nullptr || *name == '\0')
+  if (name == nullptr || *name == '\0') {
     throw Failure(CONVENE_ERR_INVALID, "a {} needs a name", what);
+  }
   const size_t length = strnlen(name, kLongestName + 1);
   if (length > kLongestName) {
     throw Failure(CONVENE_ERR_LIMIT, "a {}'s name has at most {} bytes", what, kLongestName);
   }
   return {name, length};
+}
+
+void check_flags(unsigned flags, unsigned known) {
+  if ((flags & ~known) == 0) return;
+  throw Failure(CONVENE_ERR_INVALID, "the flags {:#x} include an unknown one", flags);
 }
 
 Settings::Settings(const convene_fabric_options_t& options)
@@ -49,9 +58,7 @@ Settings::Settings(const convene_fabric_options_t& options)
       cuda_context(options.cuda_context),
       on_worker(options.on_worker),
       arg(options.arg) {
-  if (options.flags & ~unsigned{CONVENE_FABRIC_CONNECT_ALL | CONVENE_FABRIC_MANUAL}) {
-    throw Failure(CONVENE_ERR_INVALID, "the flags {:#x} include an unknown one", options.flags);
-  }
+  check_flags(options.flags, CONVENE_FABRIC_CONNECT_ALL | CONVENE_FABRIC_MANUAL);
 }
 
 }  // namespace convene::fabric

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <cstring>
 #include <string>
 
@@ -9,20 +8,11 @@
 
 namespace convene::fabric {
 
-// Reads a caller's struct of any age: what it lacks is zero.
-template <class Struct>
-Struct read_struct(const Struct* given) {
-  Struct full{};
-  if (given == nullptr) return full;
-  if (given->struct_size < sizeof given->struct_size) {
-    throw Failure(CONVENE_ERR_INVALID, "struct_size is not set");
-  }
-  std::memcpy(&full, given, std::min(given->struct_size, sizeof full));
-  return full;
-}
-
 // Checks the name of a fabric, a region or a server.
 std::string_view checked_name(const char* name, std::string_view what);
+
+// Throws if `flags` has a bit that `known` lacks, which may mean something to a later version.
+void check_flags(unsigned flags, unsigned known);
 
 // A fabric's options, checked and with their defaults filled in.
 struct Settings {

@@ -66,7 +66,7 @@ void Link::greet(std::string_view worker_address) {
   state_ = State::kGreeting;
   silence_ = 0;
   Writer hello;
-  hello.text(cipher_ ? cipher_->public_key() : "").text(worker_address);
+  hello.text(public_key()).text(worker_address);
   const uint32_t rank = is_rank() ? core_.job.rank() : CONVENE_NO_RANK;
   send({.kind = Kind::kHello, .code = rank, .id = id_, .names_sender = !by_address_}, hello.view());
 }
@@ -74,8 +74,9 @@ void Link::greet(std::string_view worker_address) {
 void Link::shake_hands(const Message& message) {
   const Kind kind = message.frame.kind;
   if (state_ == State::kRefused) return;
-  if (state_ == State::kGreeting && kind == Kind::kWelcome && initiator_)
+  if (state_ == State::kGreeting && kind == Kind::kWelcome && initiator_) {
     return on_welcome(message);
+  }
   try {
     if (state_ == State::kGreeting && kind == Kind::kHello && !initiator_) return on_hello(message);
     if (state_ == State::kConfirming && kind == Kind::kReady) return on_ready(message);
@@ -105,7 +106,7 @@ void Link::on_hello(const Message& hello) {
   if (key.empty() != (cipher_ == nullptr)) {
     throw Failure(CONVENE_ERR_DENIED, "it {} a secret", cipher_ ? "needs" : "does not use");
   }
-  send({Kind::kWelcome, core_.settings.queue_depth, id_}, cipher_ ? cipher_->public_key() : "");
+  send({Kind::kWelcome, core_.settings.queue_depth, id_}, Writer().text(public_key()).view());
   if (cipher_) cipher_->agree(core_.settings.secret, key, false);
   state_ = State::kConfirming;
 }
@@ -113,7 +114,7 @@ void Link::on_hello(const Message& hello) {
 void Link::on_welcome(const Message& welcome) {
   remote_id_ = welcome.frame.id;
   peer_depth_ = std::max(welcome.frame.code, 1U);
-  if (cipher_) cipher_->agree(core_.settings.secret, welcome.text(), true);
+  if (cipher_) cipher_->agree(core_.settings.secret, Reader(welcome.text()).text(), true);
   send({Kind::kReady});
   state_ = State::kConfirming;
 }

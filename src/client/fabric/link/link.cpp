@@ -65,8 +65,9 @@ void Link::start_request(const OperationPtr& op) {
   if (op->is_remote_memory()) return memory_.start(op);
   Frame frame{kind_of(op->verb), op->code};
   if (op->pieces.size() > 1) {
-    for (const Buffer& piece : op->pieces)
+    for (const Buffer& piece : op->pieces) {
       frame.pieces.push_back(static_cast<uint32_t>(piece.size));
+    }
   }
   // A call that timed out keeps its place in the window: the peer is still working on it.
   const size_t calls = needs_handler(*op);

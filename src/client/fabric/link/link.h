@@ -92,6 +92,7 @@ class Link : public Channel {
   void connect_to_worker(std::string_view address);
   void connect_to_socket(const SocketAddress& address);
   void reach(const Contact& contact);
+  std::string_view public_key() const { return cipher_ ? cipher_->public_key() : ""; }
   void greet(std::string_view worker_address);
   void shake_hands(const Message& message);
   void on_hello(const Message& hello);

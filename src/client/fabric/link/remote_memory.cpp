@@ -33,10 +33,14 @@ void RemoteMemory::look_up(const std::string& name) {
   const auto patience = static_cast<uint32_t>(link_.worker().core().settings.setup / kMillisecond);
   link_.ask({Kind::kLookup, patience}, name, [this, name](Message* reply, const Failure* failure) {
     const KeyPtr key = keys_.at(name);
-    failure ? void(keys_.erase(name)) : unpack(*key, reply ? reply->text() : "");
-    for (const OperationPtr& op : std::exchange(key->waiting, {})) {
-      failure ? link_.settle(op, failure) : issue(op, key);
+    const std::vector<OperationPtr> waiting = std::exchange(key->waiting, {});
+    if (failure != nullptr) {
+      keys_.erase(name);
+      for (const OperationPtr& op : waiting) link_.settle(op, failure);
+      return;
     }
+    unpack(*key, reply ? reply->text() : "");
+    for (const OperationPtr& op : waiting) issue(op, key);
   });
 }
 
@@ -73,8 +77,13 @@ void RemoteMemory::issue(const OperationPtr& op, const KeyPtr& key) {
       key->card.memory == CONVENE_MEMORY_HOST) {
     return combine(op, key);
   }
-  // Piece by piece, because UCX 1.13 writes the wrong bytes when a put is given a vector.
-  ++op->holds;
+  move_in_fragments(op, key);
+}
+
+// Piece by piece, because UCX 1.13 writes the wrong bytes when a put is given a vector.
+void RemoteMemory::move_in_fragments(const OperationPtr& op, const KeyPtr& key) {
+  const bool is_put = op->verb == Verb::kPut;
+  ++op->holds;  // or a fragment that ends at once could finish it before the next has started
   for_each_fragment(op->pieces, [&](const Buffer& local, size_t offset) {
     ++op->holds;
     ++key->fragments;
@@ -84,6 +93,7 @@ void RemoteMemory::issue(const OperationPtr& op, const KeyPtr& key) {
     queued_.push_back(std::move(fragment));
   });
   send_queued();
+  // A direct put is at its target only after a flush. All else is done when its fragments are.
   if (is_put && key->direct) {
     if (unflushed_.empty()) join_flush();
     unflushed_.push_back(op);
@@ -157,8 +167,9 @@ void RemoteMemory::send_combined(Key& key) {
 }
 
 void RemoteMemory::update(const OperationPtr& op, const Key& key) {
+  const Atomic atomic = op->verb == Verb::kFetchAdd ? Atomic::kFetchAdd : Atomic::kCompareSwap;
   Writer request;
-  request.u32(op->verb == Verb::kCompareSwap).u64(op->operand).u64(op->expected);
+  request.u32(static_cast<uint32_t>(atomic)).u64(op->operand).u64(op->expected);
   link_.ask({.kind = Kind::kAtomic, .code = key.card.id, .position = op->offset}, request.view(),
             [this, op](Message* reply, const Failure* failure) {
               if (!failure && op->result) *op->result = Reader(reply ? reply->text() : "").u64();

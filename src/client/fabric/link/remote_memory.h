@@ -56,6 +56,7 @@ class RemoteMemory {
   void unpack(Key& key, std::string_view card);
   void check(const Operation& op, const Key& key) const;
   void issue(const OperationPtr& op, const KeyPtr& key);
+  void move_in_fragments(const OperationPtr& op, const KeyPtr& key);
   void move_directly(const Fragment& fragment);
   void send_queued();
   void end_fragment(const Fragment& fragment, const Failure* failure);

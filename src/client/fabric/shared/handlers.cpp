@@ -10,8 +10,10 @@ thread_local const Handlers* serving = nullptr;
 }  // namespace
 
 void Handlers::add(uint32_t function, const convene_handler_t& handler) {
-  if (handler.run == nullptr)
+  if (handler.run == nullptr) {
     throw Failure(CONVENE_ERR_INVALID, "a handler needs a function to run");
+  }
+  check_flags(handler.flags, CONVENE_HANDLER_INLINE);
   const std::lock_guard lock(mutex_);
   if (!table_.emplace(function, handler).second) {
     throw Failure(CONVENE_ERR_EXISTS, "function {} already has a handler", function);

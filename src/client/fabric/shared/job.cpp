@@ -23,7 +23,8 @@ std::string next_key(const std::string& fabric_name) {
 
 }  // namespace
 
-Job::Job(convene_t* client, const std::string& fabric_name) : client_(client), key_(fabric_name) {}
+Job::Job(convene_t* client, const std::string& fabric_name)
+    : client_(client), fabric_name_(fabric_name) {}
 
 Job::~Job() {
   withdraw();
@@ -31,7 +32,7 @@ Job::~Job() {
   ending_ = true;
   lock.unlock();
   changed_.notify_one();
-  if (follower_.joinable()) follower_.join();
+  if (asker_.joinable()) asker_.join();
 }
 
 void Job::announce(Transports transports, std::vector<Contact::Worker> workers) {
@@ -40,7 +41,7 @@ void Job::announce(Transports transports, std::vector<Contact::Worker> workers) 
   check(convene_attribute(client_, rank(), "host", &host), "learn this rank's host");
   contact_ = {host, std::move(transports), std::move(workers)};
   const std::string card = contact_.encode();
-  key_ = next_key(key_);
+  key_ = next_key(fabric_name_);
   check(convene_put(client_, CONVENE_GLOBAL, key_.c_str(), card.data(), card.size()),
         "publish the fabric's address");
   check(convene_commit(client_), "publish the fabric's address");
@@ -67,10 +68,11 @@ std::optional<Contact> Job::answer(const Inquiry& inquiry) const {
 
 bool Job::is_dead(uint32_t rank) {
   const std::lock_guard lock(mutex_);
-  if (now() >= next_inquest_) {
-    if (!follower_.joinable())
-      follower_ = start_thread("convene-deaths", [this] { follow_deaths(); });
-    next_inquest_ = kNever;
+  if (now() >= next_query_) {
+    if (!asker_.joinable()) {
+      asker_ = start_thread("convene-deaths", [this] { follow_deaths(); });
+    }
+    next_query_ = kNever;
     changed_.notify_one();
   }
   return std::binary_search(dead_.begin(), dead_.end(), rank);
@@ -80,14 +82,14 @@ void Job::follow_deaths() {
   std::vector<uint32_t> dead(size());
   std::unique_lock lock(mutex_);
   while (true) {
-    changed_.wait(lock, [this] { return ending_ || next_inquest_ == kNever; });
+    changed_.wait(lock, [this] { return ending_ || next_query_ == kNever; });
     if (ending_) return;
     lock.unlock();
     size_t count = 0;
     const int status = convene_dead_ranks(client_, dead.data(), dead.size(), &count);
     lock.lock();
     if (status == CONVENE_OK) dead_.assign(dead.data(), dead.data() + std::min(count, dead.size()));
-    next_inquest_ = now() + kDeadRanksLifetime;
+    next_query_ = now() + kDeadRanksLifetime;
   }
 }
 

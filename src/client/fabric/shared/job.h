@@ -42,14 +42,15 @@ class Job {
   void follow_deaths();
 
   convene_t* client_;
-  std::string key_;
+  const std::string fabric_name_;
+  std::string key_;  // under which each rank puts its contact
   Contact contact_;
   std::mutex mutex_;
   std::vector<uint32_t> dead_;
-  Nanos next_inquest_ = 0;  // kNever while one is under way
+  Nanos next_query_ = 0;  // for the dead ranks; kNever while one is under way
   bool ending_ = false;
   std::condition_variable changed_;
-  std::thread follower_;
+  std::thread asker_;
   std::string published_;
 };
 

@@ -42,8 +42,11 @@ Writer RegionCard::encode() const {
 
 RegionCard RegionCard::decode(std::string_view bytes) {
   Reader reader(bytes);
-  return {reader.u32(), reader.u32() == 0 ? CONVENE_MEMORY_HOST : CONVENE_MEMORY_CUDA, reader.u64(),
-          reader.u64(), std::string(reader.text())};
+  return {.id = reader.u32(),
+          .memory = reader.u32(),
+          .address = reader.u64(),
+          .size = reader.u64(),
+          .key = std::string(reader.text())};
 }
 
 void check_bounds(std::string_view name, uint64_t region_size, uint64_t offset, uint64_t size) {
@@ -112,7 +115,9 @@ void Regions::write(uint32_t id, Reader records) const {
 }
 
 uint64_t Regions::update(uint32_t id, uint64_t offset, Reader request) const {
-  const bool compare = request.u32() != 0;
+  const Atomic atomic{request.u32()};
+  if (atomic > Atomic::kCompareSwap)
+    throw Failure(CONVENE_ERR_PROTOCOL, "an unknown kind of atomic");
   const uint64_t operand = request.u64();
   uint64_t expected = request.u64();
 
@@ -124,7 +129,7 @@ uint64_t Regions::update(uint32_t id, uint64_t offset, Reader request) const {
                   offset, region.name);
   }
   const std::atomic_ref word(*reinterpret_cast<uint64_t*>(bytes));
-  if (!compare) return word.fetch_add(operand);
+  if (atomic == Atomic::kFetchAdd) return word.fetch_add(operand);
   word.compare_exchange_strong(expected, operand);
   return expected;
 }

@@ -131,7 +131,8 @@ void UcxContext::check(Pieces pieces) const {
 
 void UcxContext::check(convene_memory_t memory) const {
   if (memory == CONVENE_MEMORY_HOST) return;
-  if (memory != CONVENE_MEMORY_CUDA) throw Failure(CONVENE_ERR_INVALID, "unknown memory type");
+  if (memory != CONVENE_MEMORY_CUDA)
+    throw Failure(CONVENE_ERR_INVALID, "{} is not a memory type", memory);
   if (!has_cuda_) {
     throw Failure(CONVENE_ERR_UNSUPPORTED,
                   "UCX {} has no CUDA support here: it needs its cuda modules, a driver and a GPU",

@@ -160,12 +160,13 @@ ucs_status_t UcxWorker::note_arrival(void* self, const void* header, size_t head
 convene_path_t path_of(ucp_ep_h endpoint) {
   // A lane reads "lane[0]:  2:tcp/eth0.0 md[1] -> md[1]/tcp/sysdev[255] am am_bw#0".
   const std::string text = printed([&](FILE* to) { ucp_ep_print_info(endpoint, to); });
-  convene_path_t path{"unknown", "unknown"};
+  convene_path_t path{.transport = "unknown", .device = "unknown"};
   for (size_t at = text.find("lane["); at != std::string::npos; at = text.find("lane[", at + 1)) {
     const std::string line = text.substr(at, text.find('\n', at) - at) + " ";
     if (line.find(" am ") == std::string::npos) continue;
-    if (sscanf(line.c_str(), "%*s %*[0-9]:%31[^/]/%63s", path.transport, path.device) != 2)
+    if (sscanf(line.c_str(), "%*s %*[0-9]:%31[^/]/%63s", path.transport, path.device) != 2) {
       continue;
+    }
     if (char* suffix = strrchr(path.device, '.')) *suffix = '\0';
     break;
   }

@@ -25,8 +25,10 @@ std::string Contact::encode() const {
   Writer writer;
   writer.u32(kWireVersion).text(host).u32(transports.shared_memory).u32(transports.rdma);
   writer.u32(static_cast<uint32_t>(transports.tcp.size()));
-  for (const Interface& interface : transports.tcp)
+  for (const Interface& interface : transports.tcp) {
     writer.u32(interface.address).u32(interface.mask);
+  }
+  writer.u32(static_cast<uint32_t>(workers.size()));
   for (const Worker& worker : workers) writer.text(worker.address).u32(worker.port);
   return std::string(writer.view());
 }
@@ -40,9 +42,10 @@ Contact Contact::decode(std::string_view bytes) {
   for (uint32_t count = reader.u32(); count > 0; --count) {
     contact.transports.tcp.push_back({.address = reader.u32(), .mask = reader.u32()});
   }
-  do {
+  for (uint32_t count = reader.u32(); count > 0; --count) {
     contact.workers.push_back({std::string(reader.text()), static_cast<uint16_t>(reader.u32())});
-  } while (!reader.done());
+  }
+  if (contact.workers.empty()) throw Failure(CONVENE_ERR_PROTOCOL, "its address lists no worker");
   return contact;
 }
 

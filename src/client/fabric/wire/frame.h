@@ -32,6 +32,9 @@ enum class Kind : uint8_t {
   kRevoke,
 };
 
+// The first field of a kAtomic.
+enum class Atomic : uint32_t { kFetchAdd, kCompareSwap };
+
 using Tag = std::array<unsigned char, 16>;
 
 // The header of one fragment of a message.

@@ -40,8 +40,9 @@ std::shared_ptr<Listener> Listener::open(Core& core, WorkerPool& pool,
                                          const convene_listen_options_t& options) {
   const Url url = Url::parse(options.url ? options.url : "");
   SocketAddress address = SocketAddress::resolve(url.host, 0);
-  if (address.is_any() && address.get()->sa_family == AF_INET)
+  if (address.is_any() && address.get()->sa_family == AF_INET) {
     address = core.context.transports().any_address();
+  }
   const auto close_in_turn = [&pool](Listener* closing) {
     pool[0].post([closing] { delete closing; });
   };

@@ -54,7 +54,7 @@ void WorkerPool::start_threads() {
 bool WorkerPool::drive(Workers workers, const std::function<bool()>& finished, Nanos deadline,
                        Nanos nap) {
   Nanos idle_since = 0;
-  bool refused = false;
+  bool refused = false;  // the last attempt to sleep
   while (true) {
     unsigned work = 0;
     for (const auto& worker : workers) work += worker->try_turn();
@@ -62,8 +62,11 @@ bool WorkerPool::drive(Workers workers, const std::function<bool()>& finished, N
     const Nanos time = now();
     if (time >= deadline) return false;
     if (work > 0 || idle_since == 0) idle_since = time;
-    refused = work == 0 && time - idle_since >= settings_.spin &&
-              !sleep_on(workers, std::min(deadline, time + nap), refused ? kBusyPause : 0);
+    if (work > 0 || time - idle_since < settings_.spin) {
+      refused = false;
+    } else {
+      refused = !sleep_on(workers, std::min(deadline, time + nap), refused ? kBusyPause : 0);
+    }
   }
 }
 

@@ -63,8 +63,7 @@ unsigned Worker::try_turn() {
   if (next_watch_ != kNever) run_timers();
   end_batches();
   work += tear_down_failed();
-  work +=
-      std::erase_if(conditions_, [](auto& when) { return when.first() && (when.second(), true); });
+  work += check_conditions();
   taking_turn = false;
   return work;
 }
@@ -93,19 +92,19 @@ unsigned Worker::take_batch() {
   }
   count(&Counters::batches, started > 0);
   count(&Counters::batched, started);
-  count(&Counters::largest_batch, started - std::min(started, read(&Counters::largest_batch)));
+  if (started > read(&Counters::largest_batch)) store(&Counters::largest_batch, started);
   count(&Counters::queue_wait_ns, waited);
   return taken;
 }
 
 void Worker::start(const OperationPtr& op) {
   if (Link* link = link_to(op->peer)) return link->start(op);
-  if (closed_ || departed_.contains(op->peer)) {
-    op->failure = closed_
-                      ? Failure(CONVENE_ERR_CANCELED, "the fabric was closed")
-                      : Failure(CONVENE_ERR_SHUTDOWN, "rank {}: it closed its fabric", op->peer);
-    return finish(*op);
+  if (closed_) {
+    op->failure = Failure(CONVENE_ERR_CANCELED, "the fabric was closed");
+  } else if (departed_.contains(op->peer)) {
+    op->failure = Failure(CONVENE_ERR_SHUTDOWN, "rank {}: it closed its fabric", op->peer);
   }
+  if (op->failure) return finish(*op);
   Link& link = add_link(op->peer, true);
   count(&Counters::endpoints_made);
   link.start(op);
@@ -248,7 +247,15 @@ void Worker::offload(std::function<void()> job, Inbox::Task then) {
 }
 
 void Worker::when(std::function<bool()> condition, Inbox::Task then) {
-  conditions_.emplace_back(std::move(condition), std::move(then));
+  conditions_.push_back({std::move(condition), std::move(then)});
+}
+
+unsigned Worker::check_conditions() {
+  return std::erase_if(conditions_, [](const Condition& condition) {
+    if (!condition.holds()) return false;
+    condition.then();
+    return true;
+  });
 }
 
 bool Worker::has_calls() const {

@@ -34,9 +34,8 @@ class Worker : UcxWorker::Events {
   // The rest is for use inside a turn.
   Core& core() { return core_; }
   UcxWorker& ucx() { return ucx_; }
-  void count(Counter counter, uint64_t amount = 1) {
-    std::atomic_ref(counters_.*counter).store(read(counter) + amount, kRelaxed);
-  }
+  // Turns exclude each other, so this needs no atomic addition.
+  void count(Counter counter, uint64_t amount = 1) { store(counter, read(counter) + amount); }
   std::vector<std::shared_ptr<Link>> links() const;
   Link* link_to(convene_peer_t peer) const;
   void accept(ucp_conn_request_h request, Admission admission);
@@ -59,7 +58,14 @@ class Worker : UcxWorker::Events {
  private:
   static constexpr auto kRelaxed = std::memory_order_relaxed;
   using LinkPtr = std::shared_ptr<Link>;
+  struct Condition {
+    std::function<bool()> holds;
+    Inbox::Task then;
+  };
 
+  void store(Counter counter, uint64_t value) {
+    std::atomic_ref(counters_.*counter).store(value, kRelaxed);
+  }
   unsigned take_batch();
   void start(const OperationPtr& op);
   Link& add_link(convene_peer_t peer, bool initiator);
@@ -70,6 +76,7 @@ class Worker : UcxWorker::Events {
   void end_batches();
   void run_timers();
   unsigned tear_down_failed();
+  unsigned check_conditions();
 
   Core& core_;
   Inbox inbox_;
@@ -85,7 +92,7 @@ class Worker : UcxWorker::Events {
   std::unordered_set<convene_peer_t> departed_;  // ranks that closed their fabric
   std::vector<LinkPtr> locating_, touched_, failed_;
   std::vector<OperationPtr> batch_;
-  std::vector<std::pair<std::function<bool()>, Inbox::Task>> conditions_;
+  std::vector<Condition> conditions_;
   uint64_t next_link_;
   size_t offloaded_ = 0;
   bool closed_ = false;

@@ -31,7 +31,7 @@ std::optional<Bytes> Mail::receive(Millis patience) {
   for (;;) {
     const void* data = nullptr;
     std::size_t size = 0;
-    const int status = convene_lookup(client_.handle(), name_of(next_).c_str(),
+    const int status = convene_lookup(client_.native_handle(), name_of(next_).c_str(),
                                       static_cast<int>(patience), &data, &size);
     if (status == CONVENE_ERR_NOT_FOUND || status == CONVENE_ERR_TIMEOUT) return std::nullopt;
     if (status != CONVENE_OK) throw Exception(status, convene_last_error());

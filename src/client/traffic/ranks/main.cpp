@@ -24,7 +24,7 @@ int run() {
   const auto plan = wire::decode<Plan>(Bytes(from_hex(encoded).value_or("")));
   const int status = plan.is_check ? lead_check(client, plan) : lead_bench(client, plan);
   // This also ends the followers that no longer listen.
-  if (status != 0) convene_abort(client.handle(), status, "");
+  if (status != 0) convene_abort(client.native_handle(), status, "");
   return status;
 }
 

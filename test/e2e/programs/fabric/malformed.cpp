@@ -15,7 +15,8 @@ enum Kind : uint8_t {
   kLookup = 10,
   kPut,
   kGet,
-  kWrite
+  kWrite,
+  kAtomic
 };
 
 struct Header {
@@ -141,6 +142,8 @@ CASE(malformed) {
   CHECK(client.status_of({.kind = kPut, .code = region, .position = 9}, "no") ==
         CONVENE_ERR_BOUNDS);
   CHECK(client.status_of({.kind = kGet, .code = region}, bytes_of(11UL)) == CONVENE_ERR_BOUNDS);
+  CHECK(client.status_of({.kind = kAtomic, .code = region}, bytes_of(2, 0UL, 0UL)) ==
+        CONVENE_ERR_PROTOCOL);
   CHECK(client.ask({.kind = kCall, .code = 1}, "well formed").second == "well formed");
 
   client.send({.kind = kCall, .code = 1, .total = 4, .offset = 2}, "outside");

@@ -84,6 +84,11 @@ CASE(scatter) {
     fabric.get(next, "r", 11, {front, back}).wait();
     CHECK(front + back == a + b + c);
   }
+  // A literal is its text, but an array that can be written is all of its bytes.
+  char array[6] = "";
+  fabric.put(next, "r", 0, {"abc", "def"}).wait();
+  fabric.get(next, "r", 0, array).wait();
+  CHECK(std::string_view(array, 6) == "abcdef" && Buffer(array).size == 6);
   job.fence();
 }
 

@@ -105,11 +105,13 @@ CASE(failures_harm_no_others) {
   server.handle(3, [](Call&) { throw std::runtime_error("disk \x1b[2Jfull"); });
   server.handle(4, [](Call&) { throw 42; }, {.run_inline = true});
   server.handle(5, [&](Call&) { pair.server.withdraw("r"); }, {.run_inline = true});
+  server.handle(6, [&](Call&) { pair.server.find("nobody"); }, {.run_inline = true});
   const Completion bystander = client.call_async(peer, 2, "patient");
   CHECK_FAILS(client.call(peer, 99, pattern(0, 5 << 20)), CONVENE_ERR_NO_FUNCTION, "function 99");
   CHECK_FAILS(client.call(peer, 3), CONVENE_ERR_HANDLER, "function 3 failed: disk \\x1b[2Jfull");
   CHECK_FAILS(client.call(peer, 4), CONVENE_ERR_HANDLER, "unknown type");
   CHECK_FAILS(client.call(peer, 5), CONVENE_ERR_HANDLER, "must not wait");
+  CHECK_FAILS(client.call(peer, 6), CONVENE_ERR_HANDLER, "must not wait");
   CHECK_FAILS(client.call(peer, 2, "late", 20ms), CONVENE_ERR_TIMEOUT, url.c_str());
   CHECK_FAILS(client.call(peer, 1, std::vector<Buffer>(65)), CONVENE_ERR_LIMIT, "65 pieces");
   CHECK_FAILS(server.handle(1, echo), CONVENE_ERR_EXISTS, "function 1");

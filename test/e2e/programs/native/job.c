@@ -79,6 +79,23 @@ static void spawns(void) {
   program.count = 1;
   program.struct_size = 0;
   FAILS(convene_spawn(client, &program, 1, &job), INVALID);
+  CHECK(job == NULL);
+}
+
+/* An array as a program has it that was built with a later header, and with an earlier one. */
+static void spawns_with_other_headers(void) {
+  const char* argv[] = {"true", NULL};
+  struct {
+    convene_program_t known;
+    uint64_t added;
+  } later[2] = {{{sizeof later[0], 1, argv}}, {{sizeof later[0], 1, argv}, 1}};
+  FAILS(convene_spawn(client, &later[0].known, 2, NULL), INVALID);
+  CHECK(strstr(convene_last_error(), "newer libconvene") != NULL);
+  later[1].added = 0;
+  OK(convene_spawn(client, &later[0].known, 2, NULL));
+  const convene_program_t earlier = {offsetof(convene_program_t, hosts), 1, argv,
+                                     .hosts = "nowhere"};
+  OK(convene_spawn(client, &earlier, 1, NULL));
 }
 
 /* Under --keep-going. */
@@ -135,9 +152,15 @@ static int orphaned(void) {
 }
 
 int main(int argc, char** argv) {
-  static const struct test_case cases[] = {CASE(attributes), CASE(names),  CASE(spawns),
-                                           CASE(spawned),    CASE(aborts), CASE(survives),
-                                           CASE(alone),      {0}};
+  static const struct test_case cases[] = {CASE(attributes),
+                                           CASE(names),
+                                           CASE(spawns),
+                                           CASE(spawned),
+                                           CASE(aborts),
+                                           CASE(survives),
+                                           CASE(alone),
+                                           CASE(spawns_with_other_headers),
+                                           {0}};
   own_path = argv[0];
   return strcmp(argv[argc - 1], "orphaned") == 0 ? orphaned() : run_case(cases, argv[argc - 1]);
 }

@@ -16,12 +16,14 @@ int main(int argc, char** argv) {
   const uint32_t next = (rank + 1) % client.size();
   convene::Request early = client.get_nb(next, "key");
   assert(!early.test() && !early.wait(1ms) && client.fd() >= 0);
+  assert(!early.wait(-5ms));  // a deadline that has passed
   client.fence();
   client.put("key", std::to_string(rank));
   client.commit();
   assert(early.value() == std::to_string(next));
   assert(client.fence_nb(CONVENE_COLLECT).wait() && client.fence_nb({rank}, 0).wait());
-  client.fence({rank}, 0);
+  if (rank == 0) client.fence({rank});  // a list of one, and not flags
+  client.fence(std::vector{rank}, CONVENE_COLLECT);
   assert(client.get(next, "key") == std::to_string(next));
   assert(client.attribute_u32(0, "size") == client.size() && client.dead_ranks().empty());
 
