@@ -102,6 +102,14 @@ def test_a_follower_that_never_joins_is_named():
     assert re.search(r"rank 1 on node1.* did not join within 0.2 s", result.stderr)
 
 
+def test_a_quorum_goes_on_without_a_host_that_cannot_be_reached():
+    result = convene("fabric", "check", "-H", "node0,node1,node9", "--json", "--outlier", "off",
+                     "--quorum", 2)
+    report = report_of(result, 125)
+    assert (report["suspects"], [pair["ok"] for pair in report["pairs"]]) == (["node9"], [True] * 2)
+    assert "follower rank 2 on node9 did not start, or ended before it joined" in result.stderr
+
+
 def test_a_quorum_goes_on_without_a_follower_that_failed():
     with_device = ("ip", "link", "add", "rail", "type", "bridge")
     try:

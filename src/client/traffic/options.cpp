@@ -26,10 +26,8 @@ std::string canonical(std::string_view word) {
       {"atomic", "fetchadd"},     {"atomics", "fetchadd"}, {"cas", "compareswap"},
       {"bothways", "both"},       {"bidir", "both"},       {"uniform", "random"},
       {"uniformrandom", "random"}};
-  std::string plain;
-  for (const char letter : trim(word)) {
-    if (letter != '-' && letter != '_') plain += static_cast<char>(std::tolower(letter & 0xff));
-  }
+  std::string plain = lower_case(trim(word));
+  std::erase_if(plain, [](char letter) { return letter == '-' || letter == '_'; });
   const auto synonym = kSynonyms.find(plain);
   return synonym == kSynonyms.end() ? plain : synonym->second;
 }
@@ -70,8 +68,7 @@ void fill_defaults(Sweep& sweep) {
   Workload& workload = sweep.workload;
   if (workload.patterns.empty()) workload.patterns = {Pattern::pair};
   if (workload.duration == 0 && workload.count == 0) workload.duration = kDefaultDuration;
-  const auto is_atomic = [](const Share& share) { return bytes_moved(share.op, 1) != 1; };
-  if (std::ranges::all_of(workload.mix, is_atomic)) {
+  if (std::ranges::all_of(workload.mix, is_atomic, &Share::op)) {
     sweep.sizes = {sizeof(std::uint64_t)};
   } else if (sweep.sizes.empty()) {
     sweep.sizes = {kDefaultSize};

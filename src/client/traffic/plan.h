@@ -34,9 +34,12 @@ inline std::string_view name_of(Pattern pattern) {
   return kPatternNames[static_cast<int>(pattern)];
 }
 
+inline bool is_atomic(Op op) {
+  return op == Op::fetch_add || op == Op::compare_swap;
+}
 // An atomic moves one word, whatever size was asked for.
 inline std::uint64_t bytes_moved(Op op, std::uint64_t size) {
-  return op == Op::fetch_add || op == Op::compare_swap ? sizeof(std::uint64_t) : size;
+  return is_atomic(op) ? sizeof(std::uint64_t) : size;
 }
 
 struct Share {

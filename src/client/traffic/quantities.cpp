@@ -37,8 +37,7 @@ std::optional<double> scaled(std::string_view text, std::span<const Unit> units)
   char* stop = nullptr;
   const double number = strtod(digits.c_str(), &stop);
   if (stop == digits.c_str() || number < 0) return std::nullopt;
-  std::string unit(trim(text.substr(stop - digits.c_str())));
-  for (char& letter : unit) letter = static_cast<char>(std::tolower(letter & 0xff));
+  const std::string unit = lower_case(trim(text.substr(stop - digits.c_str())));
   const auto found = std::ranges::find(units, unit, &Unit::name);
   if (found == units.end() || number * found->scale > kLargestNumber) return std::nullopt;
   return number * found->scale;

@@ -23,6 +23,7 @@ struct Reading {
   double mb_per_s = 0;
 
   bool works() const { return verdict < Verdict::dead; }
+  std::string path() const { return transport + " on " + device; }
   void fields(wire::Fields& f) {
     f("verdict", verdict)("error", error)("transport", transport)("device", device);
     f("latency_us", latency_us)("fastest_us", fastest_us)("mb_per_s", mb_per_s);

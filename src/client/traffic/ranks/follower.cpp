@@ -5,7 +5,6 @@
 #include "client/traffic/ranks/messages.h"
 #include "client/traffic/ranks/probe.h"
 #include "client/traffic/ranks/roles.h"
-#include "client/traffic/report/report.h"
 #include "common/base/error.h"
 #include "common/os/fd.h"
 #include "common/os/system.h"
@@ -15,7 +14,8 @@ namespace {
 
 // The leader keeps every heartbeat that it reads, so they thin out in large jobs and long steps.
 Millis heartbeat_interval(std::uint32_t ranks, Millis step_age) {
-  return std::max<Millis>({250, 20 * std::min(ranks, 200U), step_age / 500});
+  constexpr Millis kShortest = 250, kPerRank = 20, kLongestForSize = 4000;
+  return std::max({kShortest, std::min(kPerRank * ranks, kLongestForSize), step_age / 500});
 }
 
 std::vector<Follower> members_of(const Order& order) {
@@ -64,8 +64,11 @@ class Worker {
   void send(Report report, bool finishes_order) {
     const std::lock_guard lock(sending_);
     if (loading_) add_news(report);
-    if (finishes_order) loading_ = false;
-    report.orders_done = orders_done_ += finishes_order ? 1 : 0;
+    if (finishes_order) {
+      loading_ = false;
+      ++orders_done_;
+    }
+    report.orders_done = orders_done_;
     report.next_within = interval_;
     reports_.send(wire::encode(report));
   }
@@ -114,7 +117,7 @@ class Worker {
       for (const Follower target : flow.targets) {
         if (halted_) return;
         try {
-          const std::string path = describe_path(station_->connect(target));
+          const std::string path = station_->connect(target).path();
           if (std::ranges::count(report.paths, path) == 0) report.paths.push_back(path);
         } catch (const Exception& error) {
           report.problems.push_back({target, error.what()});

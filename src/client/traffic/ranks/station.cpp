@@ -17,6 +17,7 @@ const std::string kRegion = "traffic";
 enum Function : std::uint32_t { kEcho, kSink, kVerify };
 
 constexpr Nanos kHaltCheck = 50 * kNanosPerMilli;
+constexpr std::chrono::milliseconds kLandingTime(200);
 // The library gives up on a silent peer. This many time limits end a wait for one that only talks.
 constexpr Nanos kTimeoutsInAStall = 4;
 
@@ -128,7 +129,7 @@ void Station::cancel(Lock& lock, const std::vector<Flow>& flows) {
   load_->stop(clock());
   canceled_ = true;
   const auto landed = [this] { return load_->finished(); };
-  if (changed_.wait_for(lock, std::chrono::milliseconds(200), landed)) return;
+  if (changed_.wait_for(lock, kLandingTime, landed)) return;
   lock.unlock();
   for (const Flow& flow : flows) {
     for (const Follower target : flow.targets) fabric_.remove(target);

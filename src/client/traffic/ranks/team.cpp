@@ -134,7 +134,11 @@ void Team::call_the_roll(bool mind_silence) {
   last_roll_call_ += elapsed;
   const std::vector<Rank> dead = client_.dead_ranks();
   if (interrupted) throw CutShort{};
-  for (const Follower follower : dead) lose(follower, "died, or its host was lost");
+  for (const Follower follower : dead) {
+    const bool joined = members_[follower].orders_done > 0;
+    lose(follower,
+         joined ? "died, or its host was lost" : "did not start, or ended before it joined");
+  }
   if (!mind_silence) return;
   for (const Follower follower : roster_.present()) {
     Member& member = members_[follower];

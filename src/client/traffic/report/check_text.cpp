@@ -14,7 +14,7 @@ constexpr std::size_t kMostLinksListed = 20;
 std::string transports_of(const Links& links) {
   std::map<std::string, std::size_t> uses;
   for (const auto& [ends, link] : links) {
-    if (!link.transport.empty()) ++uses[printable(describe_path(link))];
+    if (!link.transport.empty()) ++uses[printable(link.path())];
   }
   if (uses.size() <= 1) return uses.empty() ? "none" : uses.begin()->first;
   std::vector<std::string> parts;

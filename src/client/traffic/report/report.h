@@ -21,11 +21,7 @@ std::string bench_text(const BenchResults& results, const Roster& roster, const 
 std::string bench_csv(const BenchResults& results, const Roster& roster, const Plan& plan);
 std::string bench_json(const BenchResults& results, const Roster& roster, const Plan& plan);
 std::string bench_svg(const BenchResults& results, const Roster& roster, const Plan& plan);
-// "put, pair: 2 followers, tcp on eth0"
+// "put, pair, 2 followers, tcp on eth0"
 std::string bench_title(const BenchResults& results, const Roster& roster, const Plan& plan);
-
-inline std::string describe_path(const Reading& reading) {
-  return reading.transport + " on " + reading.device;
-}
 
 }  // namespace convene::traffic
