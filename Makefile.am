@@ -17,8 +17,7 @@ check_PROGRAMS =
 lib_LTLIBRARIES =
 noinst_LIBRARIES =
 pkginclude_HEADERS =
-pkgconfigdir = $(libdir)/pkgconfig
-pkgconfig_DATA =
+dist_doc_DATA = README.md
 examplesdir = $(docdir)/examples
 dist_examples_DATA = examples/mpi_pi.c
 EXTRA_DIST = LICENSE autogen.sh .ci .clang-format .clang-tidy .flake8
@@ -26,6 +25,9 @@ CLEANFILES =
 TESTS =
 noinst_PROGRAMS =
 unit_test_sources =
+
+# $(relative_path)FROM TO prints the way from one directory of the installation to another.
+relative_path = realpath -ms --relative-to=
 
 if PCH
 pch_flags = -include precompiled.h -fpch-preprocess
@@ -51,12 +53,13 @@ include src/client/traffic/local.mk
 include contrib/local.mk
 include test/local.mk
 
-# The docs, headers, scripts and end-to-end tests are many, so they are not listed.
+# The docs, headers, scripts and end-to-end tests are many, so they are not listed. The README, docs/
+# and examples/ keep their places, so that the links between them hold.
 install-data-local: install-manuals
-	$(MKDIR_P) '$(DESTDIR)$(docdir)'
-	$(INSTALL_DATA) $(srcdir)/docs/*.md '$(DESTDIR)$(docdir)'
+	$(MKDIR_P) '$(DESTDIR)$(docdir)/docs'
+	$(INSTALL_DATA) $(srcdir)/docs/*.md '$(DESTDIR)$(docdir)/docs'
 uninstall-local: uninstall-manuals
-	for page in $(srcdir)/docs/*.md; do rm -f '$(DESTDIR)$(docdir)'/"$${page##*/}"; done
+	for page in $(srcdir)/docs/*.md; do rm -f '$(DESTDIR)$(docdir)/docs'/"$${page##*/}"; done
 dist-hook:
 	{ cd $(srcdir) && find contrib docs examples include src test \
 	    \( -name '.*' -o -name __pycache__ $(check_PROGRAMS:%=-o -path %) \) -prune -o -type f \

@@ -11,8 +11,10 @@ AC_PROG_CXX
 AC_LANG([C++])
 AM_PROG_AR
 LT_INIT([disable-static])
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config must be installed before ./autogen.sh is run])])
 PKG_PROG_PKG_CONFIG
 
+CONVENE_CHECK_COMPILER
 CONVENE_CHECK_LAYOUT
 
 PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1])

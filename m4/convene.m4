@@ -12,14 +12,32 @@ AC_DEFUN([CONVENE_OPTIONAL], [
   AM_CONDITIONAL([HAVE_$2], [test "$with_$1" = yes])
 ])
 
-# CONVENE_PREFER_STATIC(PREFIX, library, function): link the archive, where there is one.
+# CONVENE_PREFER_STATIC(PREFIX, library, function): link the archive, where there is one, from the
+# directory that pkg-config named.
 AC_DEFUN([CONVENE_PREFER_STATIC], [
   AC_MSG_CHECKING([for lib$2.a])
   convene_saved_libs=$LIBS
-  LIBS="-l:lib$2.a -pthread"
+  convene_static_libs=$(echo " [$]$1_LIBS " | sed 's/ -l$2 / -l:lib$2.a /')
+  LIBS="$convene_static_libs -pthread"
   AC_LINK_IFELSE([AC_LANG_PROGRAM([[extern "C" int $3();]], [[return $3();]])],
-    [$1_LIBS=-l:lib$2.a; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+    [$1_LIBS=$convene_static_libs; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
   LIBS=$convene_saved_libs
+])
+
+# CONVENE_CHECK_COMPILER: a cluster's default compiler is often too old, and should be told so now.
+AC_DEFUN([CONVENE_CHECK_COMPILER], [
+  AC_MSG_CHECKING([whether $CXX compiles C++20])
+  convene_saved_flags=$CXXFLAGS
+  CXXFLAGS="-std=c++20 $CXXFLAGS"
+  AC_COMPILE_IFELSE([AC_LANG_PROGRAM([[
+#include <algorithm>
+#include <atomic>
+#include <span>]], [[int one[1] = {}; return std::atomic_ref(*std::ranges::find(std::span(one), 0));]])],
+    [AC_MSG_RESULT([yes])], [
+    AC_MSG_RESULT([no])
+    AC_MSG_ERROR([convene needs C++20, as in GCC 12 or Clang 14: name such a compiler with CXX=])
+  ])
+  CXXFLAGS=$convene_saved_flags
 ])
 
 # CONVENE_CHECK_LAYOUT: the programs find each other by relative path, which holds in one layout.

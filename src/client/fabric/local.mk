@@ -1,4 +1,4 @@
-EXTRA_DIST += src/client/fabric/convene-fabric.pc.in src/client/fabric/libconvene-fabric.map
+EXTRA_DIST += src/client/fabric/libconvene-fabric.map
 
 if HAVE_UCX
 lib_LTLIBRARIES += libconvene-fabric.la
@@ -49,9 +49,4 @@ unit_test_sources += test/unit/fabric_test.cpp \
   src/client/fabric/wire/contact.cpp \
   src/client/fabric/wire/frame.cpp \
   src/client/fabric/wire/url.cpp
-
-pkgconfig_DATA += convene-fabric.pc
-CLEANFILES += convene-fabric.pc
-convene-fabric.pc: src/client/fabric/convene-fabric.pc.in Makefile
-	$(AM_V_GEN)$(fill_in_paths) $(srcdir)/src/client/fabric/convene-fabric.pc.in >$@
 endif

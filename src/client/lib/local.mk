@@ -12,6 +12,7 @@ libconvene_la_SOURCES = \
   src/client/lib/roster.cpp \
   src/client/lib/solo.cpp \
   src/client/lib/values.cpp
+EXTRA_DIST += src/client/lib/libconvene.map
 EXTRA_libconvene_la_DEPENDENCIES = libcommon.a src/client/lib/libconvene.map
 
 # Every rank loads this library, and loading libstdc++ would double its start-up time. Libtool's C++
@@ -25,11 +26,3 @@ libconvene_la_LINK = $(LIBTOOL) $(AM_V_lt) --tag=CC --mode=link $(CC) \
   $(AM_CFLAGS) $(CFLAGS) $(AM_LDFLAGS) $(LDFLAGS) -version-info 0:0:0 \
   -Wl,--version-script=$(srcdir)/src/client/lib/libconvene.map \
   -Wl,libcommon.a $(libconvene_runtime) -o $@
-
-pkgconfig_DATA += convene.pc
-CLEANFILES += convene.pc
-EXTRA_DIST += src/client/lib/convene.pc.in src/client/lib/libconvene.map
-fill_in_paths = sed -e 's|@prefix[@]|$(prefix)|' -e 's|@libdir[@]|$(libdir)|' \
-  -e 's|@includedir[@]|$(includedir)|' -e 's|@version[@]|$(VERSION)|'
-convene.pc: src/client/lib/convene.pc.in Makefile
-	$(AM_V_GEN)$(fill_in_paths) $(srcdir)/src/client/lib/convene.pc.in >$@

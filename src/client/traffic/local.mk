@@ -33,5 +33,6 @@ libexec_convene_convene_traffic_SOURCES = \
   src/client/traffic/ranks/team.cpp
 libexec_convene_convene_traffic_LDADD = libtraffic.a libdisplay.a libcommon.a \
   libconvene-fabric.la libconvene.la
-libexec_convene_convene_traffic_LDFLAGS = $(AM_LDFLAGS) -Wl,-rpath,'$$ORIGIN/../../lib'
+libexec_convene_convene_traffic_LDFLAGS = $(AM_LDFLAGS) \
+  -Wl,-rpath,'$$ORIGIN'/$$($(relative_path)'$(pkglibexecdir)' '$(libdir)')
 endif
