@@ -31,6 +31,12 @@ class Json {
   Json& operator=(Json other) noexcept;
   ~Json();
 
+  // Null in place of "" or 0, or of another value that stands for none.
+  template <class Value>
+  static Json or_null(const Value& value, const Value& none = {}) {
+    return value == none ? Json() : Json(value);
+  }
+
   // Members keep their order.
   static Json object(std::initializer_list<Member> members = {});
   static Json array();

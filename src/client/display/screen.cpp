@@ -9,6 +9,7 @@
 #include <numeric>
 #include <utility>
 
+#include "client/display/terminal.h"
 #include "common/base/text.h"
 
 namespace convene {
@@ -25,19 +26,27 @@ std::size_t width_of(std::string_view text) {
   return std::count_if(text.begin(), text.end(), starts_character);
 }
 
-bool wants_colour() {
+bool refuses_colour() {
   const char* refusal = getenv("NO_COLOR");
-  const char* terminal = getenv("TERM");
-  return (refusal == nullptr || *refusal == '\0') && terminal != nullptr &&
-         std::string_view(terminal) != "dumb";
+  return refusal != nullptr && *refusal != '\0';
+}
+
+Screen screen_of(int fd) {
+  winsize size{};
+  if (ioctl(fd, TIOCGWINSZ, &size) != 0) return {};
+  return {.columns = size.ws_col > 0 ? size.ws_col : 80U,
+          .rows = size.ws_row > 0 ? size.ws_row : 24U,
+          .colour = is_capable_terminal(fd) && !refuses_colour()};
 }
 
 }  // namespace
 
 Screen Screen::of_standard_output() {
-  winsize size{};
-  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0) return {};
-  return {size.ws_col > 0 ? size.ws_col : 80U, size.ws_row > 0 ? size.ws_row : 24U, wants_colour()};
+  return screen_of(STDOUT_FILENO);
+}
+
+Screen Screen::of_standard_error() {
+  return screen_of(STDERR_FILENO);
 }
 
 std::string Screen::paint(std::string_view text, Tone tone) const {

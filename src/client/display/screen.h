@@ -18,6 +18,7 @@ struct Screen {
 
   // Unlimited and without colour, unless it is a terminal.
   static Screen of_standard_output();
+  static Screen of_standard_error();
   std::string paint(std::string_view text, Tone tone) const;
 };
 

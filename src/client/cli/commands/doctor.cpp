@@ -19,7 +19,7 @@ namespace {
 
 constexpr Option kOptions[] = {
     {"--timeout", "S", "How long to wait for each host (30)", false},
-    {"--json", "", "Print JSON"},
+    kJsonOption,
 };
 constexpr OptionGroup kGroups[] = {kHostGroup, {"Checks", kOptions}};
 
@@ -131,7 +131,7 @@ std::string as_json(const std::vector<Report>& reports) {
                                   {"check", check},
                                   {"verdict", name_of(verdict)},
                                   {"text", found},
-                                  {"remedy", remedy.empty() ? Json() : Json(remedy)}}));
+                                  {"remedy", Json::or_null(remedy)}}));
     }
   }
   return Json::object({{"ok", count_of(Verdict::problem, reports) == 0}, {"findings", findings}})

@@ -7,6 +7,7 @@
 #include "client/cli/launch/run_options.h"
 #include "client/cli/plan/host_options.h"
 #include "client/display/screen.h"
+#include "client/display/terminal.h"
 #include "client/traffic/options.h"
 #include "client/traffic/quantities.h"
 #include "common/base/error.h"
@@ -48,7 +49,7 @@ constexpr Option kResultOptions[] = {
     {"--plot", "FILE", "Draw the sweep as SVG"},
 };
 constexpr Option kCommonOptions[] = {
-    {"--json", "", "Print JSON"},
+    kJsonOption,
     {"--device", "NAME", "Use only this device, such as mlx5_0:1"},
     {"--transports", "LIST", "Use only these, named as in UCX_TLS", false},
     {"--poll", "", "Never sleep: needs two cores for each follower", false},
@@ -102,8 +103,7 @@ traffic::Display read_display(const Arguments& arguments) {
   const Screen screen = Screen::of_standard_output();
   display.colour = screen.colour;
   if (screen.columns != SIZE_MAX) display.columns = screen.columns;
-  display.live_line = isatty(STDERR_FILENO) != 0 &&
-                      find_variable(current_environment(), "TERM").value_or("dumb") != "dumb";
+  display.live_line = is_capable_terminal(STDERR_FILENO);
   display.live_log = arguments.has("--live");
   return display;
 }

@@ -18,11 +18,15 @@ struct Daemon {
   wire::PeersReport report;
 };
 
+const char* state_without_answer(wire::HostState state) {
+  if (state == wire::HostState::starting) return "starting";
+  return state == wire::HostState::up ? "silent" : "lost";
+}
+
 void add_daemons_of(const FoundTree& tree, std::vector<Daemon>& daemons) {
-  constexpr const char* kStates[] = {"starting", "silent", "lost"};  // until it answers
   const std::size_t first = daemons.size();
   for (const wire::HostSummary& host : tree.state.hosts) {
-    daemons.push_back({tree.state.id, host.name, kStates[static_cast<int>(host.state) % 3]});
+    daemons.push_back({tree.state.id, host.name, state_without_answer(host.state)});
   }
   const wire::Query query{.hosts = RankSet::span(0, tree.state.hosts.size())};
   auto inquiry = inquire<wire::PeersReport>(*tree.control, tree.state, query);
@@ -70,9 +74,9 @@ Json json_of(const Daemon& daemon) {
     return Json::object(
         {{"fd", each.fd},
          {"job", each.job != 0 ? Json(wire::job_id(daemon.tree, each.job)) : Json()},
-         {"rank", each.rank != kNoRank ? Json(each.rank) : Json()},
-         {"host", each.host.empty() ? Json() : Json(each.host)},
-         {"pid", each.pid != 0 ? Json(each.pid) : Json()},
+         {"rank", Json::or_null(each.rank, kNoRank)},
+         {"host", Json::or_null(each.host)},
+         {"pid", Json::or_null(each.pid)},
          {"state", each.state},
          {"authentication", each.authentication},
          {"queued", each.queued}});
@@ -80,7 +84,7 @@ Json json_of(const Daemon& daemon) {
   return Json::object({{"tree", daemon.tree},
                        {"host", daemon.host},
                        {"state", daemon.state},
-                       {"pid", daemon.report.pid != 0 ? Json(daemon.report.pid) : Json()},
+                       {"pid", Json::or_null(daemon.report.pid)},
                        {"peers", Json::array(daemon.report.peers, peer)}});
 }
 

@@ -74,7 +74,7 @@ int ps(const Arguments& arguments) {
     return 0;
   }
   Json all = Json::array(jobs, [](const Listed& each) {
-    return json_of(each.job).set("pool", each.pool.empty() ? Json() : Json(each.pool));
+    return json_of(each.job).set("pool", Json::or_null(each.pool));
   });
   for (const std::string& id : survey.silent) {
     all.push(json_of({.id = id}).set("state", "silent").set("pool", Json()));

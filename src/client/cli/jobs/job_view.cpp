@@ -7,13 +7,6 @@
 #include "common/os/system.h"
 
 namespace convene {
-namespace {
-
-Json time_or_null(Millis time) {
-  return time != 0 ? Json(time) : Json();
-}
-
-}  // namespace
 
 std::string display_name(const wire::JobSummary& job) {
   if (!job.name.empty() || job.command.empty()) return job.name;
@@ -54,9 +47,9 @@ Json json_of(const wire::JobSummary& job) {
        {"state", state_of(job)},
        {"size", job.size},
        {"command", Json::array(job.command)},
-       {"submitted_at", time_or_null(job.submitted_at)},
-       {"started_at", time_or_null(job.started_at)},
-       {"ended_at", time_or_null(job.ended_at)},
+       {"submitted_at", Json::or_null(job.submitted_at)},
+       {"started_at", Json::or_null(job.started_at)},
+       {"ended_at", Json::or_null(job.ended_at)},
        {"exit_status", job.state == wire::JobState::ended ? Json(job.cause.status) : Json()},
        {"cause", job.cause.is_failure() ? cause : Json()}});
 }

@@ -1,14 +1,10 @@
 // How every command shows a job.
 #pragma once
 
-#include "client/cli/options/options.h"
 #include "client/display/json.h"
 #include "common/wire/job.h"
 
 namespace convene {
-
-inline constexpr Option kJsonOption{"--json", "", "Print JSON"};
-inline constexpr OptionGroup kOnlyJsonOption[] = {{"Options", {&kJsonOption, 1}}};
 
 // Its --name, else its program's.
 std::string display_name(const wire::JobSummary& job);

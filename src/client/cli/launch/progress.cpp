@@ -1,12 +1,9 @@
 #include "client/cli/launch/progress.h"
 
-#include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <algorithm>
-
-#include "client/cli/launch/post_mortem.h"
 #include "client/display/screen.h"
+#include "client/display/terminal.h"
 #include "common/base/listing.h"
 #include "common/os/system.h"
 
@@ -16,18 +13,10 @@ namespace {
 constexpr Millis kSlow = 1000;
 constexpr Millis kRefresh = 250;
 
-bool can_redraw() {
-  const char* kind = getenv("TERM");
-  return isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
-}
-
 // Nothing while another job has the terminal.
 std::string fit_to_terminal(const std::string& text) {
-  const pid_t foreground = tcgetpgrp(STDERR_FILENO);
-  if (text.empty() || (foreground > 0 && foreground != getpgrp())) return "";
-  winsize size{};
-  ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-  return ("convene: " + text).substr(0, (size.ws_col > 0 ? size.ws_col : 80) - 1);
+  if (text.empty() || is_in_background_of(STDERR_FILENO)) return "";
+  return ("convene: " + text).substr(0, Screen::of_standard_error().columns - 1);
 }
 
 }  // namespace
@@ -49,7 +38,7 @@ void Progress::advance(const Batch& batch, Tree& tree, JobOutput& output) {
   if (batch.is_done() || batch.is_stopped()) next_ = kForever;
   if (next_ == kForever) return output.show_progress("");
   if (monotonic_millis() < next_) return;
-  next_ = can_redraw() ? monotonic_millis() + kRefresh : kForever;
+  next_ = is_capable_terminal(STDERR_FILENO) ? monotonic_millis() + kRefresh : kForever;
   if (next_ == kForever) return;
   if (is_array_ && tree.is_up)
     return output.show_progress(fit_to_terminal(batch.describe_progress()));

@@ -16,8 +16,8 @@ Json json_of(const wire::Cause& cause) {
   if (!cause.is_failure()) return {};
   return Json::object({{"kind", cause.kind},
                        {"message", cause.message},
-                       {"rank", cause.rank != kNoRank ? Json(cause.rank) : Json()},
-                       {"host", cause.host.empty() ? Json() : Json(cause.host)}});
+                       {"rank", Json::or_null(cause.rank, kNoRank)},
+                       {"host", Json::or_null(cause.host)}});
 }
 
 // Of a rank that never started, or was lost with its host, only the place is known.
@@ -28,7 +28,7 @@ Json json_of(Rank rank, const std::string& host, const wire::RankExit* known) {
                        {"host", host},
                        {"pid", if_known(exit.pid)},
                        {"exit_code", if_known(exit.status())},
-                       {"signal", exit.signal != 0 ? Json(exit.signal) : Json()},
+                       {"signal", Json::or_null(exit.signal)},
                        {"ended_by_convene", exit.ended_by_convene},
                        {"out_of_memory", exit.out_of_memory},
                        {"wall_ms", if_known(exit.wall_time)},

@@ -26,13 +26,16 @@ struct OptionGroup {
   std::span<const Option> options;
 };
 
+inline constexpr Option kJsonOption{"--json", "", "Print JSON"};
+inline constexpr OptionGroup kOnlyJsonOption[] = {{"Options", {&kJsonOption, 1}}};
+
 enum class Operands {
   anywhere,     // options may follow them
   end_options,  // the first is a program, and what follows is its own
   raw,          // the command reads all of its words itself
 };
 
-// Define one as `extern constinit const Command kPsCommand{...}`, and list it in commands.cpp.
+// Define one as `extern constinit const Command kPsCommand{...}`, and list it in dispatch.cpp.
 struct Command {
   std::string_view name;      // "ps", or "fabric check"
   std::string_view operands;  // "[JOB]"

@@ -185,7 +185,7 @@ Json json_of(const Snapshot& snapshot, const Blockage& blockage) {
                        {"missing", Json::array(blockage.missing)},
                        {"waited_ms", blockage.presumed ? Json() : Json(wait.waited)},
                        {"members", Json::array(wait.members, members)},
-                       {"key", wait.key.empty() ? Json() : Json(wait.key)}});
+                       {"key", Json::or_null(wait.key)}});
 }
 
 }  // namespace

@@ -106,7 +106,7 @@ Json json_of(const wire::StackReport& stack) {
   };
   return Json::object({{"ranks", Json::array(stack.ranks)},
                        {"frames", Json::array(stack.frames, frame)},
-                       {"error", stack.error.empty() ? Json() : Json(stack.error)}});
+                       {"error", Json::or_null(stack.error)}});
 }
 
 }  // namespace convene

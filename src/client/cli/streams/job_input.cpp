@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "client/display/terminal.h"
 #include "common/os/system.h"
 
 namespace convene {
@@ -13,11 +14,6 @@ namespace {
 
 constexpr std::size_t kChunk = 64 * limits::kKiB;
 constexpr Millis kBackgroundPause = 200;
-
-bool is_in_background() {
-  const pid_t foreground = tcgetpgrp(STDIN_FILENO);
-  return foreground > 0 && foreground != getpgrp();
-}
 
 }  // namespace
 
@@ -75,7 +71,7 @@ void JobInput::forward(Control& control) {
   const int error = count < 0 ? errno : 0;
   if (error == EAGAIN || error == EINTR) return;
   // SIGTTIN is blocked, so a read from the background fails instead of stopping the launcher.
-  if (error == EIO && is_in_background()) {
+  if (error == EIO && is_in_background_of(STDIN_FILENO)) {
     paused_until_ = monotonic_millis() + kBackgroundPause;
     return;
   }
