@@ -102,6 +102,16 @@ def test_a_program_and_a_directory_that_only_this_host_has(monkeypatch):
     assert found["node1", "directory"].startswith("problem: /run/doctor is missing")
 
 
+def test_the_directory_has_the_name_that_a_launch_would_use():
+    link = Path("/run/only-here")
+    link.symlink_to(Path.cwd())
+    try:
+        found = findings("-H", "node1", env={"PWD": str(link)})
+    finally:
+        link.unlink()
+    assert found["node1", "directory"].startswith(f"problem: {link} is missing")
+
+
 def test_a_program_is_looked_for_as_a_launch_would():
     script("nearby", "true")
     assert findings("nearby")["node0", "program"].startswith("ok: ./nearby")

@@ -120,6 +120,7 @@ def test_a_configfile_may_be_saved_anywhere_and_its_errors_have_a_line():
 def test_timeouts():
     assert mpiexec("--timeout 0.1 sleep 60").returncode == 124
     assert mpiexec("sleep 60", env={"MPIEXEC_TIMEOUT": "0.1"}).returncode == 124
+    assert "MPIEXEC_TIMEOUT" in refusal(mpiexec("true", env={"MPIEXEC_TIMEOUT": "1:00"}))
 
 
 def test_open_mpis_ssh_agent_is_used():

@@ -16,20 +16,24 @@ libcli_a_SOURCES = \
   src/client/cli/commands/wait.cpp \
   src/client/cli/commands/why.cpp \
   src/client/cli/dispatch.cpp \
+  src/client/cli/doctor/checkup.cpp \
   src/client/cli/doctor/findings.cpp \
   src/client/cli/doctor/probe.cpp \
   src/client/cli/doctor/program.cpp \
+  src/client/cli/doctor/report.cpp \
   src/client/cli/errands.cpp \
   src/client/cli/jobs/history.cpp \
   src/client/cli/jobs/job_log.cpp \
   src/client/cli/jobs/job_view.cpp \
   src/client/cli/jobs/log_segments.cpp \
+  src/client/cli/jobs/lookup.cpp \
   src/client/cli/launch/batch.cpp \
   src/client/cli/launch/launcher.cpp \
   src/client/cli/launch/post_mortem.cpp \
   src/client/cli/launch/progress.cpp \
   src/client/cli/launch/report.cpp \
   src/client/cli/launch/run_job.cpp \
+  src/client/cli/launch/run_options.cpp \
   src/client/cli/launch/run_record.cpp \
   src/client/cli/launch/scorecard.cpp \
   src/client/cli/launch/signals.cpp \
@@ -37,6 +41,8 @@ libcli_a_SOURCES = \
   src/client/cli/launch/surroundings.cpp \
   src/client/cli/launch/timing.cpp \
   src/client/cli/mpiexec/mapping.cpp \
+  src/client/cli/mpiexec/parameters.cpp \
+  src/client/cli/mpiexec/program.cpp \
   src/client/cli/mpiexec/words.cpp \
   src/client/cli/options/arguments.cpp \
   src/client/cli/options/help.cpp \

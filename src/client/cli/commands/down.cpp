@@ -1,6 +1,6 @@
 // convene down: end a pool and its jobs.
 #include "client/cli/options/arguments.h"
-#include "client/cli/plan/pool.h"
+#include "client/cli/tree/discovery.h"
 
 namespace convene {
 namespace {

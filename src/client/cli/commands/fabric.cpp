@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "client/cli/launch/run_options.h"
+#include "client/cli/launch/run_job.h"
 #include "client/cli/plan/host_options.h"
 #include "client/display/screen.h"
 #include "client/display/terminal.h"
@@ -178,7 +178,7 @@ int launch(const HostOptions& hosts, Plan plan) {
   options.leader = {
       .argv = {program},
       .env = {fmt::format("{}={}", traffic::kPlanVariable, to_hex(wire::encode(plan)))}};
-  return run_job(options);
+  return run_job(std::move(options));
 }
 
 int check(const Arguments& arguments) {

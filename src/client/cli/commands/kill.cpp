@@ -1,10 +1,11 @@
+// convene kill: end a job, or signal its ranks.
 #include <algorithm>
 #include <csignal>
 
 #include "client/cli/jobs/job_log.h"
 #include "client/cli/jobs/job_view.h"
+#include "client/cli/jobs/lookup.h"
 #include "client/cli/options/arguments.h"
-#include "client/cli/tree/discovery.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
 
@@ -16,12 +17,10 @@ constexpr Millis kEndPatience = 60000;
 
 // "TERM", "SIGTERM", "term" or "15".
 int parse_signal(const std::string& text) {
-  std::string name = text;
-  std::transform(name.begin(), name.end(), name.begin(),
-                 [](unsigned char letter) { return std::toupper(letter); });
+  const std::string name = lower_case(text);
   for (int number = 1; number <= SIGRTMAX; ++number) {
-    const std::string known = signal_name(number);
-    if (known == name || known == "SIG" + name || parse_number<int>(name) == number) return number;
+    const std::string known = lower_case(signal_name(number));
+    if (known == name || known == "sig" + name || parse_number<int>(name) == number) return number;
   }
   fail("'{}' is not a signal; give a name such as USR1, or a number", printable(text));
 }

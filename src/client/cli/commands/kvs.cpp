@@ -1,7 +1,9 @@
+// convene kvs: the keys that a job's ranks have put.
 #include <algorithm>
 #include <map>
 
 #include "client/cli/jobs/job_view.h"
+#include "client/cli/jobs/lookup.h"
 #include "client/cli/options/arguments.h"
 #include "client/cli/tree/inquiry.h"
 #include "client/display/console.h"

@@ -2,8 +2,8 @@
 #include "client/cli/jobs/history.h"
 #include "client/cli/jobs/job_log.h"
 #include "client/cli/jobs/log_segments.h"
+#include "client/cli/jobs/lookup.h"
 #include "client/cli/options/arguments.h"
-#include "client/cli/tree/discovery.h"
 #include "common/base/text.h"
 
 namespace convene {

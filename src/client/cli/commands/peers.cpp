@@ -1,6 +1,8 @@
+// convene peers: each daemon's connections.
 #include <algorithm>
 
 #include "client/cli/jobs/job_view.h"
+#include "client/cli/jobs/lookup.h"
 #include "client/cli/options/arguments.h"
 #include "client/cli/tree/inquiry.h"
 #include "client/display/console.h"

@@ -1,3 +1,4 @@
+// convene ps: this user's jobs.
 #include <algorithm>
 #include <ctime>
 #include <set>

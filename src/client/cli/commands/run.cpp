@@ -1,8 +1,7 @@
 // convene run: from its words to RunOptions.
 #include <algorithm>
-#include <cstdlib>
 
-#include "client/cli/launch/run_options.h"
+#include "client/cli/launch/run_job.h"
 #include "client/cli/plan/host_options.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
@@ -68,21 +67,6 @@ std::vector<Arguments> split_programs(const Arguments& first) {
   }
 }
 
-void check_variable_name(std::string_view option, std::string_view name) {
-  if (name.empty() || name.find('=') != std::string_view::npos) {
-    fail("{} needs the name of a variable, not '{}'", option, printable(name));
-  }
-}
-
-void apply_variables(const Arguments& arguments, wire::Program& program) {
-  for (const std::string& word : arguments.all("-x")) export_variable(word, program);
-  for (const std::string& name : arguments.all("--unset")) {
-    check_variable_name("--unset", name);
-    std::erase_if(program.env, [&](const auto& entry) { return variable_name(entry) == name; });
-    program.unset.push_back(name);
-  }
-}
-
 wire::Program read_program(const Arguments& arguments) {
   wire::Program program;
   for (const std::string& word : arguments.operands()) {
@@ -91,7 +75,8 @@ wire::Program read_program(const Arguments& arguments) {
   }
   program.count = arguments.number("-n", 0, 1, limits::kRanks);
   program.directory = arguments.text("--wdir");
-  apply_variables(arguments, program);
+  for (const std::string& word : arguments.all("-x")) export_variable(word, program);
+  for (const std::string& name : arguments.all("--unset")) unset_variable(name, program);
   return program;
 }
 
@@ -110,7 +95,6 @@ void read_placement(const Arguments& arguments, RunOptions& options) {
   binding.gpus_per_rank = arguments.number("--gpus-per-rank");
   options.dry_run = arguments.has("--dry-run");
   options.json = arguments.has("--json");
-  if (options.json && !options.dry_run) fail("--json goes with --dry-run; see also --report");
 }
 
 void read_streams(const Arguments& arguments, RunOptions& options) {
@@ -121,7 +105,6 @@ void read_streams(const Arguments& arguments, RunOptions& options) {
 
 void read_failure_policy(const Arguments& arguments, RunOptions& options) {
   options.timeout = arguments.duration("--timeout", kForever);
-  if (options.timeout == 0) options.timeout = kForever;  // as timeout(1) has it
   options.job.grace = arguments.duration("--grace", options.job.grace);
   options.job.join_notice = arguments.duration("--join-notice", options.job.join_notice);
   options.job.keep_going = arguments.has("--keep-going");
@@ -145,46 +128,19 @@ void read_job_options(const Arguments& arguments, RunOptions& options) {
 
 int run(const Arguments& arguments) {
   const std::vector<Arguments> parts = split_programs(arguments);
-  Arguments whole = arguments;
-  for (const Arguments& part : std::span(parts).subspan(1)) whole.adopt_options(part);
-
+  const Arguments whole = Arguments::merge(parts);
   RunOptions options{.hosts = read_host_options(whole)};
-  // -H belongs to the whole job, unless a later program has one of its own.
-  const bool hosts_by_program = options.hosts.lists.size() > arguments.all("--hosts").size();
-  if (hosts_by_program) options.hosts.lists.clear();
-  for (const Arguments& part : parts) {
-    options.job.programs.push_back(read_program(part));
-    if (hosts_by_program) options.job.programs.back().hosts = part.all("--hosts");
-  }
+  options.hosts.lists.clear();  // they may be the programs' own
+  for (const Arguments& part : parts) options.job.programs.push_back(read_program(part));
+  assign_host_lists(parts, "--hosts", options);
   read_placement(whole, options);
   read_streams(whole, options);
   read_failure_policy(whole, options);
   read_job_options(whole, options);
-  return run_job(options);
+  return run_job(std::move(options));
 }
 
 }  // namespace
-
-void read_input_mode(const std::string& reader, wire::JobSpec& job) {
-  if (reader == "all" || reader == "none") {
-    job.input = reader == "all" ? wire::InputMode::all : wire::InputMode::none;
-  } else if (const auto rank = parse_number<Rank>(reader)) {
-    job.input_rank = *rank;
-  } else {
-    fail("--stdin takes a rank, all or none, not '{}'", printable(reader));
-  }
-}
-
-void export_variable(std::string_view word, wire::Program& program) {
-  const std::string name(variable_name(word));
-  check_variable_name("-x", name.empty() ? word : name);
-  std::erase(program.unset, name);
-  if (name.size() < word.size()) {
-    program.env.emplace_back(word);
-  } else if (const char* value = getenv(name.c_str())) {
-    program.env.push_back(name + '=' + value);
-  }
-}
 
 extern constinit const Command kRunCommand{
     .name = "run",

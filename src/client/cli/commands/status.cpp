@@ -1,6 +1,8 @@
+// convene status: a job's ranks, folded by state.
 #include <map>
 
 #include "client/cli/jobs/job_view.h"
+#include "client/cli/jobs/lookup.h"
 #include "client/cli/options/arguments.h"
 #include "client/cli/state/explanation.h"
 #include "client/cli/tree/inquiry.h"

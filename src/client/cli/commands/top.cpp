@@ -1,11 +1,12 @@
+// convene top: CPU and memory by rank.
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "client/cli/jobs/job_view.h"
+#include "client/cli/jobs/lookup.h"
 #include "client/cli/options/arguments.h"
 #include "client/cli/state/usage.h"
-#include "client/cli/tree/discovery.h"
 #include "client/display/console.h"
 #include "client/display/full_screen.h"
 

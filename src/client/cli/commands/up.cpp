@@ -1,6 +1,6 @@
 // convene up: leave a tree of daemons standing.
 #include "client/cli/plan/host_options.h"
-#include "client/cli/plan/pool.h"
+#include "client/cli/tree/discovery.h"
 #include "client/display/console.h"
 #include "common/base/text.h"
 

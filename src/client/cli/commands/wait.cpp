@@ -3,8 +3,8 @@
 
 #include "client/cli/jobs/history.h"
 #include "client/cli/jobs/job_log.h"
+#include "client/cli/jobs/lookup.h"
 #include "client/cli/options/arguments.h"
-#include "client/cli/plan/pool.h"
 #include "client/display/console.h"
 #include "common/base/text.h"
 

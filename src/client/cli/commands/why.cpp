@@ -1,28 +1,14 @@
-#include "client/cli/commands/why.h"
-
+// convene why: what a job waits for, and on whom.
 #include "client/cli/jobs/job_view.h"
+#include "client/cli/jobs/lookup.h"
 #include "client/cli/options/arguments.h"
 #include "client/cli/state/explanation.h"
 #include "client/cli/state/stacks.h"
-#include "client/cli/tree/inquiry.h"
 #include "client/display/console.h"
 #include "common/base/text.h"
 
 namespace convene {
 namespace {
-
-std::vector<wire::StackReport> gather_stacks(Control& control, const Snapshot& snapshot) {
-  const wire::Query query{.job = snapshot.job.number,
-                          .hosts = snapshot.job.placement.hosts().minus(snapshot.silent_hosts)};
-  const auto inquiry = inquire<wire::StacksReport>(
-      control, snapshot.tree, query, wire::StacksReport::kPatience + 2 * kAnswerPatience);
-  warn_of_silence(snapshot.tree, inquiry.silent);
-  std::vector<wire::StackReport> stacks;
-  for (const auto& [host, report] : inquiry.reports) {
-    stacks.insert(stacks.end(), report.stacks.begin(), report.stacks.end());
-  }
-  return fold_stacks(std::move(stacks));
-}
 
 void print_lines(const std::vector<std::string>& lines) {
   if (!lines.empty()) print(join(lines, "\n") + '\n');
@@ -61,18 +47,6 @@ constexpr Option kOptions[] = {
 constexpr OptionGroup kGroups[] = {{"Options", kOptions}};
 
 }  // namespace
-
-std::string explain_job(Control& control, JobNumber job) {
-  const auto tree =
-      control.call<wire::TreeState>(wire::DescribeTree{}, monotonic_millis() + kAnswerPatience);
-  if (!tree) return fmt::format("the daemon on {} has not answered", host_name());
-  for (const wire::JobSummary& summary : tree->jobs) {
-    if (summary.number != job) continue;
-    const Snapshot snapshot = take_snapshot(control, *tree, summary);
-    return "  " + join(explain(snapshot, diagnose(snapshot)), "\n  ");
-  }
-  return "its ranks have ended";
-}
 
 extern constinit const Command kWhyCommand{
     .name = "why",

@@ -2,10 +2,10 @@
 
 #include <csignal>
 
-#include "client/cli/commands/why.h"
 #include "client/cli/jobs/history.h"
 #include "client/cli/launch/post_mortem.h"
 #include "client/cli/launch/slurm_state.h"
+#include "client/cli/state/explanation.h"
 #include "client/display/console.h"
 #include "common/os/system.h"
 

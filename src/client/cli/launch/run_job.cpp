@@ -1,4 +1,6 @@
 // From RunOptions to a launcher: all that is settled before the job is submitted.
+#include "client/cli/launch/run_job.h"
+
 #include <unistd.h>
 
 #include <algorithm>
@@ -10,6 +12,7 @@
 #include "client/cli/plan/dry_run.h"
 #include "client/cli/plan/hardware.h"
 #include "client/cli/plan/pool.h"
+#include "client/cli/tree/discovery.h"
 #include "client/display/console.h"
 #include "common/base/text.h"
 
@@ -17,6 +20,9 @@ namespace convene {
 namespace {
 
 void check_combination(const RunOptions& options) {
+  if (options.json && !options.dry_run) {
+    fail("--json goes with --dry-run; `convene run --report FILE` describes a real run");
+  }
   const bool on_pool = !options.pool.empty();
   if (options.detach && !on_pool) {
     fail("--detach needs a pool\nstart one with `convene up`, and add --pool default");
@@ -80,15 +86,15 @@ Tree start_tree(RunOptions& options, Timing& timing) {
 
 }  // namespace
 
-int run_job(const RunOptions& given) {
+int run_job(RunOptions options) {
   Timing timing;
-  RunOptions options = given;
+  if (options.timeout == 0) options.timeout = kForever;
   if (options.pool.empty() && !options.leader) options.pool = pool_of_environment("");
   check_combination(options);
   for (wire::Program& program : options.job.programs) {
     if (!options.array.empty() && program.count == 0) program.count = 1;
   }
-  if (options.dry_run) return dry_run(options);
+  if (options.dry_run) return dry_run(options.hosts, options.job, options.json);
 
   if (options.detach) {
     closefrom(STDERR_FILENO + 1);  // or whoever waits for the end of one would wait for the job

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "client/cli/options/arguments.h"
 #include "client/cli/plan/plan.h"
 
 namespace convene {
@@ -19,7 +20,7 @@ struct RunOptions {
   bool label = false;
   bool tag_output = false;  // labels are Open MPI's: "[1,RANK]<stdout>:"
   std::string output_directory;
-  Millis timeout = kForever;
+  Millis timeout = kForever;  // 0 is no limit either, as for timeout(1)
   std::uint32_t max_restarts = 0;
   std::string report_path;
 
@@ -33,12 +34,14 @@ struct RunOptions {
   bool timing = false;
 };
 
-// Runs the job to its end and gives the exit status. Throws Error if it cannot begin.
-int run_job(const RunOptions& options);
-
 // What --stdin means.
 void read_input_mode(const std::string& reader, wire::JobSpec& job);
 // What -x means: "NAME=VALUE" as it is, and "NAME" with the value that it has here, if any.
 void export_variable(std::string_view word, wire::Program& program);
+void unset_variable(const std::string& name, wire::Program& program);
+// What -H means: its lists are the whole job's, unless a later program has one, and then each is
+// its program's own. `options.job` has a program for each of the `sections` already.
+void assign_host_lists(const std::vector<Arguments>& sections, std::string_view option,
+                       RunOptions& options);
 
 }  // namespace convene

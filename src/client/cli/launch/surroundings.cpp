@@ -20,15 +20,6 @@ bool is_here(const char* path) {
          named.st_ino == here.st_ino;
 }
 
-// By the shell's name for it, because links and automounts may lead elsewhere on other hosts.
-std::string working_directory() {
-  char path[PATH_MAX];
-  if (getcwd(path, sizeof path) == nullptr) fail_errno("cannot find the working directory");
-  const char* logical = getenv("PWD");
-  const bool differs = logical != nullptr && *logical == '/' && std::string_view(logical) != path;
-  return differs && is_here(logical) ? logical : path;
-}
-
 wire::ResourceLimit soft_limit(const char* name, int resource) {
   rlimit limit{};
   getrlimit(resource, &limit);
@@ -36,6 +27,14 @@ wire::ResourceLimit soft_limit(const char* name, int resource) {
 }
 
 }  // namespace
+
+std::string working_directory() {
+  char path[PATH_MAX];
+  if (getcwd(path, sizeof path) == nullptr) fail_errno("cannot find the working directory");
+  const char* logical = getenv("PWD");
+  const bool differs = logical != nullptr && *logical == '/' && std::string_view(logical) != path;
+  return differs && is_here(logical) ? logical : path;
+}
 
 void describe_surroundings(wire::JobSpec& job) {
   job.env = current_environment();

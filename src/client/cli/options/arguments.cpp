@@ -202,6 +202,12 @@ void Arguments::adopt_options(const Arguments& other) {
   given_.insert(given_.end(), other.given_.begin(), other.given_.end());
 }
 
+Arguments Arguments::merge(const std::vector<Arguments>& sections) {
+  Arguments whole = sections.front();
+  for (const Arguments& section : std::span(sections).subspan(1)) whole.adopt_options(section);
+  return whole;
+}
+
 std::span<const Option> help_options() {
   return kHelpOptions;
 }

@@ -33,6 +33,8 @@ class Arguments {
 
   // Takes on the options of `other` as if they had been typed here.
   void adopt_options(const Arguments& other);
+  // The first of `sections`, with the options of them all.
+  static Arguments merge(const std::vector<Arguments>& sections);
 
  private:
   struct Given {

@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "client/cli/launch/run_options.h"
 #include "client/cli/plan/drawing.h"
 #include "client/cli/plan/hardware.h"
 #include "client/display/console.h"
@@ -88,19 +87,18 @@ std::string as_json(const wire::TreeSpec& tree, const wire::JobSpec& job, const 
 
 }  // namespace
 
-int dry_run(const RunOptions& options) {
-  wire::JobSpec job = options.job;
+int dry_run(const HostOptions& hosts, wire::JobSpec job, bool wants_json) {
   job.env = current_environment();
-  const wire::TreeSpec tree = plan_job(options.hosts, job);
+  const wire::TreeSpec tree = plan_job(hosts, job);
   std::optional<Control> control;
   if (job.binding.sets_rank_count() || (job.binding.needs_topology() && !job.binding.optional)) {
     control.emplace(tree).await_tree();
-    place_on_hardware(*control, tree, options.hosts, job);
+    place_on_hardware(*control, tree, hosts, job);
   }
   Layout layout = lay_out(tree, job.placement);
   if (control) add_bindings(*control, tree, job, layout);
   control.reset();
-  print(options.json ? as_json(tree, job, layout) : as_text(tree, job.placement, layout));
+  print(wants_json ? as_json(tree, job, layout) : as_text(tree, job.placement, layout));
   return 0;
 }
 

@@ -1,11 +1,10 @@
 #include "client/cli/plan/pool.h"
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/hosts/host_list.h"
-#include "common/os/system.h"
 
 namespace convene {
 namespace {
@@ -66,25 +65,6 @@ bool spread_over(std::uint32_t host_count, wire::JobSpec& job) {
 }
 
 }  // namespace
-
-std::string pool_of_environment(std::string_view otherwise) {
-  const char* name = getenv("CONVENE_POOL");
-  return std::string(name != nullptr && *name != '\0' ? name : otherwise);
-}
-
-FoundTree require_pool(const std::string& name) {
-  Survey survey = survey_trees();
-  std::vector<std::string> others;
-  for (FoundTree& tree : survey.trees) {
-    if (tree.state.pool == name) return std::move(tree);
-    if (!tree.state.pool.empty()) others.push_back(printable(tree.state.pool));
-  }
-  if (!survey.silent.empty()) throw Error(describe_silence(survey.silent.front()));
-  fail("there is no pool '{}' on {}\n{}", printable(name), host_name(),
-       others.empty()
-           ? fmt::format("`convene up --name {}` starts it", printable(shell_quote(name)))
-           : "these are up: " + join(others, ", "));
-}
 
 void aim_at_pool(const wire::TreeState& pool, const HostOptions& options, wire::JobSpec& job) {
   for (const wire::Program& program : job.programs) {

@@ -234,4 +234,16 @@ Json json_of(const Snapshot& snapshot, const Diagnosis& diagnosis) {
   return all;
 }
 
+std::string explain_job(Control& control, JobNumber job) {
+  const auto tree =
+      control.call<wire::TreeState>(wire::DescribeTree{}, monotonic_millis() + kAnswerPatience);
+  if (!tree) return fmt::format("the daemon on {} has not answered", host_name());
+  for (const wire::JobSummary& summary : tree->jobs) {
+    if (summary.number != job) continue;
+    const Snapshot snapshot = take_snapshot(control, *tree, summary);
+    return "  " + join(explain(snapshot, diagnose(snapshot)), "\n  ");
+  }
+  return "its ranks have ended";
+}
+
 }  // namespace convene

@@ -3,6 +3,7 @@
 #include <map>
 #include <tuple>
 
+#include "client/cli/jobs/lookup.h"
 #include "client/cli/tree/inquiry.h"
 
 namespace convene {

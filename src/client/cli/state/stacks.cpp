@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "client/cli/tree/inquiry.h"
 #include "client/display/screen.h"
 #include "common/base/text.h"
 
@@ -75,6 +76,19 @@ std::vector<wire::StackReport> fold_stacks(std::vector<wire::StackReport> stacks
     return size != other.ranks.size() ? size > other.ranks.size() : one.ranks < other.ranks;
   });
   return folded;
+}
+
+std::vector<wire::StackReport> gather_stacks(Control& control, const Snapshot& snapshot) {
+  const wire::Query query{.job = snapshot.job.number,
+                          .hosts = snapshot.job.placement.hosts().minus(snapshot.silent_hosts)};
+  const auto inquiry = inquire<wire::StacksReport>(
+      control, snapshot.tree, query, wire::StacksReport::kPatience + 2 * kAnswerPatience);
+  warn_of_silence(snapshot.tree, inquiry.silent);
+  std::vector<wire::StackReport> stacks;
+  for (const auto& [host, report] : inquiry.reports) {
+    stacks.insert(stacks.end(), report.stacks.begin(), report.stacks.end());
+  }
+  return fold_stacks(std::move(stacks));
 }
 
 std::vector<std::string> describe_stacks(const std::vector<wire::StackReport>& folded) {
