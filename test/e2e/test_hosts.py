@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import CONVENE, HOST_LIST, in_cluster, run, succeeds
-from placing import WHERE, by_rank, planned, refusal, script
+from harness import CONVENE, HOST_LIST, execute, in_cluster, run, succeeds
+from placing import MPIEXEC, TWO_SOCKETS, WHERE, by_rank, planned, refusal, script
 
 CLEAN = "node1 slots=2\nnode2\n"
 
@@ -102,6 +102,18 @@ def test_a_list_picks_from_a_hostfile():
 def test_what_cannot_be_placed_says_why(options, message):
     hostfile("a slots=2 max_slots=3")
     assert message in refusal(run(*options.split(), "true"))
+
+
+def test_an_exclusion_that_matches_nothing_is_named():
+    result = run("--dry-run", "-H", "a,b,node0", "--exclude", "B,bb,localhost", "true")
+    assert (result.returncode, result.stdout) == (0, "a: rank 0\n")
+    assert result.stderr == "convene: --exclude names bb, which is not among the hosts\n"
+
+
+def test_a_hostfile_may_be_a_pipe_even_where_the_hosts_count_the_ranks():
+    shown = execute(MPIEXEC, "--dry-run", "--hostfile", "/dev/stdin", "--npersocket", 1, "true",
+                    input="node0\n", env=TWO_SOCKETS)
+    assert succeeds(shown).startswith("node0: ranks 0-1\n")
 
 
 def test_a_dry_run_contacts_no_host():

@@ -58,6 +58,12 @@ def test_host_options_choose_within_the_pool(pool, words, hosts):
     assert sorted(succeeds(run(*words, "hostname")).split()) == hosts.split()
 
 
+def test_exclusions_work_as_they_do_without_a_pool(pool):
+    result = run("--ppn", 1, "--exclude", "localhost,node9", "hostname")
+    assert sorted(result.stdout.split()) == ["node1", "node2"]
+    assert result.stderr == "convene: --exclude names node9, which is not among the hosts\n"
+
+
 def test_pools_have_names_and_a_slot_for_each_cpu():
     succeeds(convene("up", "--name", "mine"))
     again = convene("up", "--name", "mine")

@@ -48,6 +48,7 @@ libcli_a_SOURCES = \
   src/client/cli/options/help.cpp \
   src/client/cli/plan/drawing.cpp \
   src/client/cli/plan/dry_run.cpp \
+  src/client/cli/plan/exclusions.cpp \
   src/client/cli/plan/hardware.cpp \
   src/client/cli/plan/host_choice.cpp \
   src/client/cli/plan/host_options.cpp \

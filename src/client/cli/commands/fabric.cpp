@@ -51,7 +51,7 @@ constexpr Option kResultOptions[] = {
 constexpr Option kCommonOptions[] = {
     kJsonOption,
     {"--device", "NAME", "Use only this device, such as mlx5_0:1"},
-    {"--transports", "LIST", "Use only these, named as in UCX_TLS", false},
+    {"--transports", "NAME,...", "Use only these, named as in UCX_TLS", false},
     {"--poll", "", "Never sleep: needs two cores for each follower", false},
     {"--quorum", "N", "Go on if at least N followers join (all)", false},
     {"--join-timeout", "S", "How long to wait for them (30)", false},
@@ -111,12 +111,7 @@ traffic::Display read_display(const Arguments& arguments) {
 // Plans a follower on each host, or two if that would leave one alone, and gives their names.
 std::vector<std::string> place_followers(HostOptions& hosts) {
   for (hosts.ranks_per_host = std::max(hosts.ranks_per_host, 1U);; ++hosts.ranks_per_host) {
-    wire::JobSpec job{.programs = {{}}};
-    const wire::TreeSpec tree = plan_job(hosts, job);
-    std::vector<std::string> places;
-    for (Rank rank = 0; rank < job.size(); ++rank) {
-      places.push_back(tree.hosts[job.placement.host_of(rank)].name);
-    }
+    const std::vector<std::string> places = hosts_of_ranks(hosts);
     if (places.size() > 1) return traffic::name_followers(places);
     if (hosts.ranks_per_host > 1)
       fail("{} has room for one follower, and two are needed", places[0]);

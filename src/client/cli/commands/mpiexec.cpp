@@ -24,12 +24,13 @@ void append(Words& words, const Words& more) {
 }
 
 HostOptions read_hosts(const Arguments& whole) {
-  HostOptions hosts{.lists = whole.all("--hosts"), .files = whole.all("--hostfile")};
-  append(hosts.files, whole.all("-f"));
+  HostOptions hosts{.lists = whole.all("--hosts"), .excludes_this_host = whole.has("--nolocal")};
+  for (const char* flag : {"--hostfile", "-f"}) {
+    for (const std::string& path : whole.all(flag)) hosts.file.add_file(path);
+  }
   hosts.wrap = whole.has("--hosts") || whole.has("-f") || whole.has("--ppn");
   hosts.ranks_per_host =
       whole.number("--ppn", whole.number("--npernode", 0, 1, limits::kRanks), 1, limits::kRanks);
-  if (whole.has("--nolocal")) hosts.excluded.emplace_back("localhost");
   hosts.launcher = whole.choice("--launcher", hosts.launcher);
   if (whole.has("--launcher-exec")) hosts.rsh = shell_quote(whole.text("--launcher-exec"));
   return hosts;

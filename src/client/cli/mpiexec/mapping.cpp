@@ -76,7 +76,7 @@ void read_map_by(Value value, RunOptions& options, Modifiers& modifiers) {
     } else if (field == "hwtcpus" || field == "corecpus") {
       modifiers.counts_threads = field == "hwtcpus";
     } else if (field == "nolocal") {
-      options.hosts.excluded.emplace_back("localhost");
+      options.hosts.excludes_this_host = true;
     } else if (field != "oversubscribe") {
       value.refuse(field);
     }

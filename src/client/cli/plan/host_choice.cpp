@@ -10,30 +10,11 @@
 namespace convene {
 namespace {
 
-HostList read_lists(const std::vector<std::string>& lists) {
-  HostList hosts;
-  for (const std::string& list : lists) hosts.add_list(list);
-  return hosts;
-}
-
-// With both, the list picks from the file, as it does for Open MPI.
-std::vector<ListedHost> pick_from(const HostList& file, std::vector<ListedHost> picked) {
-  for (ListedHost& host : picked) {
-    const ListedHost* known = file.find(host.name);
-    if (known == nullptr) fail("--hosts picks from the hostfile, but {} is not in it", host.name);
-    if (!host.slots) host.slots = known->slots;
-    if (host.user.empty()) host.user = known->user;
-    if (known->max_slots) host.slots = std::min(host.slots, known->max_slots);
-    host.max_slots = known->max_slots;
-  }
-  return picked;
-}
-
 // A scheduler's file may be gone, or on another host. That matters only if it is needed.
 std::optional<Allocation> allocation_for(const HostOptions& options) try {
   return find_allocation(current_environment());
 } catch (const Error&) {
-  if (options.lists.empty() && options.files.empty()) throw;
+  if (options.lists.empty() && options.file.empty()) throw;
   return std::nullopt;
 }
 
@@ -46,13 +27,13 @@ bool is_own_user(std::string_view user) {
 }  // namespace
 
 HostChoice::HostChoice(const HostOptions& options, const std::vector<wire::Program>& programs)
-    : options_(options), allocation_(allocation_for(options)) {
+    : options_(options), allocation_(allocation_for(options)), exclusions_(options) {
   std::vector<std::vector<ListedHost>> groups;
   bool needs_common = programs.empty();
   for (const wire::Program& program : programs) {
     groups.emplace_back();
     needs_common |= program.hosts.empty();
-    if (!program.hosts.empty()) groups.back() = narrow(read_lists(program.hosts).hosts(), 0);
+    if (!program.hosts.empty()) groups.back() = narrow(read_host_lists(program.hosts).hosts(), 0);
   }
   groups.emplace_back();
   if (needs_common) groups.back() = narrow(list_common_hosts(), options.host_count);
@@ -74,28 +55,19 @@ std::uint32_t HostChoice::cpus_per_task() const {
 }
 
 std::vector<ListedHost> HostChoice::list_common_hosts() const {
-  HostList file;
-  for (const std::string& path : options_.files) file.add_file(path);
-  const HostList list = read_lists(options_.lists);
-  if (!list.empty()) return file.empty() ? list.hosts() : pick_from(file, list.hosts());
-  if (!file.empty()) return file.hosts();
+  const HostList listed = read_listed_hosts(options_);
+  if (!listed.empty()) return listed.hosts();
   if (allocation_) return allocation_->hosts.hosts();
   return {{.name = this_host_.name()}};
 }
 
 std::vector<ListedHost> HostChoice::narrow(std::vector<ListedHost> hosts,
                                            std::uint32_t host_count) {
-  if (std::erase_if(hosts, [](const ListedHost& host) { return host.slots == 0U; }) > 0 &&
-      hosts.empty()) {
-    fail("none of the hosts has a slot");
-  }
-  const HostList excluded = read_lists(options_.excluded);
-  const bool excludes_this = std::ranges::any_of(
-      excluded.hosts(), [&](const ListedHost& host) { return this_host_.is_called(host.name); });
-  std::erase_if(hosts, [&](const ListedHost& host) {
-    return excluded.find(host.name) || (excludes_this && this_host_.is_called(host.name));
-  });
-  if (hosts.empty()) fail("--exclude leaves no host");
+  std::erase_if(hosts, [&](const ListedHost& host) { return exclusions_.covers(host.name); });
+  if (hosts.empty())
+    fail("{} leaves no host", options_.excludes_this_host ? "-nolocal" : "--exclude");
+  std::erase_if(hosts, [](const ListedHost& host) { return host.slots == 0U; });
+  if (hosts.empty()) fail("none of the hosts has a slot");
   if (host_count > hosts.size()) {
     fail("-N asks for {} hosts, but there {} only {}\nname hosts with --hosts or --hostfile",
          host_count, hosts.size() == 1 ? "is" : "are", hosts.size());

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/cli/plan/plan.h"
+#include "client/cli/plan/exclusions.h"
 #include "common/hosts/allocation.h"
 #include "common/hosts/deal.h"
 #include "common/hosts/host_names.h"
@@ -18,6 +18,7 @@ class HostChoice {
   // What the allocation gives each task, if its slots are the ones in use.
   std::uint32_t cpus_per_task() const;
   const wire::TreeSpec& tree() const { return tree_; }
+  const Exclusions& exclusions() const { return exclusions_; }
 
  private:
   std::vector<ListedHost> list_common_hosts() const;
@@ -29,6 +30,7 @@ class HostChoice {
 
   const HostOptions& options_;
   std::optional<Allocation> allocation_;
+  Exclusions exclusions_;
   ThisHost this_host_;
   wire::TreeSpec tree_;
   std::unordered_map<std::string, HostIndex> indices_;

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "client/cli/options/arguments.h"
-#include "client/cli/plan/plan.h"
+#include "common/hosts/host_list.h"
+#include "common/wire/control_messages.h"
 
 namespace convene {
 
@@ -18,6 +19,26 @@ inline constexpr Option kHostOptions[] = {
 };
 inline constexpr OptionGroup kHostGroup{"Hosts", kHostOptions};
 
+struct HostOptions {
+  std::vector<std::string> lists;    // each -H, as typed
+  HostList file;                     // every --hostfile; read just once, since it may be a pipe
+  HostList excluded;                 // --exclude
+  bool excludes_this_host = false;   // mpiexec's -nolocal
+  std::uint32_t host_count = 0;      // -N
+  std::uint32_t ranks_per_host = 0;  // --ppn N
+  bool round_robin = false;          // --map-by node
+  bool wrap = false;                 // as Hydra does, go round again when the slots are full
+  std::string launcher = "auto";     // "ssh", "slurm" or "manual"
+  std::string rsh;                   // as typed
+  Millis dead_after = wire::TreeSpec().dead_after;
+  std::uint32_t fanout = 0;  // 0: the default
+};
+
 HostOptions read_host_options(const Arguments& arguments);
+
+// Lists as -H takes them, put together.
+HostList read_host_lists(const std::vector<std::string>& lists);
+// What -H and --hostfile name between them; empty if neither was given.
+HostList read_listed_hosts(const HostOptions& options);
 
 }  // namespace convene

@@ -112,11 +112,14 @@ void apply_cpus_per_task(const HostChoice& choice, wire::JobSpec& job) {
 }  // namespace
 
 wire::TreeSpec plan_tree(const HostOptions& options) {
-  return HostChoice(options, {}).tree();
+  const HostChoice choice(options, {});
+  choice.exclusions().warn_of_unmatched();
+  return choice.tree();
 }
 
 wire::TreeSpec plan_job(const HostOptions& options, wire::JobSpec& job) {
   const HostChoice choice(options, job.programs);
+  choice.exclusions().warn_of_unmatched();
   wire::TreeSpec tree = choice.tree();
   for (wire::Host& host : tree.hosts) host.slot_per_cpu = false;
   if (job.binding.sets_rank_count()) return tree;
@@ -128,6 +131,17 @@ wire::TreeSpec plan_job(const HostOptions& options, wire::JobSpec& job) {
 void place_on_slots(const HostOptions& options, const std::vector<std::uint32_t>& slots,
                     wire::JobSpec& job) {
   place(HostChoice(options, job.programs), options, slots, job);
+}
+
+std::vector<std::string> hosts_of_ranks(const HostOptions& options) {
+  wire::JobSpec job{.programs = {{}}};
+  const HostChoice choice(options, job.programs);
+  place(choice, options, {}, job);
+  std::vector<std::string> names;
+  for (Rank rank = 0; rank < job.size(); ++rank) {
+    names.push_back(choice.tree().hosts[job.placement.host_of(rank)].name);
+  }
+  return names;
 }
 
 }  // namespace convene

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "client/cli/plan/exclusions.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/hosts/host_list.h"
@@ -9,22 +10,16 @@
 namespace convene {
 namespace {
 
-HostList read_hosts(const std::vector<std::string>& lists, const std::vector<std::string>& files) {
-  HostList hosts;
-  for (const std::string& list : lists) hosts.add_list(list);
-  for (const std::string& path : files) hosts.add_file(path);
-  return hosts;
-}
-
 std::vector<std::string> choose_hosts(const wire::TreeState& pool, const HostList& wanted,
                                       const HostOptions& options) {
-  const HostList excluded = read_hosts(options.excluded, {});
+  Exclusions exclusions(options);
   std::vector<std::string> chosen;
   for (const wire::HostSummary& host : pool.hosts) {
     const bool is_usable = host.slots > 0 && host.state == wire::HostState::up;
     const bool is_wanted = wanted.empty() || wanted.find(host.name) != nullptr;
-    if (is_usable && is_wanted && excluded.find(host.name) == nullptr) chosen.push_back(host.name);
+    if (!exclusions.covers(host.name) && is_usable && is_wanted) chosen.push_back(host.name);
   }
+  exclusions.warn_of_unmatched();
   if (chosen.size() < std::max(options.host_count, 1U)) {
     fail("pool {} has {} that the job may use", pool.pool,
          chosen.empty() ? "no host" : "only " + counted(chosen.size(), "host"));
@@ -70,11 +65,12 @@ void aim_at_pool(const wire::TreeState& pool, const HostOptions& options, wire::
   for (const wire::Program& program : job.programs) {
     if (!program.hosts.empty()) fail("on a pool, all of a job's programs share one list of hosts");
   }
-  const HostList wanted = read_hosts(options.lists, options.files);
+  const HostList wanted = read_listed_hosts(options);
   const std::uint32_t listed = listed_ranks_per_host(pool, wanted);
   job.ranks_per_host = options.ranks_per_host > 0 ? options.ranks_per_host : listed;
   job.round_robin = options.round_robin;
-  if (wanted.empty() && options.excluded.empty() && options.host_count == 0) return;
+  const bool excludes = !options.excluded.empty() || options.excludes_this_host;
+  if (wanted.empty() && !excludes && options.host_count == 0) return;
   std::vector<std::string> hosts = choose_hosts(pool, wanted, options);
   if (options.host_count > 0 && !spread_over(options.host_count, job)) {
     hosts.resize(options.host_count);
