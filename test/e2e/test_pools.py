@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness import (CONVENE, HOST_LIST, HOSTS, PATIENCE, Background, convene, daemon_on, execute,
-                     on, processes, run, succeeds, wait_until)
+                     host_of, on, processes, run, succeeds, wait_until)
+from placing import script
 from terminal import Terminal
 
 WAIT_FOR_GO = "until [ -e go ]; do sleep 0.02; done"
@@ -76,6 +77,23 @@ def test_pools_have_names_and_a_slot_for_each_cpu():
     assert run("--pool", "mine", "true").returncode == 125
     succeeds(convene("up", "--name", "mine"))
     succeeds(convene("down", "mine"))
+
+
+def test_of_simultaneous_starts_under_one_name_one_succeeds():
+    starts = [Background("up", "-H", HOST_LIST) for _ in range(8)]
+    statuses = sorted(start.wait() for start in starts)
+    while convene("down").returncode == 0:
+        pass
+    assert statuses == [0] + [125] * 7
+
+
+def test_a_pool_lets_go_of_the_directory_that_it_was_started_in():
+    script("rsh", 'exec ssh "$@"')
+    succeeds(convene("up", "-H", HOST_LIST, "--rsh", "./rsh", "--fanout", 1))
+    directories = {os.readlink(f"/proc/{pid}/cwd") for pid, name in processes().items()
+                   if name.startswith("convene") and host_of(pid) == "node0"}
+    succeeds(convene("down"))
+    assert directories == {"/"}
 
 
 def test_a_pool_that_lacks_a_host_does_not_stay():
@@ -226,8 +244,8 @@ def test_daemons_hold_no_more_after_10000_jobs_than_after_100(pool):
 @pytest.mark.parametrize("where", ["pool", "own tree"])
 def test_an_array_ends_with_the_indices_to_run_again(request, where):
     hosts = request.getfixturevalue("pool") or () if where == "pool" else ("-H", HOST_LIST)
-    script = "echo $CONVENE_ARRAY_INDEX; case $CONVENE_ARRAY_INDEX in 3|7|8|9) exit 5; esac"
-    result = run(*hosts, "--array", "1-100", "sh", "-c", script)
+    program = "echo $CONVENE_ARRAY_INDEX; case $CONVENE_ARRAY_INDEX in 3|7|8|9) exit 5; esac"
+    result = run(*hosts, "--array", "1-100", "sh", "-c", program)
     assert result.returncode == 5
     assert sorted(map(int, result.stdout.split())) == list(range(1, 101))
     assert "convene: index 3: rank 0 on node" in result.stderr
@@ -258,10 +276,10 @@ def test_an_array_uses_each_slot_and_no_more():
 
 
 def test_an_arrays_jobs_have_their_own_files_restarts_and_reports():
-    script = ("echo $CONVENE_ARRAY_INDEX.$CONVENE_ATTEMPT; "
-              "[ $CONVENE_ARRAY_INDEX.$CONVENE_ATTEMPT != 2.0 ]")
+    program = ("echo $CONVENE_ARRAY_INDEX.$CONVENE_ATTEMPT; "
+               "[ $CONVENE_ARRAY_INDEX.$CONVENE_ATTEMPT != 2.0 ]")
     result = run("--array", "1-3", "--output", "out", "--max-restarts", 1, "--report", "report",
-                 "sh", "-c", script)
+                 "sh", "-c", program)
     assert result.returncode == 0
     assert [Path(f"out/{i}.0.out").read_text() for i in "123"] == ["1.0\n", "2.0\n2.1\n", "3.0\n"]
     jobs = json.loads(Path("report").read_text())["jobs"]

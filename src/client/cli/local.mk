@@ -67,7 +67,9 @@ libcli_a_SOURCES = \
   src/client/cli/tree/control.cpp \
   src/client/cli/tree/discovery.cpp \
   src/client/cli/tree/inquiry.cpp \
-  src/client/cli/tree/root_daemon.cpp
+  src/client/cli/tree/pool_claim.cpp \
+  src/client/cli/tree/root_daemon.cpp \
+  src/client/cli/tree/working_directory.cpp
 
 bin_PROGRAMS += bin/convene
 bin_convene_SOURCES = src/client/cli/main.cpp

@@ -1,6 +1,8 @@
 // convene up: leave a tree of daemons standing.
 #include "client/cli/plan/host_options.h"
+#include "client/cli/plan/plan.h"
 #include "client/cli/tree/discovery.h"
+#include "client/cli/tree/pool_claim.h"
 #include "client/display/console.h"
 #include "common/base/text.h"
 
@@ -17,6 +19,13 @@ constexpr Option kOptions[] = {
 };
 constexpr OptionGroup kGroups[] = {{"The pool", kOptions}, kHostGroup};
 
+void check_name_is_free(const std::string& name, std::string_view own_tree = {}) {
+  for (const FoundTree& tree : survey_trees().trees) {
+    if (tree.state.pool != name || tree.state.id == own_tree) continue;
+    fail("pool {} is already up\n`convene down {}` stops it", name, shell_quote(name));
+  }
+}
+
 int up(const Arguments& arguments) {
   const std::string name = arguments.text("--name", pool_of_environment());
   if (name.size() > kLongestName || printable(name) != name) {
@@ -27,12 +36,12 @@ int up(const Arguments& arguments) {
   if (hosts.fanout == 0) hosts.fanout = kPoolFanout;
   wire::TreeSpec spec = plan_tree(hosts);
   spec.pool = name;
-  if (find_pool(name)) {
-    fail("pool {} is already up\n`convene down {}` stops it", name, shell_quote(name));
-  }
+  const Fd claim = claim_pool_name(name);
+  check_name_is_free(name);
 
   Control control(spec);
   const wire::TreeState state = control.await_tree();
+  check_name_is_free(name, state.id);  // one from another host may have arrived meanwhile
   control.release_tree();
   std::size_t members = 0;
   std::size_t slots = 0;

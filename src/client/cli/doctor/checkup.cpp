@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "client/cli/launch/surroundings.h"
 #include "client/cli/tree/control.h"
+#include "client/cli/tree/working_directory.h"
 #include "common/base/text.h"
 #include "common/hosts/slurm.h"
 #include "common/hosts/ssh.h"

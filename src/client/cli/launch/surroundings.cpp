@@ -5,20 +5,11 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include <climits>
-
-#include "common/base/error.h"
+#include "client/cli/tree/working_directory.h"
 #include "common/os/system.h"
 
 namespace convene {
 namespace {
-
-bool is_here(const char* path) {
-  struct stat named {};
-  struct stat here {};
-  return stat(path, &named) == 0 && stat(".", &here) == 0 && named.st_dev == here.st_dev &&
-         named.st_ino == here.st_ino;
-}
 
 wire::ResourceLimit soft_limit(const char* name, int resource) {
   rlimit limit{};
@@ -27,14 +18,6 @@ wire::ResourceLimit soft_limit(const char* name, int resource) {
 }
 
 }  // namespace
-
-std::string working_directory() {
-  char path[PATH_MAX];
-  if (getcwd(path, sizeof path) == nullptr) fail_errno("cannot find the working directory");
-  const char* logical = getenv("PWD");
-  const bool differs = logical != nullptr && *logical == '/' && std::string_view(logical) != path;
-  return differs && is_here(logical) ? logical : path;
-}
 
 void describe_surroundings(wire::JobSpec& job) {
   job.env = current_environment();

@@ -5,9 +5,6 @@
 
 namespace convene {
 
-// By the shell's name for it, because links and automounts may lead elsewhere on other hosts.
-std::string working_directory();
-
 // Fills in the environment, the directory, the limits and the umask.
 void describe_surroundings(wire::JobSpec& job);
 

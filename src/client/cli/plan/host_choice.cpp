@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "client/cli/tree/working_directory.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
@@ -16,6 +17,13 @@ std::optional<Allocation> allocation_for(const HostOptions& options) try {
 } catch (const Error&) {
   if (options.lists.empty() && options.file.empty()) throw;
   return std::nullopt;
+}
+
+// Daemons that start other daemons do not all run in this directory.
+std::vector<std::string> remote_shell(std::string_view typed) {
+  std::vector<std::string> words = split_words(typed);
+  if (!words.empty() && words[0].find('/') != std::string::npos) words[0] = absolute_path(words[0]);
+  return words;
 }
 
 bool is_own_user(std::string_view user) {
@@ -39,7 +47,7 @@ HostChoice::HostChoice(const HostOptions& options, const std::vector<wire::Progr
   if (needs_common) groups.back() = narrow(list_common_hosts(), options.host_count);
 
   tree_.hosts.push_back({.name = this_host_.name()});
-  tree_.rsh = split_words(options.rsh);
+  tree_.rsh = remote_shell(options.rsh);
   tree_.dead_after = options.dead_after;
   if (options.fanout > 0) tree_.fanout = options.fanout;
   choose_launcher(groups);

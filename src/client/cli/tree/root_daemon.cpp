@@ -7,7 +7,9 @@
 
 #include <csignal>
 
+#include "client/cli/tree/working_directory.h"
 #include "common/base/error.h"
+#include "common/os/run_directory.h"
 #include "common/os/system.h"
 
 namespace convene {
@@ -17,7 +19,11 @@ pid_t start_root_daemon(const Fd& control_socket, bool stays) {
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, control_socket.get(), STDIN_FILENO);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+  std::vector<std::string> words{path_of_program("convened"), "--root"};
   if (stays) {
+    posix_spawn_file_actions_addchdir_np(&actions, "/");
+    const std::string base = run_directory_base();
+    if (!base.starts_with('/')) words.insert(words.end(), {"--tmpdir", absolute_path(base)});
     posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
     posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
   }
@@ -28,7 +34,6 @@ pid_t start_root_daemon(const Fd& control_socket, bool stays) {
   posix_spawnattr_setsigmask(&attributes, &none);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
 
-  const std::vector<std::string> words{path_of_program("convened"), "--root"};
   pid_t daemon = 0;
   const int error = posix_spawn(&daemon, words[0].c_str(), &actions, &attributes,
                                 c_strings(words).data(), environ);

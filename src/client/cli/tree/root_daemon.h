@@ -8,7 +8,8 @@
 
 namespace convene {
 
-// One that `stays` after this command gets none of its descriptors, so that it holds no pipe open.
+// One that `stays` after this command gets neither its descriptors nor its directory, so that it
+// holds no pipe open and no file system busy.
 pid_t start_root_daemon(const Fd& control_socket, bool stays);
 // That process is the daemon's warden, and ends last. It is never killed, because it cleans up.
 void reap_root_daemon(pid_t daemon, Millis patience);
