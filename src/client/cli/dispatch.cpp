@@ -40,7 +40,7 @@ constexpr const Command* kCommands[] = {
 };
 
 bool is_mpiexec(std::string_view path) {
-  const std::string_view name = path.substr(path.rfind('/') + 1);
+  const std::string_view name = base_name(path);
   return name == "convene-mpiexec" || name == "mpiexec" || name == "mpirun";
 }
 

@@ -21,7 +21,6 @@ libcli_a_SOURCES = \
   src/client/cli/doctor/probe.cpp \
   src/client/cli/doctor/program.cpp \
   src/client/cli/doctor/report.cpp \
-  src/client/cli/errands.cpp \
   src/client/cli/jobs/history.cpp \
   src/client/cli/jobs/job_log.cpp \
   src/client/cli/jobs/job_view.cpp \

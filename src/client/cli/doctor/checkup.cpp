@@ -12,7 +12,7 @@
 namespace convene::doctor {
 namespace {
 
-Errand errand_for(const wire::TreeSpec& tree, const wire::Host& host, const Visit& visit) {
+Capture probe_of(const wire::TreeSpec& tree, const wire::Host& host, const Visit& visit) {
   std::vector<std::string> probe = probe_command(visit.directory, visit.program);
   if (visit.route.empty()) return {probe, current_environment()};
   if (visit.route == "srun") {
@@ -43,19 +43,19 @@ std::vector<Report> examine_hosts(const wire::TreeSpec& tree, const std::string&
   const std::string directory = working_directory();
   std::vector<Report> reports;
   std::vector<Visit> visits;
-  std::vector<Errand> errands;
+  std::vector<Capture> probes;
   for (const wire::Host& host : tree.hosts) {
     if (host.slots == 0) continue;
     const char* route = &host == tree.hosts.data() ? "" : tree.launcher == "slurm" ? "srun" : "ssh";
     visits.push_back({route, destination_of(host), directory, program});
-    errands.push_back(errand_for(tree, host, visits.back()));
+    probes.push_back(probe_of(tree, host, visits.back()));
     reports.push_back({{host.name}});
   }
-  run_errands(errands, ssh_input(kProbeInput), patience);
+  run_and_capture(probes, ssh_input(kProbeInput), patience);
   std::vector<std::string> checksums;
   for (std::size_t i = 0; i < reports.size(); ++i) {
-    const Facts facts(errands[i].out);
-    reports[i].findings = examine(visits[i], errands[i], facts);
+    const Facts facts(probes[i].out);
+    reports[i].findings = examine(visits[i], probes[i], facts);
     checksums.push_back(facts["checksum"]);
   }
   compare_programs(checksums, reports);

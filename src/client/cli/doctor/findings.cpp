@@ -34,27 +34,27 @@ std::string remedy_for(const Visit& visit, std::string_view complaint) {
   return host == std::string::npos ? remedy : remedy.replace(host, 4, visit.destination);
 }
 
-Finding unreachable(const Visit& visit, const Errand& errand, const Facts& facts) {
+Finding unreachable(const Visit& visit, const Capture& probe, const Facts& facts) {
   const std::string check = visit.route.empty() ? "shell" : visit.route;
   if (facts.script_ran()) {
     return {Verdict::problem, check, "the checks began there but did not finish",
             "look for a file system that hangs on that host"};
   }
-  const std::string_view said = trim(errand.err.empty() ? facts.noise() : errand.err);
+  const std::string_view said = trim(probe.err.empty() ? facts.noise() : probe.err);
   std::string text = printable(trim(said.substr(said.rfind('\n') + 1)).substr(0, 300));
-  if (errand.timed_out) text = fmt::format("no answer in {} s", errand.elapsed / 1000);
+  if (probe.timed_out) text = fmt::format("no answer in {} s", probe.elapsed / 1000);
   return {Verdict::problem, check, text.empty() ? "it failed without a word" : text,
-          remedy_for(visit, errand.err)};
+          remedy_for(visit, probe.err)};
 }
 
-Finding examine_shell(const Errand& errand, const Facts& facts) {
+Finding examine_shell(const Capture& probe, const Facts& facts) {
   constexpr char kGuard[] =
       "begin ~/.bashrc, or its kin, with: case $- in *i*) ;; *) return ;; esac";
   if (facts["input"] != trim(kProbeInput)) {
     return {Verdict::problem, "shell", "standard input, which the daemon needs, does not reach it",
             fmt::format("do not use `ssh -n`; {}", kGuard)};
   }
-  const std::string_view noise = facts.noise().empty() ? trim(errand.err) : facts.noise();
+  const std::string_view noise = facts.noise().empty() ? trim(probe.err) : facts.noise();
   if (noise.empty()) return {Verdict::ok, "shell", "starts quietly"};
   return {Verdict::warning, "shell",
           fmt::format("prints '{}' as it starts; convene ignores that", excerpt(noise)), kGuard};
@@ -131,11 +131,11 @@ Findings examine_limits(const Facts& facts) {
 
 }  // namespace
 
-Findings examine(const Visit& visit, const Errand& errand, const Facts& facts) {
-  if (!facts.are_complete()) return {unreachable(visit, errand, facts)};
+Findings examine(const Visit& visit, const Capture& probe, const Facts& facts) {
+  if (!facts.are_complete()) return {unreachable(visit, probe, facts)};
   Findings findings;
   if (!visit.route.empty()) findings.push_back({Verdict::ok, visit.route, "needs no prompt"});
-  if (visit.route == "ssh") findings.push_back(examine_shell(errand, facts));
+  if (visit.route == "ssh") findings.push_back(examine_shell(probe, facts));
   findings.push_back(examine_version(facts));
   for (const Findings& more : {examine_limits(facts), examine_program(visit, facts)}) {
     findings.insert(findings.end(), more.begin(), more.end());

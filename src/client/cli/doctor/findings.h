@@ -1,7 +1,7 @@
 #pragma once
 
 #include "client/cli/doctor/probe.h"
-#include "client/cli/errands.h"
+#include "common/os/capture.h"
 
 namespace convene::doctor {
 
@@ -23,7 +23,7 @@ struct Visit {
   std::string program;
 };
 
-std::vector<Finding> examine(const Visit& visit, const Errand& errand, const Facts& facts);
+std::vector<Finding> examine(const Visit& visit, const Capture& probe, const Facts& facts);
 // The part of that which concerns the program.
 std::vector<Finding> examine_program(const Visit& visit, const Facts& facts);
 

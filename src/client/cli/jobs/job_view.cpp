@@ -10,7 +10,7 @@ namespace convene {
 
 std::string display_name(const wire::JobSummary& job) {
   if (!job.name.empty() || job.command.empty()) return job.name;
-  return job.command[0].substr(job.command[0].rfind('/') + 1);
+  return std::string(base_name(job.command[0]));
 }
 
 std::string_view state_of(const wire::JobSummary& job) {

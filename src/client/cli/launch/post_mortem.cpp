@@ -8,7 +8,6 @@
 #include <cstring>
 #include <map>
 
-#include "client/display/screen.h"
 #include "common/base/listing.h"
 #include "common/base/text.h"
 #include "common/os/fd.h"
@@ -22,11 +21,9 @@ constexpr off_t kBytesQuoted = 2048;
 
 std::string name_ranks(const RunRecord& run, const RankSet& ranks,
                        const std::vector<std::string>& host_names) {
-  RankSet hosts;
-  for (const Rank rank : ranks) hosts.add(run.job.placement.host_of(rank));
-  std::vector<std::string> names;
-  for (const HostIndex host : hosts) names.push_back(host_names.at(host));
-  return fmt::format("{} on {}", ranks.describe(), name_some(names));
+  const auto name_of = [&](HostIndex host) { return host_names.at(host); };
+  return fmt::format("{} on {}", ranks.describe(),
+                     name_some(run.job.placement.hosts_of(ranks), name_of));
 }
 
 std::vector<std::string> fold_other_failures(const RunRecord& run,

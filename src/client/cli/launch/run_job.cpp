@@ -45,11 +45,8 @@ void settle_streams(RunOptions& options) {
 }
 
 void check_reader(const wire::JobSpec& job) {
-  std::uint64_t ranks = 0;
-  for (const wire::Program& program : job.programs) {
-    if (program.count == 0) return;
-    ranks += program.count;
-  }
+  if (std::ranges::count(job.programs, 0, &wire::Program::count) > 0) return;
+  const std::uint64_t ranks = wire::ranks_asked(job.programs);
   if (job.input_rank < ranks) return;
   fail("--stdin names rank {}, but the job has only {}", job.input_rank, counted(ranks, "rank"));
 }

@@ -4,8 +4,8 @@
 
 #include <csignal>
 
-#include "client/cli/errands.h"
 #include "common/base/text.h"
+#include "common/os/capture.h"
 #include "common/os/system.h"
 
 namespace convene {
@@ -32,12 +32,12 @@ std::optional<wire::Cause> ask_why_slurm_ends_job() {
   const std::string id(find_variable(environment, "SLURM_JOB_ID").value_or(""));
   if (!parse_number<std::uint64_t>(id)) return std::nullopt;
   std::erase_if(environment, [](const std::string& entry) { return entry.starts_with("SQUEUE_"); });
-  std::vector<Errand> errands = {{{"squeue", "--noheader", "--states=all", "--jobs=" + id,
+  std::vector<Capture> squeue = {{{"squeue", "--noheader", "--states=all", "--jobs=" + id,
                                    "--Format=JobID:|,State:|,Reason:|,PreemptTime:|,TimeLimit:"},
                                   environment}};
-  run_errands(errands, "", kPatience);
+  run_and_capture(squeue, "", kPatience);
   // The id of an array's last job brings up all of them.
-  for (const std::string_view line : split(errands[0].out, '\n')) {
+  for (const std::string_view line : split(squeue[0].out, '\n')) {
     const std::vector<std::string_view> fields = split(trim(line), '|');
     if (fields.size() != 5 || fields[0] != id) continue;
     const std::string end = describe_end(fields[1], fields[2], fields[3], printable(fields[4]));

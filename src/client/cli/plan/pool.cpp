@@ -49,11 +49,8 @@ std::uint32_t listed_ranks_per_host(const wire::TreeState& pool, const HostList&
 // -N as a number of ranks to a host, which leaves the choice of hosts to the queue. False if
 // the ranks are not counted, or would need more hosts.
 bool spread_over(std::uint32_t host_count, wire::JobSpec& job) {
-  std::uint64_t ranks = 0;
-  for (const wire::Program& program : job.programs) {
-    if (program.count == 0) return false;
-    ranks += program.count;
-  }
+  if (std::ranges::count(job.programs, 0, &wire::Program::count) > 0) return false;
+  const std::uint64_t ranks = wire::ranks_asked(job.programs);
   const auto each = static_cast<std::uint32_t>((ranks + host_count - 1) / host_count);
   if (job.ranks_per_host == 0) job.ranks_per_host = each;
   return each <= job.ranks_per_host;

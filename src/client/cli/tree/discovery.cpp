@@ -13,7 +13,7 @@ namespace {
 
 // BASE/convene-UID-TREE-HOST-RANDOM
 std::string tree_id_of(std::string_view run_directory) {
-  const auto parts = split(run_directory.substr(run_directory.rfind('/') + 1), '-');
+  const auto parts = split(base_name(run_directory), '-');
   return std::string(parts[std::min<std::size_t>(2, parts.size() - 1)]);
 }
 
