@@ -143,7 +143,8 @@ def test_stacks_fold_a_deadlock_inside_mpi(mpi):
     with job("nice", "sh", "-c", '"$0"; exit', mpi.build("mpi_deadlock.c"), ranks=3,
              env=mpi.env) as launcher:
         launcher.await_output("ready", 3)
-        shows("why", "--stacks", lines=[
+        shows("why", "--no-stacks", lines=[r"`convene why --stacks \w+` shows where they are"])
+        shows("why", lines=[
             "ranks 0-1 in MPI_Barrier", r"  from exchange_halo \(mpi_deadlock.c:8\)",
             "rank 2 in MPI_Recv", r"  from exchange_halo \(mpi_deadlock.c:7\)"])
 

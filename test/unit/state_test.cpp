@@ -92,6 +92,20 @@ TEST(a_hidden_fence_is_presumed_only_beside_an_absent_rank) {
   ASSERT_TEXT(diagnose(scene.snapshot()).missing.to_string(), "2-3,5");
 }
 
+TEST(ranks_that_use_no_protocol_are_not_late_to_connect) {
+  Scene scene(1, 2);
+  scene[0].contact = scene[1].contact = wire::Contact::none;
+  ASSERT_TEXT(scene.lines().back(), "  ranks 0-1 on node0 are sleeping");
+}
+
+TEST(ranks_that_were_not_sampled_are_not_called_running) {
+  Scene scene(1, 2);
+  scene[0].activity = scene[1].activity = wire::Activity::running;
+  ASSERT_TEXT(scene.lines().back(), "  ranks 0-1 on node0 are alive");
+  scene.host_of(0).sampled_at = 1;
+  ASSERT_TEXT(scene.lines().back(), "  ranks 0-1 on node0 are running");
+}
+
 TEST(ten_thousand_ranks_fit_a_screen) {
   Scene scene(100, 100);
   ASSERT_TEXT(scene.lines().back(),

@@ -31,7 +31,7 @@ int why(const Arguments& arguments) {
   const Screen screen = Screen::of_standard_output();
   print_lines({screen.paint(headline_of(job), Tone::heading)});
   print_lines(explain(snapshot, diagnosis, screen));
-  if (wants_stacks) {
+  if (wants_stacks || (diagnosis.only_stacks_can_tell && !arguments.has("--no-stacks"))) {
     print("\n");
     print_lines(describe_stacks(gather_stacks(*tree.control, snapshot)));
   } else if (diagnosis.blockages.empty() && job.state == wire::JobState::running) {
@@ -42,6 +42,7 @@ int why(const Arguments& arguments) {
 
 constexpr Option kOptions[] = {
     {"--stacks", "", "Gather the ranks' stacks, and fold equal ones"},
+    {"--no-stacks", "", "Do not, even when only they can tell"},
     kJsonOption,
 };
 constexpr OptionGroup kGroups[] = {{"Options", kOptions}};

@@ -1,5 +1,6 @@
 #include "client/cli/state/explanation.h"
 
+#include <algorithm>
 #include <map>
 
 #include "client/cli/jobs/job_view.h"
@@ -20,8 +21,8 @@ std::string_view verb(const RankSet& subject, std::string_view one, std::string_
   return subject.size() == 1 ? one : several;
 }
 
-// What follows "is" or "are".
-std::string state_in_words(const RankView& rank) {
+// What follows "is" or "are". A rank is late to connect only in a job whose ranks do connect.
+std::string state_in_words(const RankView& rank, bool others_connect) {
   if (rank.has_ended()) return fmt::format("gone, with status {}", rank.report.status);
   switch (rank.condition) {
     case Condition::starting:
@@ -35,17 +36,21 @@ std::string state_in_words(const RankView& rank) {
     default:
       break;
   }
-  std::string words(rank.condition == Condition::blocked ? "blocked in the kernel"
-                                                         : name_of(rank.condition));
-  if (rank.report.contact == wire::Contact::none) words += ", not yet connected";
+  std::string words(name_of(rank.condition));
+  if (rank.condition == Condition::blocked) words += " in the kernel";
+  if (rank.condition == Condition::running && rank.sampled_at == 0) words = "alive";
+  if (rank.report.contact == wire::Contact::none && others_connect) words += ", not yet connected";
   if (rank.report.contact == wire::Contact::finalized) words += ", finalized";
   return words;
 }
 
 void describe_ranks(const Snapshot& snapshot, const RankSet& ranks, bool folds, Lines& lines) {
+  const bool others_connect = std::ranges::any_of(snapshot.ranks, [](const RankView& rank) {
+    return rank.report.contact != wire::Contact::none;
+  });
   std::map<std::pair<Rank, std::string>, RankSet> groups;
   for (const Rank rank : ranks) {
-    groups[{folds ? 0 : rank, state_in_words(snapshot.ranks[rank])}].add(rank);
+    groups[{folds ? 0 : rank, state_in_words(snapshot.ranks[rank], others_connect)}].add(rank);
   }
   for (const auto& [identity, group] : groups) {
     const auto pid = snapshot.ranks[group.front()].pid();

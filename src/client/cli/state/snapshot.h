@@ -28,7 +28,7 @@ struct RankView {
   wire::RankReport report;
   HostIndex host = 0;
   Condition condition = Condition::queued;
-  Millis sampled_at = 0;  // by its host's clock
+  Millis sampled_at = 0;  // by its host's clock; 0 if the host was too busy to look at /proc
 
   bool is_alive() const {
     return condition >= Condition::running && condition <= Condition::waiting;
