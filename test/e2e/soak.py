@@ -93,11 +93,7 @@ class Trial:
         self.start(FINISH)
         time.sleep(self.random.uniform(0, 0.03))
         self.job.signal(signal.SIGTSTP)
-        # As a shell does: no process that stops itself can rule out a SIGCONT just before.
-        wait_until(lambda: self.job.process.poll() is not None
-                   or os.waitid(os.P_PID, self.job.pid, os.WSTOPPED | os.WEXITED | os.WNOHANG
-                                | os.WNOWAIT), "the launcher to stop")
-        time.sleep(self.random.uniform(0, 0.02))
+        time.sleep(self.random.choice([0, self.random.uniform(0, 0.02)]))
         self.job.signal(signal.SIGCONT)
         return {0}
 

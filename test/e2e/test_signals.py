@@ -78,6 +78,17 @@ def test_a_reader_that_is_stuck_does_not_keep_the_job_from_ending(options, statu
     assert job.wait(PATIENCE) == status
 
 
+def test_ranks_stop_and_go_on_where_no_shell_looks_after_the_launcher():
+    job = Background(*signal_loggers(), start_new_session=True,
+                     preexec_fn=lambda: signal.signal(signal.SIGCONT, signal.SIG_IGN))
+    job.await_output("ready", 6)
+    job.signal(signal.SIGTSTP)
+    wait_until(lambda: states_of("signal_log") == ["T"] * 6, "the ranks to stop")
+    job.signal(signal.SIGCONT)
+    Path("go").touch()
+    assert job.wait() == 0
+
+
 def test_job_control_in_an_interactive_shell():
     reader = "sh -c 'echo rank-$CONVENE_RANK; read word && echo \"<$word>\"; exec sleep 600'"
     with Terminal("bash", "--norc", "--noediting", "-i", env={"HISTFILE": "/dev/null"}) as shell:

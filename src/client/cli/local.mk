@@ -85,4 +85,5 @@ uninstall-hook:
 unit_test_sources += \
   test/unit/arguments_test.cpp \
   test/unit/line_merger_test.cpp \
+  test/unit/signals_test.cpp \
   test/unit/state_test.cpp

@@ -10,6 +10,7 @@
 #include "client/cli/launch/report.h"
 #include "client/display/console.h"
 #include "common/base/text.h"
+#include "common/hosts/slurm.h"
 
 namespace convene {
 namespace {
@@ -130,8 +131,9 @@ void Launcher::drain_output() {
 }
 
 void Launcher::take_signals() {
-  while (const int signal = signals_.take()) {
-    if (signals_.last_was_from_slurm()) {
+  while (const auto info = signals_.take()) {
+    const auto signal = static_cast<int>(info->ssi_signo);
+    if (is_from_slurm(*info)) {
       // Slurm suspends and resumes the ranks itself, and at the time limit sends SIGTERM twice.
       if (signal == SIGTSTP || signal == SIGCONT) continue;
       if (signal == SIGTERM && batch_.stop_if_slurm_is_ending()) continue;
@@ -162,8 +164,8 @@ void Launcher::interrupt(int signal) {
   }
 }
 
-// SIGSTOP, because the kernel drops SIGTSTP for a process group that no shell looks after. The
-// SIGCONT that wakes this process is forwarded like any other signal.
+// The ranks get SIGSTOP, because the kernel drops SIGTSTP for a process group that no shell looks
+// after. The SIGCONT that follows is forwarded like any other signal.
 void Launcher::suspend() {
   batch_.signal(SIGSTOP);
   const Millis deadline = monotonic_millis() + kStall;
@@ -171,7 +173,7 @@ void Launcher::suspend() {
     if (monotonic_millis() >= deadline) break;
     tree_.control->wait({}, deadline);
   }
-  stop_this_process();
+  Signals::stop_this_process();
 }
 
 void Launcher::fail_with(const wire::Cause& cause) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/signalfd.h>
+
 #include "common/os/fd.h"
 
 namespace convene {
@@ -10,19 +12,21 @@ class Signals {
  public:
   Signals();
 
-  int fd() const { return fd_.get(); }
-  // The next one that has come, or 0.
-  int take();
-  bool last_was_from_slurm() const { return from_slurm_; }
+  int fd() const { return all_.get(); }
+  // The next one that has come, unless it was ignored when this process started.
+  std::optional<signalfd_siginfo> take();
+  // Does what the SIGTSTP just taken would have done, and returns after SIGCONT, which take() then
+  // gives. As for any program, the kernel does not stop a process that no shell looks after.
+  static void stop_this_process();
 
  private:
-  Fd fd_;
-  bool from_slurm_ = false;
+  std::optional<signalfd_siginfo> take_any();
+
+  Fd all_;
+  Fd all_but_stop_;
 };
 
 // SIGINT, SIGTERM, SIGHUP and SIGQUIT.
 bool ends_job(int signal);
-// What SIGTSTP would have done. It returns after SIGCONT.
-void stop_this_process();
 
 }  // namespace convene
