@@ -46,6 +46,37 @@ def test_a_job_stays_listed_with_its_cause_and_times():
     assert succeeds(convene("ps", "--json")) == "[]\n"
 
 
+def ranks_of(job):
+    return [(rank["rank"], rank["host"], rank["state"], rank["exit_code"])
+            for rank in json.loads(succeeds(convene("status", "--json", job)))["ranks"]]
+
+
+def test_a_finished_job_keeps_its_ranks():
+    run("-n", 4, "-H", "node2,node1", "--keep-going", "sh", "-c", "exit $((CONVENE_RANK / 3 * 7))")
+    assert ranks_of("sh") == [(0, "node2", "exited", 0), (1, "node2", "exited", 0),
+                              (2, "node1", "exited", 0), (3, "node1", "failed", 7)]
+    assert succeeds(convene("status", "sh")).splitlines()[-1].split() == [
+        "failed", "1", "3", "node1", "7"]
+
+
+def test_ranks_of_a_host_that_never_started_have_no_exit_code():
+    run("-H", "nowhere", "true")
+    assert ranks_of("true") == [(0, "nowhere", "lost", None)]
+
+
+def test_a_record_stays_small_however_many_hosts_the_job_had(history):
+    run("-H", "unreachable-host-[0-1999]", "--rsh", "false", "true")
+    ranks = ranks_of("true")
+    assert (len(ranks), ranks[0][1], ranks[-1][1]) == (2000, "unreachable-host-0", None)
+    assert history.stat().st_size < 20 * 1024
+
+
+def test_ranks_that_a_record_lacks_or_invents_do_no_harm(history):
+    history.write_text(json.dumps({"version": 1, "id": "x", "size": 2,
+                                   "exits": [{"ranks": "1-99", "exit_code": 0}]}))
+    assert ranks_of("x") == [(0, None, "unknown", None), (1, None, "exited", 0)]
+
+
 def test_damage_costs_only_the_damaged_lines(history):
     run("-n", 1, "--name", "first", "true")
     whole = history.read_bytes()

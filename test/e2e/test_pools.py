@@ -29,6 +29,10 @@ def detach(*arguments):
     return succeeds(run("--detach", *arguments)).strip()
 
 
+def status_of(*job):
+    return json.loads(succeeds(convene("status", "--json", *job)))
+
+
 def await_log(job, text, count=1):
     wait_until(lambda: convene("logs", job).stdout.count(text) >= count, f"{text!r} in the log")
 
@@ -203,7 +207,7 @@ def test_a_detached_launcher_that_is_killed_counts_as_a_failure(pool):
     job = detach("sleep", 600)
     [launcher] = wait_until(lambda: [pid for pid, name in processes().items() if name == "convene"])
     os.kill(launcher, signal.SIGKILL)
-    assert convene("wait", job).returncode == 125
+    assert convene("wait", job).returncode == status_of(job)["exit_status"] == 125
     assert succeeds(run("true")) == ""
 
 
@@ -263,6 +267,46 @@ def test_a_detached_array_is_waited_for_and_killed_as_a_whole(pool):
     succeeds(convene("kill", "sweep"))
     assert convene("wait", long).returncode == 143
     assert convene("logs", long).stderr.endswith("--array 1-200\n")
+    assert status_of(long)["cause"]["kind"] == "killed"
+
+
+def test_a_detached_array_is_shown_and_signalled_as_a_whole(pool):
+    array = detach("--name", "sweep", "--array", "1-5", "sh", "-c",
+                   "case $CONVENE_ARRAY_INDEX in 1) exit 0;; 2) exit 4;; esac; "
+                   "trap 'exit 0' USR1; echo ready; while :; do sleep 600 & wait; done")
+    await_log(array, "ready", 3)
+    tally = {"jobs": 5, "running": 3, "succeeded": 1, "failed": 1}
+    wait_until(lambda: status_of(array)["array"] == tally, "the tally")
+    for words in [array], ["sweep"], []:
+        shown = status_of(*words)
+        assert (shown["id"], shown["state"], shown["shown_index"]) == (array, "running", 3)
+    assert "2 of 5 jobs done, 3 running, 1 failed" in succeeds(convene("why", array))
+    assert len(json.loads(succeeds(convene("top", "--json", array)))) == 3
+    succeeds(convene("kill", "-s", "USR1", array))
+    assert convene("wait", array).returncode == 4
+    for word in array, "sweep":
+        shown = status_of(word)
+        assert (shown["state"], shown["exit_status"], shown["shown_index"]) == ("failed", 4, 2)
+        assert [rank["exit_code"] for rank in shown["ranks"]] == [4]
+
+
+@pytest.mark.parametrize("ending, status", [("go", 0), ("kill", 143)])
+def test_a_detached_jobs_id_follows_its_restarts(pool, ending, status):
+    job = detach("-n", 1, "--max-restarts", 5, "sh", "-c",
+                 f"[ $CONVENE_ATTEMPT = 1 ] || exit 3; echo ready; {WAIT_FOR_GO}")
+    await_log(job, "ready")
+    wait_until(lambda: status_of(job)["state"] == "running", "the second attempt")
+    assert status_of(job)["attempts"] == 2
+    if ending == "kill":
+        succeeds(convene("kill", job))
+    Path("go").touch()
+    assert convene("wait", job).returncode == status == status_of(job)["exit_status"]
+
+
+def test_a_name_means_its_latest_job_whether_or_not_that_was_detached(pool):
+    convene("wait", detach("--name", "sim", "-n", 1, "false"))
+    succeeds(run("--name", "sim", "-n", 1, "true"))
+    assert convene("wait", "sim").returncode == status_of("sim")["exit_status"] == 0
 
 
 def test_an_array_uses_each_slot_and_no_more():

@@ -73,6 +73,10 @@ Json Json::operator[](std::string_view name) const {
   return found != value_->tree.end() ? from(*found) : Json();
 }
 
+bool Json::is_null() const {
+  return value_->tree.is_null();
+}
+
 std::vector<Json> Json::elements() const {
   std::vector<Json> all;
   if (!value_->tree.is_array()) return all;

@@ -61,6 +61,7 @@ class Json {
   // Null for malformed text. What is missing or of another type reads as empty or 0.
   static Json parse(std::string_view text);
   Json operator[](std::string_view name) const;
+  bool is_null() const;
   std::vector<Json> elements() const;
   std::string text() const;
   std::int64_t integer() const;

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <csignal>
 
-#include "client/cli/jobs/job_log.h"
 #include "client/cli/jobs/job_view.h"
+#include "client/cli/jobs/kill_request.h"
 #include "client/cli/jobs/lookup.h"
 #include "client/cli/options/arguments.h"
 #include "common/base/text.h"
@@ -14,6 +14,7 @@ namespace {
 
 // Longer than any usual --grace.
 constexpr Millis kEndPatience = 60000;
+constexpr int kEndCheck = 10;
 
 // "TERM", "SIGTERM", "term" or "15".
 int parse_signal(const std::string& text) {
@@ -23,6 +24,11 @@ int parse_signal(const std::string& text) {
     if (known == name || known == "sig" + name || parse_number<int>(name) == number) return number;
   }
   fail("'{}' is not a signal; give a name such as USR1, or a number", printable(text));
+}
+
+[[noreturn]] void fail_to_end(const wire::JobSummary& job) {
+  fail("{} has been told to end, but has not yet\n`convene kill -s KILL {}` does not wait for it",
+       title_of(job), printable(job.id));
 }
 
 void await_end(Control& control, const wire::JobSummary& job) {
@@ -35,16 +41,12 @@ void await_end(Control& control, const wire::JobSummary& job) {
       if (std::none_of(jobs.begin(), jobs.end(), is_of_run)) return;
     }
   }
-  fail("{} has been told to end, but has not yet\n`convene kill -s KILL {}` does not wait for it",
-       title_of(job), printable(job.id));
+  fail_to_end(job);
 }
 
-void end_job(Control& control, const wire::JobSummary& job, int signal) {
-  const wire::Cause cause{.kind = "killed",
-                          .status = 128 + signal,
-                          .message = "the job was ended by `convene kill` on " + host_name()};
+void end_job(Control& control, const wire::JobSummary& job, const KillRequest& request) {
   control.send(wire::Watch{job.run});
-  control.send(wire::End{job.run, cause, signal});
+  control.send(wire::End{job.run, request.cause(), request.signal});
   try {
     await_end(control, job);
   } catch (const DaemonLost&) {
@@ -65,12 +67,27 @@ void signal_job(Control& control, const wire::JobSummary& job, int signal) {
   throw Error(describe_silence(job.id));
 }
 
+void ask_launcher(const Subject& subject, const KillRequest& request) {
+  request.send_to(launcher_of(*subject.log));
+  const Deadline deadline(kEndPatience);
+  for (; request.ends_job && subject.log->is_running(); poll(nullptr, 0, kEndCheck)) {
+    if (deadline.passed()) fail_to_end(subject.summary());
+  }
+}
+
 int kill_job(const Arguments& arguments) {
   const int signal = parse_signal(arguments.text("--signal", "TERM"));
-  if (!arguments.has("--signal") && end_detached_array(arguments.operand(0))) return 0;
-  const auto [tree, job] = require_job(arguments.operand(0));
-  if (!arguments.has("--signal") || signal == SIGKILL) {
-    end_job(*tree.control, job, signal);
+  const KillRequest request{signal, !arguments.has("--signal") || signal == SIGKILL};
+  const Subject subject = require_subject(arguments.operand(0));
+  // The daemons know neither an array nor a job that is about to be restarted.
+  if (subject.log && !subject.log->outcome && (subject.log->is_array || !subject.live)) {
+    ask_launcher(subject, request);
+    return 0;
+  }
+  if (!subject.live) throw Error(subject.headline());
+  const auto& [tree, job] = *subject.live;
+  if (request.ends_job) {
+    end_job(*tree.control, job, request);
   } else if (job.state == wire::JobState::queued) {
     fail("{} has no ranks to signal yet; without -s, this cancels it", title_of(job));
   } else {

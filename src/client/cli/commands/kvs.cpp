@@ -68,7 +68,8 @@ std::pair<FoundJob, std::string> job_and_rank(const Arguments& arguments) {
   if (arguments.operands().size() != 1 || !parse_number<Rank>(first)) {
     return {require_job(first), arguments.operand(1)};
   }
-  if (auto found = find_job(first)) return {std::move(*found), ""};
+  if (const Subject named = identify(first); named.live || (named.log && named.log->is_running()))
+    return {require_job(first), ""};
   return {require_job(""), first};
 }
 

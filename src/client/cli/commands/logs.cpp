@@ -1,5 +1,4 @@
 // convene logs: the output of a detached job.
-#include "client/cli/jobs/history.h"
 #include "client/cli/jobs/job_log.h"
 #include "client/cli/jobs/log_segments.h"
 #include "client/cli/jobs/lookup.h"
@@ -17,7 +16,7 @@ constexpr OptionGroup kGroups[] = {{"Options", kOptions}};
 int logs(const Arguments& arguments) {
   const std::string wanted = arguments.operand(0);
   const auto job = find_logged_job(wanted);
-  if (!job && (find_in_history(wanted) || find_job(wanted))) {
+  if (!job && identify(wanted).is_found()) {
     fail("that job has no log: only the latest jobs started with --detach have one");
   }
   if (!job) throw Error(describe_absence(wanted));

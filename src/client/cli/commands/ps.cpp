@@ -29,8 +29,8 @@ std::vector<Listed> list_jobs(const Survey& survey, bool with_history) {
     }
   }
   if (with_history) {
-    for (wire::JobSummary& job : read_history()) {
-      if (ids.insert(job.id).second) jobs.push_back({std::move(job)});
+    for (PastJob& past : read_history()) {
+      if (ids.insert(past.job.id).second) jobs.push_back({std::move(past.job)});
     }
   }
   std::stable_sort(jobs.begin(), jobs.end(), [](const Listed& one, const Listed& other) {

@@ -1,7 +1,6 @@
 // convene status: a job's ranks, folded by state.
 #include <map>
 
-#include "client/cli/jobs/job_view.h"
 #include "client/cli/jobs/lookup.h"
 #include "client/cli/options/arguments.h"
 #include "client/cli/state/explanation.h"
@@ -31,15 +30,16 @@ Table table_of(const Snapshot& snapshot) {
 }
 
 int status(const Arguments& arguments) {
-  const Snapshot snapshot = take_snapshot(require_job_or_record(arguments.operand(0)));
+  const Subject subject = require_subject(arguments.operand(0));
+  const Snapshot snapshot = take_snapshot(subject);
   if (arguments.has("--json")) {
-    Json report = json_of(snapshot.job);
+    Json report = subject.to_json();
     report.set("ranks", Json::array(RankSet::span(0, snapshot.ranks.size()),
                                     [&](Rank rank) { return json_of(snapshot, rank); }));
     print(report.set("silent_hosts", host_names_json(snapshot.tree, snapshot.silent_hosts)).dump());
     return 0;
   }
-  print(headline_of(snapshot.job) + '\n');
+  print(subject.headline() + '\n');
   if (!snapshot.ranks.empty()) print(table_of(snapshot).render(Screen::of_standard_output()));
   return 0;
 }

@@ -16,15 +16,15 @@ namespace {
 constexpr Millis kInterval = 1000;
 constexpr Millis kFirstInterval = 300;
 
-// Of the job with this id, or of all that have ranks.
-std::vector<Snapshot> sample(const std::string& id) {
+// Of the jobs that have hosts: the subject's, or without one all.
+std::vector<Snapshot> sample(const std::optional<Subject>& subject) {
   std::vector<Snapshot> jobs;
   for (const FoundTree& tree : survey_trees().trees) {
     // One wait for a silent host is enough, however many jobs it has.
     RankSet silent_hosts;
     try {
       for (const wire::JobSummary& job : tree.state.jobs) {
-        if (id.empty() ? job.placement.empty() : job.id != id) continue;
+        if (job.placement.empty() || (subject && !subject->includes(job))) continue;
         jobs.push_back(take_snapshot(*tree.control, tree.state, job, silent_hosts));
         silent_hosts.add(jobs.back().silent_hosts);
       }
@@ -35,12 +35,12 @@ std::vector<Snapshot> sample(const std::string& id) {
   return jobs;
 }
 
-void show_live(const std::string& id, Millis interval) {
+void show_live(const std::optional<Subject>& subject, Millis interval) {
   FullScreen terminal;
   Usage usage;
   Millis pause = kFirstInterval;
   do {
-    usage.update(sample(id));
+    usage.update(sample(subject));
     FullScreen::draw(usage.render(Screen::of_standard_output()) + "q quits");
   } while (terminal.pause(std::exchange(pause, interval)));
 }
@@ -48,16 +48,18 @@ void show_live(const std::string& id, Millis interval) {
 int top(const Arguments& arguments) {
   const Millis interval =
       std::clamp<Millis>(arguments.duration("--interval", kInterval), 50, INT32_MAX);
-  const std::string id =
-      arguments.operands().empty() ? "" : require_job(arguments.operand(0)).job.id;
+  std::optional<Subject> subject;
+  if (!arguments.operands().empty()) subject = require_subject(arguments.operand(0));
+  if (subject && subject->summary().state == wire::JobState::ended)
+    throw Error(subject->headline());
   if (isatty(STDOUT_FILENO) != 0 && !arguments.has("--json") && !arguments.has("--once")) {
-    show_live(id, interval);
+    show_live(subject, interval);
     return 0;
   }
   Usage usage;
-  usage.update(sample(id));
+  usage.update(sample(subject));
   poll(nullptr, 0, static_cast<int>(arguments.has("--interval") ? interval : kFirstInterval));
-  usage.update(sample(id));
+  usage.update(sample(subject));
   print(arguments.has("--json") ? usage.to_json().dump()
                                 : usage.render(Screen::of_standard_output()));
   return 0;

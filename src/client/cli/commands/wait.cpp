@@ -66,14 +66,16 @@ bool watch(Control& control, JobNumber run, Tally& tally) {
 }
 
 void wait_for_one(const std::string& id_or_name, Tally& tally) {
-  const auto logged = find_logged_job(id_or_name);
-  if (logged && (logged->id == id_or_name || logged->is_running())) return tally.add(*logged);
-  const auto live = find_job(id_or_name);
-  if (live && watch(*live->tree.control, live->job.run, tally)) return;
-  if (logged && !live) return tally.add(*logged);
-  const auto past = find_in_history(live ? live->job.id : id_or_name);
-  if (!past) throw Error(describe_absence(id_or_name));
-  tally.add(past->id, past->cause);
+  Subject subject = identify(id_or_name);
+  if (!subject.is_found())
+    subject.log = find_logged_job(id_or_name);  // the only one, though it has ended
+  if (subject.log) return tally.add(*subject.log);
+  if (const auto& live = subject.live) {
+    if (watch(*live->tree.control, live->job.run, tally)) return;
+    subject.past = find_in_history(live->job.id);
+  }
+  if (!subject.past) throw Error(describe_absence(id_or_name));
+  tally.add(subject.past->job.id, subject.past->job.cause);
 }
 
 void wait_for_all(const std::string& name, Tally& tally) {

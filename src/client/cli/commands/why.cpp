@@ -1,5 +1,4 @@
 // convene why: what a job waits for, and on whom.
-#include "client/cli/jobs/job_view.h"
 #include "client/cli/jobs/lookup.h"
 #include "client/cli/options/arguments.h"
 #include "client/cli/state/explanation.h"
@@ -15,27 +14,29 @@ void print_lines(const std::vector<std::string>& lines) {
 }
 
 int why(const Arguments& arguments) {
-  const auto [tree, job] = require_job_or_record(arguments.operand(0));
-  const Snapshot snapshot = take_snapshot({tree, job});
+  const Subject subject = require_subject(arguments.operand(0));
+  const Snapshot snapshot = take_snapshot(subject);
   const Diagnosis diagnosis = diagnose(snapshot);
-  const bool wants_stacks = arguments.has("--stacks") && tree.control;
+  const bool wants_stacks = arguments.has("--stacks") && subject.live;
+  const auto stacks = [&] { return gather_stacks(*subject.live->tree.control, snapshot); };
   if (arguments.has("--json")) {
-    Json report = json_of(snapshot, diagnosis);
+    Json report = subject.to_json();
+    add_diagnosis(snapshot, diagnosis, report);
     if (wants_stacks) {
-      report.set("stacks", Json::array(gather_stacks(*tree.control, snapshot),
-                                       [](const auto& stack) { return json_of(stack); }));
+      report.set("stacks", Json::array(stacks(), [](const auto& stack) { return json_of(stack); }));
     }
     print(report.dump());
     return 0;
   }
   const Screen screen = Screen::of_standard_output();
-  print_lines({screen.paint(headline_of(job), Tone::heading)});
+  print_lines({screen.paint(subject.headline(), Tone::heading)});
   print_lines(explain(snapshot, diagnosis, screen));
   if (wants_stacks || (diagnosis.only_stacks_can_tell && !arguments.has("--no-stacks"))) {
     print("\n");
-    print_lines(describe_stacks(gather_stacks(*tree.control, snapshot)));
-  } else if (diagnosis.blockages.empty() && job.state == wire::JobState::running) {
-    print_lines({fmt::format("`convene why --stacks {}` shows where they are", printable(job.id))});
+    print_lines(describe_stacks(stacks()));
+  } else if (diagnosis.blockages.empty() && snapshot.job.state == wire::JobState::running) {
+    print_lines({fmt::format("`convene why --stacks {}` shows where they are",
+                             printable(snapshot.job.id))});
   }
   return 0;
 }

@@ -5,16 +5,30 @@
 
 namespace convene {
 
-// Empty if there is no home.
-std::string state_directory();
+struct PastJob {
+  struct Host {
+    std::string name;
+    RankSet ranks;
+  };
+  struct Exit {
+    RankSet ranks;
+    std::optional<std::int32_t> code;  // none if they were lost with their host
+  };
 
-// A job that cannot be recorded is not a failed job, so this reports nothing.
-void record_in_history(const wire::JobSummary& job) noexcept;
+  wire::JobSummary job;  // only its id, name, command, size, cause and times
+  // Those of a large job may not all have been kept.
+  std::vector<Host> hosts;
+  std::vector<Exit> exits;
+};
 
-// Oldest first, without the lines that are damaged. Of a job it keeps the id, name, command, size,
-// cause and times.
-std::vector<wire::JobSummary> read_history();
+// `exits` has at least those that are not 0. A job that cannot be recorded is not a failed job, so
+// this reports nothing.
+void record_in_history(const wire::JobSummary& job, const std::vector<wire::RankExit>& exits,
+                       const std::vector<std::string>& host_names) noexcept;
+
+// Oldest first, without the lines that are damaged.
+std::vector<PastJob> read_history();
 // The latest one with this id or name.
-std::optional<wire::JobSummary> find_in_history(std::string_view id_or_name);
+std::optional<PastJob> find_in_history(std::string_view id_or_name);
 
 }  // namespace convene

@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <csignal>
 
-#include "client/cli/jobs/history.h"
+#include "client/cli/jobs/job_view.h"
 #include "client/cli/jobs/log_segments.h"
+#include "client/cli/jobs/state_directory.h"
 #include "client/display/json.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
@@ -22,6 +22,7 @@ constexpr std::size_t kBytesKept = 1024 * limits::kMiB;
 // Logs are counted only once this many have piled up, or a large one ends.
 constexpr std::size_t kSpareLogs = 100;
 constexpr std::size_t kLargeLog = limits::kMiB;
+constexpr Millis kNoteInterval = 200;
 
 std::string logs_directory() {
   const std::string state = state_directory();
@@ -39,9 +40,10 @@ void write_summary(const LoggedJob& job) {
                                {"name", job.name},
                                {"pool", job.pool},
                                {"kind", job.is_array ? "array" : "job"},
-                               {"submitted_at", job.submitted_at}});
+                               {"submitted_at", job.submitted_at},
+                               {"standing", json_of(job.standing)}});
   if (const auto& cause = job.outcome) {
-    summary.set("ended_at", unix_millis());
+    summary.set("ended_at", job.ended_at);
     summary.set("outcome", Json::object({{"status", cause->status},
                                          {"kind", cause->kind},
                                          {"message", cause->message}}));
@@ -91,6 +93,13 @@ bool LoggedJob::is_running() const {
   return !is_released(id, LOCK_NB);
 }
 
+// An array's jobs come and go too fast to be listed, so they are known by their name.
+bool LoggedJob::includes(const wire::JobSummary& job) const {
+  if (wire::job_number(tree(), job.id) < wire::job_number(tree(), id)) return false;
+  return is_array ? display_name(job) == name
+                  : job.run == wire::job_number(tree(), standing.job_id);
+}
+
 bool LoggedJob::is_reported() const {
   return access((log_directory_of(id) + "/reported").c_str(), F_OK) == 0;
 }
@@ -122,8 +131,21 @@ void JobLog::name_launcher(pid_t pid) {
   write_all(lock_.get(), fmt::format("{} {}\n", host_name(), pid));
 }
 
-void JobLog::finish(const wire::Cause& outcome) {
+void JobLog::note(Standing standing) try {
+  has_news_ |= standing != job_.standing;
+  job_.standing = std::move(standing);
+  if (!has_news_ || monotonic_millis() < next_note_) return;
+  has_news_ = false;
+  if (job_.is_array) next_note_ = monotonic_millis() + kNoteInterval;
+  write_summary(job_);
+} catch (const Error&) {
+  return;  // no reason to end the job
+}
+
+void JobLog::finish(Standing standing, const wire::Cause& outcome) {
+  job_.standing = std::move(standing);
   job_.outcome = outcome;
+  job_.ended_at = unix_millis();
   write_summary(job_);
   remove_old_logs(job_);
 }
@@ -133,9 +155,14 @@ std::optional<LoggedJob> read_logged_job(const std::string& id) {
   const Json summary =
       Json::parse(read_file(log_directory_of(id) + "/job.json", limits::kMiB).value_or(""));
   if (summary["version"].integer() != kFormatVersion) return std::nullopt;
-  LoggedJob job{id, summary["name"].text(), summary["pool"].text(),
-                summary["submitted_at"].integer(), summary["kind"].text() == "array"};
-  if (summary["ended_at"].integer() != 0) {
+  LoggedJob job{.id = id,
+                .name = summary["name"].text(),
+                .pool = summary["pool"].text(),
+                .submitted_at = summary["submitted_at"].integer(),
+                .is_array = summary["kind"].text() == "array",
+                .standing = standing_from(summary["standing"]),
+                .ended_at = summary["ended_at"].integer()};
+  if (job.ended_at != 0) {
     const Json outcome = summary["outcome"];
     job.outcome = {outcome["kind"].text(), static_cast<std::int32_t>(outcome["status"].integer()),
                    outcome["message"].text()};
@@ -152,11 +179,15 @@ std::vector<LoggedJob> list_logged_jobs() {
   return jobs;
 }
 
+std::vector<LoggedJob> logged_jobs_named(std::string_view name) {
+  std::vector<LoggedJob> jobs = list_logged_jobs();
+  std::erase_if(jobs, [&](const LoggedJob& job) { return !name.empty() && job.name != name; });
+  return jobs;
+}
+
 std::optional<LoggedJob> find_logged_job(const std::string& id_or_name) {
   if (auto job = read_logged_job(id_or_name)) return job;
-  std::vector<LoggedJob> matches = list_logged_jobs();
-  std::erase_if(matches,
-                [&](const auto& job) { return !id_or_name.empty() && job.name != id_or_name; });
+  const std::vector<LoggedJob> matches = logged_jobs_named(id_or_name);
   std::vector<LoggedJob> running = matches;
   std::erase_if(running, [](const LoggedJob& job) { return !job.is_running(); });
   if (running.size() == 1) return running.front();
@@ -167,22 +198,15 @@ std::optional<LoggedJob> find_logged_job(const std::string& id_or_name) {
   return matches.empty() ? std::nullopt : std::optional(matches.back());
 }
 
-bool end_detached_array(const std::string& id_or_name) {
-  for (const LoggedJob& job : list_logged_jobs()) {
-    if (!job.is_array || (job.id != id_or_name && job.name != id_or_name)) continue;
-    if (!job.is_running() || find_logged_job(id_or_name).value_or(LoggedJob()).id != job.id)
-      continue;
-    const std::string launcher = read_file(log_directory_of(job.id) + "/lock").value_or("");
-    const auto words = split(trim(launcher), ' ');
-    const pid_t pid = parse_number<pid_t>(words.back()).value_or(0);
-    if (words.front() != host_name() || pid <= 0) {
-      fail("array {} can be ended only on {}, where it was started", job.id, printable(words[0]));
-    }
-    kill(pid, SIGTERM);
-    await_outcome(job);
-    return true;
+pid_t launcher_of(const LoggedJob& job) {
+  const std::string launcher = read_file(log_directory_of(job.id) + "/lock").value_or("");
+  const auto words = split(trim(launcher), ' ');
+  const pid_t pid = parse_number<pid_t>(words.back()).value_or(0);
+  if (words.front() != host_name() || pid <= 0) {
+    fail("the launcher of {} runs on {}; do this there", printable(job.id),
+         printable(words.front()));
   }
-  return false;
+  return pid;
 }
 
 std::optional<wire::Cause> await_outcome(const LoggedJob& job) {

@@ -6,6 +6,7 @@
 
 #include <memory>
 
+#include "client/cli/jobs/standing.h"
 #include "client/cli/streams/sink.h"
 
 namespace convene {
@@ -16,11 +17,15 @@ struct LoggedJob {
   std::string pool;
   Millis submitted_at = 0;
   bool is_array = false;
+  Standing standing;
   std::optional<wire::Cause> outcome;
+  Millis ended_at = 0;
 
   std::string_view tree() const { return std::string_view(id).substr(0, id.find('.')); }
   // Whether its launcher still runs.
   bool is_running() const;
+  // Whether that is one of the jobs that its launcher runs now.
+  bool includes(const wire::JobSummary& job) const;
   // `wait --all` tells of each job once.
   bool is_reported() const;
   void mark_reported() const;
@@ -35,24 +40,31 @@ class JobLog {
   explicit JobLog(LoggedJob job);
   std::unique_ptr<Sink> make_sink() const;
   void name_launcher(pid_t pid);
-  void finish(const wire::Cause& outcome);
+  // An array's is written only a few times a second: call it again at deadline().
+  void note(Standing standing);
+  Millis deadline() const { return has_news_ ? next_note_ : kForever; }
+  void finish(Standing standing, const wire::Cause& outcome);
 
  private:
   LoggedJob job_;
   Fd lock_;
+  bool has_news_ = false;
+  Millis next_note_ = 0;
 };
 
 std::optional<LoggedJob> read_logged_job(const std::string& id);
 // Oldest first.
 std::vector<LoggedJob> list_logged_jobs();
+// All of them, if the name is empty.
+std::vector<LoggedJob> logged_jobs_named(std::string_view name);
 // By id or name; with neither, any. One that runs goes before those that have ended, of which the
 // latest counts. Throws if that leaves a choice.
 std::optional<LoggedJob> find_logged_job(const std::string& id_or_name);
 // Waits for its launcher to end. Nothing if the log has been removed.
 std::optional<wire::Cause> await_outcome(const LoggedJob& job);
 
-// If this names a detached array that still runs, ends all of it by way of its launcher.
-bool end_detached_array(const std::string& id_or_name);
+// Throws unless it runs on this host.
+pid_t launcher_of(const LoggedJob& job);
 
 // Where a job's log is, whether or not there is one.
 std::string log_directory_of(std::string_view id);

@@ -20,7 +20,7 @@ std::string_view state_of(const wire::JobSummary& job) {
 
 Millis elapsed(const wire::JobSummary& job) {
   const Millis start = job.started_at != 0 ? job.started_at : job.submitted_at;
-  const Millis end = job.ended_at != 0 ? job.ended_at : unix_millis();
+  const Millis end = job.state == wire::JobState::ended ? job.ended_at : unix_millis();
   return start > 0 && end > start ? end - start : 0;
 }
 
@@ -28,15 +28,18 @@ std::string title_of(const wire::JobSummary& job) {
   return printable(fmt::format("job {} ({})", job.id, display_name(job)));
 }
 
-std::string headline_of(const wire::JobSummary& job) {
+std::string fate_of(const wire::JobSummary& job) {
   const bool ended = job.state == wire::JobState::ended;
-  std::string text =
-      fmt::format("{}: {}, {} {} {}", title_of(job), counted(job.size, "rank"), state_of(job),
-                  ended ? "after" : "for", format_duration(elapsed(job)));
+  std::string text = fmt::format("{} {} {}", state_of(job), ended ? "after" : "for",
+                                 format_duration(elapsed(job)));
   for (const std::string_view line : split(job.cause.message, '\n')) {
     if (!line.empty()) text += "\n  " + printable(trim(line));
   }
   return text;
+}
+
+std::string headline_of(const wire::JobSummary& job) {
+  return fmt::format("{}: {}, {}", title_of(job), counted(job.size, "rank"), fate_of(job));
 }
 
 Json json_of(const wire::JobSummary& job) {

@@ -14,7 +14,9 @@ std::string_view state_of(const wire::JobSummary& job);
 Millis elapsed(const wire::JobSummary& job);
 // "job 5f3a9c (halo)", safe to print.
 std::string title_of(const wire::JobSummary& job);
-// The title, then its state and time and any cause, on one or more lines.
+// "running for 3s", and any cause on lines of its own.
+std::string fate_of(const wire::JobSummary& job);
+// Its title, size and fate.
 std::string headline_of(const wire::JobSummary& job);
 Json json_of(const wire::JobSummary& job);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "client/cli/jobs/history.h"
 #include "client/cli/jobs/job_view.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
@@ -36,34 +35,81 @@ std::vector<FoundJob> jobs_matching(const Survey& survey, std::string_view wante
   fail("{} jobs are named '{}'; give the id of one:{}", matches.size(), printable(wanted), list);
 }
 
+// Those whose launchers still run, and to which all of the matches belong.
+std::vector<LoggedJob> launchers_of(const std::vector<FoundJob>& matches,
+                                    std::vector<LoggedJob> logs) {
+  std::erase_if(logs, [&](const LoggedJob& log) {
+    const auto is_its_own = [&](const FoundJob& match) { return log.includes(match.job); };
+    return log.outcome || !std::ranges::all_of(matches, is_its_own) || !log.is_running();
+  });
+  return logs;
+}
+
+Subject latest_finished(const std::string& wanted, const std::vector<LoggedJob>& logs) {
+  std::optional<PastJob> past = find_in_history(wanted);
+  if (logs.empty()) return {.past = std::move(past)};
+  // A launcher's jobs are in the history too, from before its own end.
+  const LoggedJob& log = logs.back();
+  if (past && past->job.submitted_at > std::max(log.ended_at, log.submitted_at))
+    return {.past = std::move(past)};
+  return {.log = log};
+}
+
+// Finds the job that the log's standing names.
+void add_shown_job(Subject& subject) {
+  LoggedJob& log = *subject.log;
+  if (!log.outcome && !log.is_running()) log.outcome = await_outcome(log);
+  if (!log.outcome) {
+    const Survey survey = survey_trees();
+    const auto has_its_id = [&](const FoundTree& tree) { return tree.state.id == log.tree(); };
+    const auto tree = std::ranges::find_if(survey.trees, has_its_id);
+    if (tree == survey.trees.end()) {
+      if (std::ranges::count(survey.silent, log.tree()) > 0)
+        throw Error(describe_silence(log.tree()));
+      fail("job {} runs in pool {}, which has no daemon on {}", printable(log.id),
+           printable(log.pool), host_name());
+    }
+    for (const wire::JobSummary& job : tree->state.jobs) {
+      if (job.id == log.standing.job_id) subject.live = {*tree, job};
+    }
+  }
+  if (!subject.live) subject.past = find_in_history(log.standing.job_id);
+}
+
 }  // namespace
 
-std::optional<FoundJob> find_job(std::string_view id_or_name) {
+Subject identify(const std::string& id_or_name) {
+  if (auto log = read_logged_job(id_or_name)) return {.log = std::move(log)};
   const Survey survey = survey_trees();
   std::vector<FoundJob> matches = jobs_matching(survey, id_or_name);
+  const std::vector<LoggedJob> logs = logged_jobs_named(id_or_name);
+  const std::vector<LoggedJob> launchers = launchers_of(matches, logs);
+  if (launchers.size() == 1) return {.log = launchers.front()};
   if (matches.size() > 1) refuse_to_choose(matches, id_or_name);
-  if (!matches.empty()) return std::move(matches.front());
+  if (!matches.empty()) return {.live = std::move(matches.front())};
+  if (!launchers.empty())
+    fail("there are {} such jobs on other hosts; give the id of one", launchers.size());
   if (!survey.silent.empty()) throw Error(describe_silence(survey.silent.front()));
-  return std::nullopt;
+  return id_or_name.empty() ? Subject() : latest_finished(id_or_name, logs);
 }
 
-FoundJob require_job(std::string_view id_or_name) {
-  if (auto found = find_job(id_or_name)) return std::move(*found);
-  throw Error(describe_absence(id_or_name));
+Subject require_subject(const std::string& id_or_name) {
+  Subject subject = identify(id_or_name);
+  if (!subject.is_found()) throw Error(describe_absence(id_or_name));
+  if (subject.log) add_shown_job(subject);
+  return subject;
 }
 
-FoundJob require_job_or_record(std::string_view id_or_name) {
-  if (auto found = find_job(id_or_name)) return std::move(*found);
-  auto past = id_or_name.empty() ? std::nullopt : find_in_history(id_or_name);
-  if (!past) throw Error(describe_absence(id_or_name));
-  return {.job = std::move(*past)};
+FoundJob require_job(const std::string& id_or_name) {
+  Subject subject = require_subject(id_or_name);
+  if (!subject.live) throw Error(subject.headline());
+  return std::move(*subject.live);
 }
 
 std::string describe_absence(std::string_view id_or_name) {
   if (id_or_name.empty()) {
     return fmt::format("no job is running on {}\n`convene ps -a` lists finished ones", host_name());
   }
-  if (const auto past = find_in_history(id_or_name)) return headline_of(*past);
   return fmt::format("there is no job '{}' on {}\n`convene ps` lists the jobs",
                      printable(id_or_name), host_name());
 }

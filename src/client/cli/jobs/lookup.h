@@ -1,24 +1,19 @@
-// Which job a user means by an id or a name.
+// What a user means by an id or a name. With neither, it is the only job that has not ended.
 #pragma once
 
-#include "client/cli/tree/discovery.h"
+#include "client/cli/jobs/subject.h"
 
 namespace convene {
 
-struct FoundJob {
-  FoundTree tree;
-  wire::JobSummary job;
-};
+// What has not ended goes first, and then the latest. Of a detached launcher this gives only the
+// log. Throws if several match, or if none does while a tree is silent.
+Subject identify(const std::string& id_or_name);
+// The same with the job that the log names, and it throws if nothing is found.
+Subject require_subject(const std::string& id_or_name);
+// The same, but for one that has ended it throws an Error that says how.
+FoundJob require_job(const std::string& id_or_name);
 
-// A job that has not ended, by id or name; with neither, the only one. Throws if several match, or
-// if none does while a tree is silent.
-std::optional<FoundJob> find_job(std::string_view id_or_name);
-// The same, but throws an Error that says what became of the job, or which jobs there are.
-FoundJob require_job(std::string_view id_or_name);
-// The same, but a finished job will do. That has no tree.
-FoundJob require_job_or_record(std::string_view id_or_name);
-
-// Why find_job() found nothing.
+// Why identify() found nothing.
 std::string describe_absence(std::string_view id_or_name);
 
 }  // namespace convene

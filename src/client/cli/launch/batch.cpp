@@ -176,6 +176,7 @@ void Batch::on_placed(const wire::JobSummary& job) {
   if (is_spawned) return;
   --queued_;
   run->job = job;
+  if (started_at_ == 0) started_at_ = job.started_at;
   if (run->deadline == kForever) run->deadline = deadline_in(options_.timeout);
   input_.begin(job.number, reading_hosts(options_.job, job.placement));
   for (const int number : std::exchange(early_signals_, {})) signal(number);
@@ -217,7 +218,7 @@ void Batch::on_ended(const wire::JobSummary& job) {
   input_.end();
   if (!is_array()) output_.release_held();
   if (job.cause.is_failure()) say_of(run, explain_failure(run, tree_.host_names));
-  record_in_history(run.job);
+  record(run);
   if (may_restart(run)) return restart(run);
   conclude(run);
 }
@@ -282,12 +283,13 @@ void Batch::abandon(const wire::Cause& cause) {
   if (!stop_) stop_ = {cause, SIGKILL};
   unsubmitted_ = {};
   unconfirmed_.clear();
+  queued_ = 0;
   input_.end();
   for (auto& [number, run] : std::exchange(runs_, {})) {
     run.job.state = wire::JobState::ended;
     run.job.ended_at = unix_millis();
     if (!run.job.cause.is_failure()) run.job.cause = stop_->cause;
-    record_in_history(run.job);
+    record(run);
     conclude(run);
   }
 }
@@ -309,8 +311,17 @@ std::vector<std::string> Batch::closing_messages() const {
   return messages;
 }
 
-std::string Batch::describe_progress() const {
-  return scorecard_.describe_progress(runs_.size() + unconfirmed_.size() - queued_);
+Standing Batch::standing() const {
+  const RunRecord& shown = runs_.empty() ? shown_at_end_ : runs_.begin()->second;
+  const auto running = static_cast<std::uint32_t>(runs_.size() + unconfirmed_.size() - queued_);
+  return {shown.job.id, shown.index.value_or(0), shown.attempt, started_at_,
+          is_array() ? scorecard_.tally(running) : ArrayTally()};
+}
+
+void Batch::record(const RunRecord& run) {
+  record_in_history(run.job, run.exits, tree_.host_names);
+  if (scorecard_.has_failure()) return;
+  shown_at_end_ = {.index = run.index, .attempt = run.attempt, .job = {.id = run.job.id}};
 }
 
 void Batch::say_of(const RunRecord& run, const std::string& message) {

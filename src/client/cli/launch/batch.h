@@ -39,7 +39,7 @@ class Batch {
   wire::Cause outcome() const;
   // What is left to say once all output has been written.
   std::vector<std::string> closing_messages() const;
-  std::string describe_progress() const;
+  Standing standing() const;
 
   // Called with the last attempt at each job.
   std::function<void(const RunRecord&)> on_job_ended;
@@ -58,6 +58,7 @@ class Batch {
   void on_exits(const wire::RankExits& news);
   void on_failed(const wire::RunFailed& failed);
   void on_ended(const wire::JobSummary& job);
+  void record(const RunRecord& run);
   void conclude(const RunRecord& run);
   bool may_restart(const RunRecord& run) const;
   void restart(const RunRecord& run);
@@ -87,6 +88,8 @@ class Batch {
   bool ended_by_slurm_ = false;
   bool was_refused_ = false;
   Scorecard scorecard_;
+  Millis started_at_ = 0;
+  RunRecord shown_at_end_;  // what standing() names when no job runs
   wire::Cause first_failure_;
   std::string first_failures_file_;
 };

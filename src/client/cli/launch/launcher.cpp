@@ -7,6 +7,7 @@
 
 #include "client/cli/jobs/job_log.h"
 #include "client/cli/jobs/job_view.h"
+#include "client/cli/jobs/kill_request.h"
 #include "client/cli/launch/report.h"
 #include "client/display/console.h"
 #include "common/base/text.h"
@@ -61,7 +62,7 @@ int Launcher::run() {
   }
   if (options_.timing) output_.say(timing_.describe());
   drain_output();
-  if (log_) log_->finish(batch_.outcome());
+  if (log_) log_->finish(batch_.standing(), batch_.outcome());
   return batch_.outcome().status;
 }
 
@@ -73,6 +74,7 @@ void Launcher::serve_jobs() try {
     advance_output();
     if (output_.backlog() < kOutputBacklog) batch_.submit_more();
     if (batch_.is_done()) return;
+    if (log_) log_->note(batch_.standing());
     wait();
   }
 } catch (const DaemonLost& error) {
@@ -112,6 +114,7 @@ void Launcher::wait() {
   output_.add_waits(waits);
   Millis deadline = earlier(earlier(batch_.deadline(), progress_.deadline()),
                             earlier(output_.deadline(), input_.deadline()));
+  if (log_) deadline = earlier(deadline, log_->deadline());
   if (impatient_from_ != kForever) deadline = earlier(deadline, monotonic_millis() + kStallCheck);
   if (connected_) {
     tree_.control->wait(waits, deadline);
@@ -138,7 +141,9 @@ void Launcher::take_signals() {
       if (signal == SIGTSTP || signal == SIGCONT) continue;
       if (signal == SIGTERM && batch_.stop_if_slurm_is_ending()) continue;
     }
-    if (ends_job(signal)) {
+    if (const auto request = KillRequest::carried_by(*info)) {
+      obey(*request);
+    } else if (ends_job(signal)) {
       interrupt(signal);
     } else if (signal == SIGTSTP) {
       suspend();
@@ -146,6 +151,12 @@ void Launcher::take_signals() {
       batch_.signal(signal);
     }
   }
+}
+
+void Launcher::obey(const KillRequest& request) {
+  if (!request.ends_job) return batch_.signal(request.signal);
+  if (!batch_.is_stopped()) output_.say(request.cause().message);
+  batch_.stop(request.cause(), request.signal);
 }
 
 void Launcher::interrupt(int signal) {
@@ -185,8 +196,8 @@ void Launcher::fail_with(const wire::Cause& cause) {
 void Launcher::detach() {
   const std::string name =
       display_name({.name = options_.job.name, .command = options_.job.programs[0].argv});
-  log_ = std::make_unique<JobLog>(
-      LoggedJob{batch_.first_id(), name, options_.pool, unix_millis(), !options_.array.empty()});
+  log_ = std::make_unique<JobLog>(LoggedJob{batch_.first_id(), name, options_.pool, unix_millis(),
+                                            !options_.array.empty(), batch_.standing()});
   const pid_t child = fork();
   if (child < 0) fail_errno("cannot detach the job");
   if (child > 0) {

@@ -9,6 +9,7 @@ namespace convene {
 
 class JobLog;
 class Report;
+struct KillRequest;
 
 // The loop of `convene run`: it joins this process's signals and streams to a batch of jobs.
 class Launcher {
@@ -26,6 +27,7 @@ class Launcher {
   void wait();
   void drain_output();
   void take_signals();
+  void obey(const KillRequest& request);
   void interrupt(int signal);
   void suspend();
   void fail_with(const wire::Cause& cause);

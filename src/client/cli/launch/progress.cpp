@@ -41,7 +41,7 @@ void Progress::advance(const Batch& batch, Tree& tree, JobOutput& output) {
   next_ = is_capable_terminal(STDERR_FILENO) ? monotonic_millis() + kRefresh : kForever;
   if (next_ == kForever) return;
   if (is_array_ && tree.is_up)
-    return output.show_progress(fit_to_terminal(batch.describe_progress()));
+    return output.show_progress(fit_to_terminal(batch.standing().array.describe()));
   if (!std::exchange(asked_, true)) tree.control->send(wire::DescribeTree{});
   if (state_) output.show_progress(fit_to_terminal(describe_launch(batch)));
 }

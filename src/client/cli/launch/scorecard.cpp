@@ -11,7 +11,6 @@ constexpr std::size_t kIndicesTold = 10;
 
 void Scorecard::add(const RunRecord& run) {
   if (!run.index) return;
-  ++done_;
   if (run.job.cause.is_failure()) {
     ++failed_;
   } else {
@@ -23,15 +22,14 @@ bool Scorecard::may_tell_of(const RunRecord& run) const {
   return !run.index || told_of_.contains(*run.index) || told_of_.size() < kIndicesTold;
 }
 
-std::string Scorecard::describe_progress(std::size_t running) const {
-  return fmt::format("{} of {} jobs done, {} running{}", done_, indices_.size(), running,
-                     failed_ > 0 ? fmt::format(", {} failed", failed_) : "");
+ArrayTally Scorecard::tally(std::uint32_t running) const {
+  return {indices_.size(), running, succeeded_.size(), failed_};
 }
 
 std::string Scorecard::describe_end() const {
   const RankSet again = indices_.minus(succeeded_);
   if (again.empty()) return "";
-  const std::uint32_t unfinished = indices_.size() - done_;
+  const std::uint32_t unfinished = again.size() - failed_;
   return fmt::format(
       "{} of {} jobs failed{}; to run them again: --array {}", failed_, indices_.size(),
       unfinished > 0 ? fmt::format(" and {} did not finish", unfinished) : "", again.to_string());

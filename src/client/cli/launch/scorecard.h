@@ -1,5 +1,6 @@
 #pragma once
 
+#include "client/cli/jobs/standing.h"
 #include "client/cli/launch/run_record.h"
 
 namespace convene {
@@ -14,8 +15,8 @@ class Scorecard {
   bool may_tell_of(const RunRecord& run) const;
   void mark_told_of(std::uint32_t index) { told_of_.add(index); }
 
-  // "120 of 500 jobs done, 8 running, 2 failed"
-  std::string describe_progress(std::size_t running) const;
+  bool has_failure() const { return failed_ > 0; }
+  ArrayTally tally(std::uint32_t running) const;
   // The indices to run again; empty if all succeeded.
   std::string describe_end() const;
 
@@ -23,7 +24,6 @@ class Scorecard {
   RankSet indices_;
   RankSet succeeded_;
   RankSet told_of_;
-  std::uint32_t done_ = 0;
   std::uint32_t failed_ = 0;
 };
 

@@ -197,7 +197,7 @@ Json json_of(const Snapshot& snapshot, const Blockage& blockage) {
 
 Lines explain(const Snapshot& snapshot, const Diagnosis& diagnosis, const Screen& screen) {
   Lines lines;
-  if (snapshot.job.state == wire::JobState::ended) return lines;
+  if (!snapshot.is_live) return lines;
   describe_hosts(snapshot, screen, lines);
   if (snapshot.job.placement.empty()) {
     lines.push_back(queue_in_words(snapshot));
@@ -213,30 +213,29 @@ Lines explain(const Snapshot& snapshot, const Diagnosis& diagnosis, const Screen
 
 Json json_of(const Snapshot& snapshot, Rank rank) {
   const RankView& view = snapshot.ranks[rank];
+  const bool is_connected =
+      view.report.contact != wire::Contact::none || snapshot.job.joined.contains(rank);
   return Json::object(
       {{"rank", rank},
        {"host", snapshot.host_of(rank)},
        {"pid", view.pid()},
        {"state", name_of(view.condition)},
-       {"connected",
-        view.report.contact != wire::Contact::none || snapshot.job.joined.contains(rank)},
+       {"connected", snapshot.is_live ? Json(is_connected) : Json()},
        {"exit_code",
         view.report.activity == wire::Activity::exited ? Json(view.report.status) : Json()}});
 }
 
-Json json_of(const Snapshot& snapshot, const Diagnosis& diagnosis) {
+void add_diagnosis(const Snapshot& snapshot, const Diagnosis& diagnosis, Json& report) {
   const auto rank = [&](Rank each) { return json_of(snapshot, each); };
   const auto blockage = [&](const Blockage& each) { return json_of(snapshot, each); };
   const auto cycle = [](const Cycle& each) { return Json::array(each.ranks); };
   const RankSet starting = hosts_that_are(wire::HostState::starting, snapshot);
-  Json all = json_of(snapshot.job);
-  all.set("waiting", Json::array(diagnosis.waiting));
-  all.set("missing", Json::array(diagnosis.missing, rank));
-  all.set("waits", Json::array(diagnosis.blockages, blockage));
-  all.set("cycles", Json::array(diagnosis.cycles, cycle));
-  all.set("silent_hosts", host_names_json(snapshot.tree, snapshot.silent_hosts));
-  all.set("starting_hosts", host_names_json(snapshot.tree, starting));
-  return all;
+  report.set("waiting", Json::array(diagnosis.waiting));
+  report.set("missing", Json::array(diagnosis.missing, rank));
+  report.set("waits", Json::array(diagnosis.blockages, blockage));
+  report.set("cycles", Json::array(diagnosis.cycles, cycle));
+  report.set("silent_hosts", host_names_json(snapshot.tree, snapshot.silent_hosts));
+  report.set("starting_hosts", host_names_json(snapshot.tree, starting));
 }
 
 std::string explain_job(Control& control, JobNumber job) {

@@ -14,7 +14,7 @@ std::vector<std::string> explain(const Snapshot& snapshot, const Diagnosis& diag
 // most a few seconds, and other frames that come meanwhile stay in `control`.
 std::string explain_job(Control& control, JobNumber job);
 
-Json json_of(const Snapshot& snapshot, const Diagnosis& diagnosis);
+void add_diagnosis(const Snapshot& snapshot, const Diagnosis& diagnosis, Json& report);
 Json json_of(const Snapshot& snapshot, Rank rank);
 
 }  // namespace convene

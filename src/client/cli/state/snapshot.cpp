@@ -3,7 +3,7 @@
 #include <map>
 #include <tuple>
 
-#include "client/cli/jobs/lookup.h"
+#include "client/cli/jobs/subject.h"
 #include "client/cli/tree/inquiry.h"
 
 namespace convene {
@@ -65,24 +65,42 @@ void mark_waiting_ranks(Snapshot& snapshot) {
   }
 }
 
+Snapshot recall(const PastJob& past) {
+  Snapshot snapshot{.job = past.job, .is_live = false};
+  snapshot.ranks.resize(past.job.size, {.condition = Condition::unknown});
+  for (const auto& [name, ranks] : past.hosts) {
+    for (const Rank rank : ranks) snapshot.ranks[rank].host = snapshot.tree.hosts.size();
+    snapshot.tree.hosts.push_back({name, wire::HostState::up});
+  }
+  for (const auto& [ranks, code] : past.exits) {
+    for (const Rank rank : ranks) {
+      RankView& view = snapshot.ranks[rank];
+      if (code) view.report = {.rank = rank, .activity = wire::Activity::exited, .status = *code};
+      view.condition = code ? condition_of(view.report) : Condition::lost;
+    }
+  }
+  return snapshot;
+}
+
 }  // namespace
 
 std::string_view name_of(Condition condition) {
   constexpr std::string_view kNames[] = {"queued",  "starting", "running", "sleeping",
                                          "blocked", "stopped",  "waiting", "exited",
-                                         "failed",  "silent",   "lost"};
+                                         "failed",  "silent",   "lost",    "unknown"};
   return kNames[static_cast<int>(condition)];
 }
 
 std::optional<std::string> Snapshot::host_of(Rank rank) const {
-  if (job.placement.empty()) return std::nullopt;
+  if (ranks[rank].host == RankView::kNoHost) return std::nullopt;
   return tree.hosts.at(ranks[rank].host).name;
 }
 
 RankSet Snapshot::hosts_of(const RankSet& some_ranks) const {
   RankSet hosts;
-  if (job.placement.empty()) return hosts;
-  for (const Rank rank : some_ranks) hosts.add(ranks[rank].host);
+  for (const Rank rank : some_ranks) {
+    if (ranks[rank].host != RankView::kNoHost) hosts.add(ranks[rank].host);
+  }
   return hosts;
 }
 
@@ -113,9 +131,9 @@ Snapshot take_snapshot(Control& control, const wire::TreeState& tree, const wire
   return assemble_snapshot(tree, job, inquire<wire::RanksReport>(control, tree, query).reports);
 }
 
-Snapshot take_snapshot(const FoundJob& found) {
-  if (!found.tree.control) return {.job = found.job};
-  return take_snapshot(*found.tree.control, found.tree.state, found.job);
+Snapshot take_snapshot(const Subject& subject) {
+  if (!subject.live) return recall(subject.past.value_or(PastJob()));
+  return take_snapshot(*subject.live->tree.control, subject.live->tree.state, subject.live->job);
 }
 
 }  // namespace convene

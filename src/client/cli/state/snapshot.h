@@ -7,7 +7,7 @@
 namespace convene {
 
 class Control;
-struct FoundJob;
+struct Subject;
 
 enum class Condition {
   queued,
@@ -20,13 +20,16 @@ enum class Condition {
   exited,
   failed,
   silent,
-  lost
+  lost,
+  unknown
 };
 std::string_view name_of(Condition condition);
 
 struct RankView {
+  static constexpr HostIndex kNoHost = UINT32_MAX;
+
   wire::RankReport report;
-  HostIndex host = 0;
+  HostIndex host = kNoHost;
   Condition condition = Condition::queued;
   Millis sampled_at = 0;  // by its host's clock; 0 if the host was too busy to look at /proc
 
@@ -47,8 +50,9 @@ struct Snapshot {
   std::vector<RankView> ranks;          // by rank
   std::vector<wire::WaitReport> waits;  // those of several hosts for the same thing are one
   RankSet silent_hosts;
+  bool is_live = true;  // or else it is from the history
 
-  // Nothing while the job is queued.
+  // Nothing while the job is queued, or if the history has not kept it.
   std::optional<std::string> host_of(Rank rank) const;
   RankSet hosts_of(const RankSet& some_ranks) const;
 };
@@ -59,7 +63,7 @@ Snapshot assemble_snapshot(wire::TreeState tree, wire::JobSummary job, const Hos
 // Hosts that are known to be silent are not asked again.
 Snapshot take_snapshot(Control& control, const wire::TreeState& tree, const wire::JobSummary& job,
                        const RankSet& silent_hosts = {});
-// One of a job from the history has no ranks.
-Snapshot take_snapshot(const FoundJob& found);
+// Of its live job, or else of what the history has.
+Snapshot take_snapshot(const Subject& subject);
 
 }  // namespace convene
