@@ -16,6 +16,11 @@ MAY_INCLUDE = {
     "daemon/": ["daemon/", "common/"],
     "daemon/core/": ["daemon/core/", "common/base/", "common/wire/"],
 }
+# Each folder of the CLI may include those before it, and only the commands may use the traffic's.
+CLI = ["options", "tree", "plan", "streams", "jobs", "state", "launch", "doctor", "mpiexec"]
+for count, name in enumerate(CLI, 1):
+    MAY_INCLUDE[f"client/cli/{name}/"] = [
+        "common/", "client/display/", *(f"client/cli/{each}/" for each in CLI[:count])]
 
 
 def includes(folder, opener):
@@ -37,3 +42,8 @@ def test_each_layer_includes_only_those_below_it():
 def test_the_core_has_no_sockets_clocks_threads_or_processes():
     outside = re.compile(r"(?!fmt/).*\.h|chrono|ctime|thread|mutex|cstdio|filesystem")
     assert [pair for pair in includes("daemon/core", "<") if outside.fullmatch(pair[1])] == []
+
+
+def test_each_folder_of_the_cli_has_a_place_in_the_order():
+    folders = {path.name for path in (TOP / "src/client/cli").iterdir() if path.is_dir()}
+    assert folders == {*CLI, "commands"}
