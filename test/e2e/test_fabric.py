@@ -151,11 +151,24 @@ def test_the_c_interface():
         "rank 0 on node0: function 1 failed: no thanks\nthe operation was canceled\n")
 
 
+def installed_example(name):
+    return harness.build(PREFIX / f"share/doc/convene/examples/{name}.cpp", "-std=c++17",
+                         "-Wall", "-Wextra", "-Werror", *harness.pkg_config("convene-fabric"),
+                         *harness.SANITIZE)
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_rank_may_run_one_program_after_another(place):
+    """Rank 1 comes late to the second, while the first one's address is still in the store."""
+    script = '"$0" && sleep "$((CONVENE_RANK == 1))" && "$0"'
+    output = succeeds(run("-n", 3, *PLACES[place][0], "sh", "-c", script,
+                          installed_example("rma_ring")))
+    assert output.count("rma_ring: ok, 3 ranks") == 2
+
+
 @pytest.mark.parametrize("name", ["rma_ring", "rpc_echo"])
 def test_the_installed_examples(name):
-    example = harness.build(PREFIX / f"share/doc/convene/examples/{name}.cpp", "-std=c++17",
-                            "-Wall", "-Wextra", "-Werror", *harness.pkg_config("convene-fabric"),
-                            *harness.SANITIZE)
+    example = installed_example(name)
     assert succeeds(execute(example)).startswith(f"{name}: ok, 1 ranks")
     for size, hosts in [(1, []), (2, []), (7, ["-H", HOST_LIST])]:
         output = succeeds(run("-n", size, *hosts, example))

@@ -21,6 +21,17 @@ std::string next_key(const std::string& fabric_name) {
   return fmt::format("fabric.{}.{}", fabric_name, opened[fabric_name]++);
 }
 
+// Skips the keys of the programs that ran in this rank before, as in a script.
+std::string unused_key(convene_t* client, const std::string& fabric_name) {
+  while (true) {
+    std::string key = next_key(fabric_name);
+    const void* value = nullptr;
+    const int status = convene_get(client, convene_rank(client), key.c_str(), &value, nullptr);
+    if (status == CONVENE_ERR_NOT_FOUND) return key;
+    check(status, "look for this rank's earlier fabrics");
+  }
+}
+
 }  // namespace
 
 Job::Job(convene_t* client, const std::string& fabric_name)
@@ -41,7 +52,7 @@ void Job::announce(Transports transports, std::vector<Contact::Worker> workers) 
   check(convene_attribute(client_, rank(), "host", &host), "learn this rank's host");
   contact_ = {host, std::move(transports), std::move(workers)};
   const std::string card = contact_.encode();
-  key_ = next_key(fabric_name_);
+  key_ = unused_key(client_, fabric_name_);
   check(convene_put(client_, CONVENE_GLOBAL, key_.c_str(), card.data(), card.size()),
         "publish the fabric's address");
   check(convene_commit(client_), "publish the fabric's address");
