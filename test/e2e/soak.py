@@ -131,7 +131,8 @@ def holdings():
     try:
         for entry in harness.shared_memory():
             found.update([entry, *entry.glob("*")])
-        found.update((pid, len(os.listdir(f"/proc/{pid}/fd"))) for pid in pids_of("convened"))
+        for pid in pids_of("convened"):  # so that fewer descriptors make a subset
+            found.update((pid, count) for count in range(len(os.listdir(f"/proc/{pid}/fd"))))
     except FileNotFoundError as error:
         found.add(error.filename)
     return found
