@@ -1,5 +1,7 @@
 #include "client/cli/jobs/subject.h"
 
+#include <algorithm>
+
 #include "client/cli/jobs/job_view.h"
 #include "common/base/text.h"
 
@@ -24,6 +26,8 @@ wire::JobSummary Subject::summary() const {
   whole.name = log->name;
   whole.submitted_at = log->submitted_at;
   if (log->standing.started_at != 0) whole.started_at = log->standing.started_at;
+  // The log is begun only once the pool has taken the job, which may have started by then.
+  if (whole.started_at != 0) whole.submitted_at = std::min(whole.submitted_at, whole.started_at);
   whole.ended_at = log->ended_at;
   if (log->outcome) {
     whole.state = wire::JobState::ended;
