@@ -41,6 +41,7 @@ libdaemon_a_SOURCES = \
   src/daemon/front/pmi2.cpp \
   src/daemon/front/pmi_common.cpp \
   src/daemon/front/turnstile.cpp \
+  src/daemon/front/yielder.cpp \
   src/daemon/net/bootstrap.cpp \
   src/daemon/net/cipher.cpp \
   src/daemon/net/gate.cpp \

@@ -14,6 +14,7 @@ constexpr std::size_t kCopiedUpTo = 4096;
 constexpr std::size_t kChunkSize = 64 * 1024;
 constexpr std::size_t kChunksPerWrite = 64;
 constexpr std::size_t kMostPeeked = 1024;
+constexpr int kMostTurns = 256;  // of a dialogue, before the loop's other work
 
 bool make_peeks_advance(int socket) {
   const int from_the_start = 0;
@@ -36,21 +37,31 @@ ssize_t send_with_descriptor(int socket, iovec* parts, std::size_t count, int pa
 
 }  // namespace
 
-Stream::Stream(Loop& loop, Fd fd, Handlers handlers, Reading reading)
+Stream::Stream(Loop& loop, Fd fd, Handlers handlers, Style style)
     : fd_(std::move(fd)),
       handlers_(std::move(handlers)),
-      peeks_(reading == Reading::by_peeking && make_peeks_advance(fd_.get())),
+      is_dialogue_(style == Style::dialogue && make_peeks_advance(fd_.get())),
       readable_(
-          loop, fd_.get(), Watch::readable, [this] { read_once(); }, bool(handlers_.on_bytes),
-          peeks_),
+          loop, fd_.get(), Watch::readable, [this] { is_dialogue_ ? converse() : void(read_once()); }, bool(handlers_.on_bytes),
+          is_dialogue_),
       writable_(
-          loop, fd_.get(), Watch::writable, [this] { flush(); }, false, peeks_),
+          loop, fd_.get(), Watch::writable, [this] { flush(); }, false, is_dialogue_),
       flush_soon_(loop, [this] { flush(); }),
-      read_more_(loop, [this] { read_once(); }) {}
+      read_more_(loop, [this] { converse(); }) {}
+
+// Bytes that have been peeked at keep the socket readable, so only news is announced, and all that
+// has come must be read.
+void Stream::converse() {
+  for (int turn = 0; turn < kMostTurns; ++turn) {
+    const bool has_read = read_once() || (open_ && handlers_.on_lull() && read_once());
+    if (!has_read || !open_) return;
+  }
+  read_more_.start(0);
+}
 
 bool Stream::read_once() {
   const std::span<char> room = inbox_.room(read_size_);
-  const ssize_t got = peeks_ ? recv(fd_.get(), room.data(), room.size(), MSG_PEEK)
+  const ssize_t got = is_dialogue_ ? recv(fd_.get(), room.data(), room.size(), MSG_PEEK)
                              : read(fd_.get(), room.data(), room.size());
   if (got > 0) {
     // Thousands of quiet peers stay small, and a busy one soon reads in large pieces.
@@ -58,12 +69,11 @@ bool Stream::read_once() {
     if (size >= read_size_) read_size_ = std::min(4 * read_size_, kLargestRead);
     if (size < read_size_ / 16) read_size_ = std::max<std::size_t>(read_size_ / 2, 512);
     inbox_.commit(size);
-    if (peeks_) peeked_ += size;
+    if (is_dialogue_) peeked_ += size;
+    if (peeked_ >= kMostPeeked) take_peeked();
     handlers_.on_bytes(inbox_);
     // A peer in the middle of a request may be waiting for room to write the rest.
-    if (peeked_ >= kMostPeeked || inbox_.size() > 0) take_peeked();
-    // More bytes, or the end of the stream, may have come with these, and will not be announced.
-    if (peeks_ && open_ && (size == room.size() || queued_ == 0)) read_more_.start(0);
+    if (inbox_.size() > 0) take_peeked();
   } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
     const int error = got == 0 ? 0 : errno;
     close();
@@ -87,6 +97,10 @@ void Stream::read_pending() {
 }
 
 void Stream::send(std::string_view bytes) {
+  if (open_ && is_dialogue_ && queue_.empty()) {
+    // What is not written, for whatever reason, is queued and tried again.
+    bytes.remove_prefix(std::max<ssize_t>(::send(fd_.get(), bytes.data(), bytes.size(), 0), 0));
+  }
   if (!open_ || bytes.empty()) return;
   if (queue_.empty() || !queue_.back().shared.empty() || queue_.back().owned.size() >= kChunkSize) {
     queue_.emplace_back();

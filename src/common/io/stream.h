@@ -17,14 +17,17 @@ class Stream {
     std::function<void(wire::Inbox&)> on_bytes;  // without it, the stream is never read
     std::function<void(int error)> on_closed;    // 0 for the end of the stream; not after `close`
     Callback on_written;
+    // In a dialogue, when no further request has come yet: whether to look once more.
+    std::function<bool()> on_lull;
   };
 
-  // Taking bytes from a unix socket wakes a peer that waits in read(), in vain. For a peer that
-  // waits after each small request that doubles the cost, so `by_peeking` takes them in batches.
-  enum class Reading { plain, by_peeking };
+  // A `dialogue` is with a peer on a unix socket that waits for the reply to each small request.
+  // Replies are written at once. Requests are peeked at and taken in batches, because taking bytes
+  // wakes the peer in vain.
+  enum class Style { bulk, dialogue };
 
   // The descriptor must be non-blocking.
-  Stream(Loop& loop, Fd fd, Handlers handlers, Reading reading = Reading::plain);
+  Stream(Loop& loop, Fd fd, Handlers handlers, Style style = Style::bulk);
 
   void send(std::string_view bytes);
   void send(Bytes bytes);
@@ -49,6 +52,7 @@ class Stream {
     std::string_view view() const { return shared.empty() ? owned : shared.view(); }
   };
 
+  void converse();
   bool read_once();
   void take_peeked();
   int write_queue();
@@ -58,7 +62,7 @@ class Stream {
 
   Fd fd_;
   Handlers handlers_;
-  bool peeks_;
+  bool is_dialogue_;
   Watch readable_;
   Watch writable_;
   Timer flush_soon_;

@@ -17,14 +17,18 @@ const char* name_of(PeerState state) {
   return kNames[static_cast<int>(state)];
 }
 
-Peer::Peer(Peers& table, Fd fd, std::uint32_t serial, io::Stream::Reading reading)
+Peer::Peer(Peers& table, Fd fd, std::uint32_t serial, io::Stream::Style style)
     : table_(table),
       serial_(serial),
       stream_(table.loop_, std::move(fd),
-              {[this](wire::Inbox&) { on_bytes(); }, [this](int) { on_closed(); }}, reading) {}
+              {[this](wire::Inbox&) { on_bytes(); }, [this](int) { on_closed(); }, {}, [this] { return on_lull(); }}, style) {}
 
 core::Node& Peer::core() {
   return table_.core_();
+}
+
+const core::Node& Peer::view() {
+  return table_.view_;
 }
 
 bool Peer::pass_on(const core::Aside& aside) {
@@ -42,12 +46,17 @@ void Peer::on_bytes() {
   if (!is_chatty() || table_.turnstile_.admit(*this)) serve();
 }
 
+bool Peer::on_lull() {
+  // With a crowd, staying with one rank would leave the other CPUs without work.
+  return is_chatty() && !table_.turnstile_.has_queue() && table_.yielder_.yield();
+}
+
 void Peer::serve() {
   if (state_ == PeerState::closed || stream_.inbox().size() == 0) return;
-  if (proc_.job != 0 && core().find_job(proc_.job) == nullptr) return close({});
-  const std::size_t queued_before = queued();
+  if (proc_.job != 0 && !view().site().jobs.contains(proc_.job)) return close({});
+  const std::size_t sends_before = sends_;
   session_->on_bytes(stream_.inbox());
-  if (queued() > queued_before) {
+  if (sends_ > sends_before) {
     ++replies_in_a_row_;
     return;
   }
@@ -86,6 +95,7 @@ void Peer::send(std::string_view bytes, std::shared_ptr<const Fd> file) {
 }
 
 void Peer::enforce_queue_limit() {
+  ++sends_;
   sends_since_empty_ = queued() == 0 ? 0 : sends_since_empty_ + 1;
   const bool is_over =
       state_ == PeerState::control

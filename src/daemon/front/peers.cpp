@@ -31,6 +31,7 @@ Peers::Peers(io::Loop& loop, core::Access core, core::Listener on_aside,
              const std::string& socket_path)
     : loop_(loop),
       core_(std::move(core)),
+      view_(core_()),
       on_aside_(std::move(on_aside)),
       turnstile_(loop, [](Peer& peer) { peer.serve(); }) {
   Fd socket = listen_on_unix_socket(socket_path);
@@ -43,10 +44,10 @@ Peers::Peers(io::Loop& loop, core::Access core, core::Listener on_aside,
       [this](int error) { on_shortage(error); });
 }
 
-Peer& Peers::add(Fd fd, io::Stream::Reading reading) {
+Peer& Peers::add(Fd fd, io::Stream::Style style) {
   const auto index = static_cast<std::size_t>(fd.get());
   if (by_fd_.size() <= index) by_fd_.resize(index + 1);
-  by_fd_[index] = std::make_shared<Peer>(*this, std::move(fd), ++last_serial_, reading);
+  by_fd_[index] = std::make_shared<Peer>(*this, std::move(fd), ++last_serial_, style);
   return *by_fd_[index];
 }
 
@@ -100,7 +101,7 @@ void Peers::adopt(Fd fd, std::string_view received) {
 }
 
 void Peers::add_pmi(Proc rank, Fd fd) {
-  Peer& peer = add(std::move(fd), io::Stream::Reading::by_peeking);
+  Peer& peer = add(std::move(fd), io::Stream::Style::dialogue);
   peer.session_ = make_pmi_session(peer, rank);
   peer.identify(PeerState::pmi_unused, rank);
 }

@@ -4,6 +4,7 @@
 #include "common/io/stream.h"
 #include "daemon/front/session.h"
 #include "daemon/front/turnstile.h"
+#include "daemon/front/yielder.h"
 
 namespace convene::front {
 
@@ -12,9 +13,10 @@ class Peers;
 // One connection to this daemon from its own host.
 class Peer : public Connection {
  public:
-  Peer(Peers& table, Fd fd, std::uint32_t serial, io::Stream::Reading reading);
+  Peer(Peers& table, Fd fd, std::uint32_t serial, io::Stream::Style style);
 
   core::Node& core() override;
+  const core::Node& view() override;
   bool pass_on(const core::Aside& aside) override;
   std::uint64_t id() const override { return std::uint64_t(stream_.fd()) << 32 | serial_; }
   void identify(PeerState state, Proc proc) override;
@@ -34,6 +36,7 @@ class Peer : public Connection {
  private:
   friend class Peers;
   void on_bytes();
+  bool on_lull();
   void serve();
   void on_closed();
   bool is_chatty() const;
@@ -48,6 +51,7 @@ class Peer : public Connection {
   std::optional<io::Timer> ident_deadline_;
   std::unique_ptr<Session> session_;
   std::size_t replies_in_a_row_ = 0;
+  std::size_t sends_ = 0;
   std::size_t sends_since_empty_ = 0;
   std::weak_ptr<const Fd> last_file_;
 };
@@ -74,7 +78,7 @@ class Peers {
 
  private:
   friend class Peer;
-  Peer& add(Fd fd, io::Stream::Reading reading = io::Stream::Reading::plain);
+  Peer& add(Fd fd, io::Stream::Style style = io::Stream::Style::bulk);
   void on_connection(Fd fd);
   void on_shortage(int error);
   void remove(Peer& peer);
@@ -83,8 +87,10 @@ class Peers {
 
   io::Loop& loop_;
   core::Access core_;
+  const core::Node& view_;
   core::Listener on_aside_;
   Turnstile turnstile_;
+  Yielder yielder_;
   std::optional<io::Listener> listener_;
   std::vector<std::shared_ptr<Peer>> by_fd_;
   std::uint32_t last_serial_ = 0;

@@ -100,14 +100,14 @@ class Pmi1Session : public Session {
     if (pmi2_) return pmi2_->on_response(response);
     const std::uint32_t purpose = response.ticket.request.tag;
     if (purpose < kAbort)
-      reply(kReplyNames[purpose], response.reply, purpose == kLookup ? "port" : nullptr);
+      reply(kReplyNames[purpose], response.reply, purpose == kLookup ? " port=" : "");
   }
 
  private:
   void send(std::string_view line) { rank_.connection.send(line); }
 
   void reply(std::string_view command, const wire::Reply& result,
-             const char* value_name = nullptr) {
+             std::string_view value_marker = {}) {
     if (result.value.view().find('\n') != std::string_view::npos) {
       return reply(command, {Status::invalid, "the value holds a newline"});
     }
@@ -118,16 +118,17 @@ class Pmi1Session : public Session {
           why.begin(), why.end(), [](char c) { return c == ' ' || c == '='; }, '_');
       return send(fmt::format("cmd={} rc=-1 msg={}\n", command, why));
     }
-    send(value_name == nullptr
-             ? fmt::format("cmd={} rc=0\n", command)
-             : fmt::format("cmd={} rc=0 {}={}\n", command, value_name, result.value.view()));
+    // Gets come by the thousand, so this neither formats nor allocates.
+    line_.assign("cmd=").append(command).append(" rc=0").append(value_marker);
+    if (!value_marker.empty()) line_ += result.value.view();
+    send(line_ += '\n');
   }
 
   void on_line(std::string_view line) {
     if (block_ || line == "mcmd=spawn") return on_spawn_line(line);
     if (!line.starts_with("cmd=")) fail("a request must start with cmd=");
     const std::string_view command = field(line, "cmd=");
-    if (command == "get") return reply("get_result", rank_.get(field(line, " key=")), "value");
+    if (command == "get") return reply("get_result", rank_.get(field(line, " key=")), " value=");
     if (command == "put") {
       return reply("put_result",
                    rank_.put(std::string(field(line, " key=")), field(line, " value=", "\n")));
@@ -205,6 +206,7 @@ class Pmi1Session : public Session {
   }
 
   PmiRank rank_;
+  std::string line_;
   std::optional<SpawnBlock> block_;
   wire::Spawn spawn_;
   std::size_t spawn_size_ = 0;

@@ -17,7 +17,7 @@ std::string PmiRank::job_name() {
 }
 
 std::string PmiRank::attribute(const char* name) {
-  return std::string(connection.core().attribute(proc_, {proc_.rank, name}).value.view());
+  return std::string(connection.view().attribute(proc_, {proc_.rank, name}).value.view());
 }
 
 wire::Reply PmiRank::put(std::string key, std::string_view value, Scope scope) {
@@ -28,12 +28,12 @@ wire::Reply PmiRank::put(std::string key, std::string_view value, Scope scope) {
 wire::Reply PmiRank::get(std::string_view key) {
   // A longer value overflows a buffer in MPICH 4. Without one, MPICH works the layout out itself.
   constexpr std::size_t kLongestMapping = 673;
-  if (!key.starts_with("PMI_")) return connection.core().get_job_wide(proc_, key);
+  if (!key.starts_with("PMI_")) return connection.view().get_job_wide(proc_, key);
   std::string value;
   if (key == "PMI_process_mapping") value = attribute("process_map");
   if (key == "PMI_dead_processes") value = connection.core().find_job(proc_.job)->dead.to_string();
   if (value.empty() || value.size() > kLongestMapping)
-    return connection.core().get_job_wide(proc_, key);
+    return connection.view().get_job_wide(proc_, key);
   return {.value = Bytes(std::move(value))};
 }
 

@@ -26,6 +26,8 @@ class Connection {
   virtual ~Connection() = default;
 
   virtual core::Node& core() = 0;
+  // For looking only, which is cheaper: there is no time to set, and no effect to see to.
+  virtual const core::Node& view() { return core(); }
   virtual bool pass_on(const core::Aside& aside) = 0;
   // For tickets. The lower half is unique among this daemon's connections.
   virtual std::uint64_t id() const = 0;

@@ -8,7 +8,7 @@
 namespace convene::front {
 namespace {
 
-constexpr std::size_t kPlacesPerCpu = 10;
+constexpr std::size_t kPlacesPerCpu = 8;
 // A peer loses its place after a tick without a request, or when it has had it for long.
 constexpr Millis kTick = 2;
 constexpr int kLongestStay = 50;

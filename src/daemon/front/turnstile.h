@@ -18,6 +18,7 @@ class Turnstile {
   // Whether the peer may be served now. If not, it is served when a place comes free.
   bool admit(Peer& peer);
   void leave(Peer& peer);
+  bool has_queue() const { return !waiting_.empty(); }
 
  private:
   struct Place {
