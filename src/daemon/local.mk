@@ -23,16 +23,17 @@ libdaemon_a_SOURCES = \
   src/daemon/exec/errand.cpp \
   src/daemon/exec/job_runner.cpp \
   src/daemon/exec/lifeline.cpp \
-  src/daemon/exec/mpi_segments.cpp \
-  src/daemon/exec/mpi_support.cpp \
-  src/daemon/exec/mpi_watch.cpp \
+  src/daemon/exec/mpi/pmix_host.cpp \
+  src/daemon/exec/mpi/segments.cpp \
+  src/daemon/exec/mpi/support.cpp \
+  src/daemon/exec/mpi/watch.cpp \
   src/daemon/exec/orphans.cpp \
   src/daemon/exec/oom_watch.cpp \
-  src/daemon/exec/pmix_host.cpp \
   src/daemon/exec/process.cpp \
   src/daemon/exec/rank_input.cpp \
   src/daemon/exec/rank_output.cpp \
   src/daemon/exec/rank_start.cpp \
+  src/daemon/exec/run_directory.cpp \
   src/daemon/exec/warden.cpp \
   src/daemon/front/native.cpp \
   src/daemon/front/peer.cpp \
@@ -55,6 +56,7 @@ bin_PROGRAMS += bin/convened
 bin_convened_SOURCES = \
   src/daemon/app/daemon.cpp \
   src/daemon/app/main.cpp \
+  src/daemon/app/options.cpp \
   src/daemon/app/slurm_signals.cpp \
   src/daemon/app/queries.cpp \
   src/daemon/app/reports.cpp

@@ -78,7 +78,7 @@ Daemon::Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
                     .serve_pmi = [this](Proc rank, Fd fd) { peers_.add_pmi(rank, std::move(fd)); },
                     .read_last_words = [this](Proc rank) { peers_.read_pmi_now(rank); },
                     .hang_up = [this](JobNumber job) { peers_.hang_up(job); },
-                    .is_only_job = [this](JobNumber) { return runners_.size() == 1; },
+                    .has_one_job = [this] { return runners_.size() == 1; },
                     .on_finished = [this](JobNumber job) { on_job_finished(job); }},
       tree_(loop, children, std::move(membership),
             {.core = surroundings_.core,
@@ -90,10 +90,10 @@ Daemon::Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
 Daemon::~Daemon() = default;
 
 void Daemon::adopt_launcher(Fd connection, std::string_view received) {
-  peers_.adopt(std::move(connection), received);
+  const wire::ClientId launcher = peers_.adopt(std::move(connection), received);
   if (spec_->launcher != "manual") return;
-  peers_.deliver(
-      {1, wire::Bootstrap::kKind, 0, Bytes(wire::encode(wire::Bootstrap{tree_.bootstrap_line()}))});
+  const wire::Bootstrap bootstrap{tree_.bootstrap_line()};
+  peers_.deliver({launcher, wire::Bootstrap::kKind, 0, Bytes(wire::encode(bootstrap))});
 }
 
 void Daemon::run() {
@@ -239,7 +239,7 @@ void Daemon::on_told_to_stop(int signal) {
   if (host_.index == kRootHost) {
     core().on_trouble({"host_lost", wire::kOwnFailureStatus, message});
     carry_out_effects();  // the cause goes first
-    return core().on_client_frame({0, wire::Close::kKind});
+    return core().on_client_frame({wire::kNoClient, wire::Close::kKind});
   }
   for (const auto& [number, job] : node_.site().jobs) {
     core().on_trouble({"host_lost", wire::kOwnFailureStatus, message, number});

@@ -2,6 +2,7 @@
 
 #include "daemon/app/slurm_signals.h"
 #include "daemon/exec/job_runner.h"
+#include "daemon/exec/run_directory.h"
 #include "daemon/exec/warden.h"
 #include "daemon/front/peers.h"
 #include "daemon/net/tree.h"

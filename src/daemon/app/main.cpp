@@ -1,6 +1,5 @@
 // convened: the per-host daemon. See docs/daemon.md.
 #include <fcntl.h>
-#include <linux/close_range.h>
 #include <malloc.h>
 #include <poll.h>
 #include <sys/syscall.h>
@@ -15,58 +14,10 @@
 #include "common/os/system.h"
 #include "config.h"
 #include "daemon/app/daemon.h"
+#include "daemon/app/options.h"
 
 namespace convene::app {
 namespace {
-
-constexpr const char* kUsage =
-    "usage: convened --root | --join [OPTION...]\n"
-    "\n"
-    "The per-host daemon of convene. `convene run` and `convene up` start it for you.\n"
-    "\n"
-    "  --root             lead a new tree; standard input is a socket to its launcher\n"
-    "  --join             join a tree; standard input holds its bootstrap line\n"
-    "  --name NAME        this host's name in the tree, if the line does not say which it is\n"
-    "  --tmpdir DIR       where the run directory goes (CONVENE_TMPDIR)\n"
-    "  --log-level LEVEL  error, warn, info or debug, on standard error (CONVENE_LOG)\n"
-    "  --version, --help\n";
-
-struct Options {
-  std::string_view mode;
-  std::string name;
-};
-
-void set_log_level(std::string_view name) {
-  const auto level = parse_log_level(name);
-  if (!level) fail("the log level must be error, warn, info or debug, not '{}'", printable(name));
-  log_level = *level;
-}
-
-Options parse_options(std::span<char*> words) {
-  Options options;
-  if (const char* level = getenv("CONVENE_LOG"); level != nullptr && *level != '\0')
-    set_log_level(level);
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    const std::string_view word = words[i];
-    const auto value = [&] {
-      if (++i == words.size()) fail("{} needs a value", word);
-      return words[i];
-    };
-    if (word == "--root" || word == "--join" || word == "--help" || word == "--version") {
-      options.mode = word;
-    } else if (word == "--name") {
-      options.name = value();
-    } else if (word == "--tmpdir") {
-      setenv("CONVENE_TMPDIR", value(), 1);
-    } else if (word == "--log-level") {
-      set_log_level(value());
-    } else {
-      fail("there is no option '{}'; see convened --help", printable(word));
-    }
-  }
-  if (options.mode.empty()) fail("give --root or --join; see convened --help");
-  return options;
-}
 
 void point_at_null(int fd) {
   const Fd null(open("/dev/null", O_RDWR | O_CLOEXEC));
@@ -147,11 +98,8 @@ void lead(io::Loop& loop, exec::Children& children, exec::Warden& warden) {
   try {
     daemon.emplace(loop, children, warden, std::move(membership));
   } catch (const Error& error) {
-    std::string refusal;
-    wire::append_frame(
-        refusal, {wire::kRefusalKind},
-        wire::Reply{Status::system, fmt::format("on {}, {}", host_name(), error.what())});
-    write_all(launcher.get(), refusal);
+    const std::string why = fmt::format("on {}, {}", host_name(), error.what());
+    write_all(launcher.get(), wire::refusal_frame(Status::system, why));
     _exit(wire::kOwnFailureStatus);
   }
   point_at_null(STDIN_FILENO);
@@ -181,23 +129,22 @@ int serve(const Options& options) try {
   point_at_null(STDOUT_FILENO);
   io::Loop loop;
   exec::Children children(loop);
-  options.mode == "--root" ? lead(loop, children, warden)
-                           : follow(loop, children, warden, options.name);
+  if (options.mode == Options::Mode::root) {
+    lead(loop, children, warden);
+  } else {
+    follow(loop, children, warden, options.name);
+  }
   return 0;
 } catch (const Error& error) {
-  if (options.mode != "--root") throw;
+  if (options.mode != Options::Mode::root) throw;
   // The root's standard error is the launcher's.
   fprintf(stderr, "convene: convened on %s: %s\n", host_name().c_str(), error.what());
   return wire::kOwnFailureStatus;
 }
 
-int run(std::span<char*> words) {
-  const Options options = parse_options(words);
-  if (options.mode == "--help" || options.mode == "--version") {
-    return fputs(options.mode == "--help" ? kUsage : "convened " PACKAGE_VERSION "\n", stdout) < 0
-               ? 1
-               : 0;
-  }
+int run(const Options& options) {
+  if (options.mode == Options::Mode::help) return fputs(kUsage, stdout) < 0 ? 1 : 0;
+  if (options.mode == Options::Mode::version) return puts("convened " PACKAGE_VERSION) < 0 ? 1 : 0;
   return serve(options);
 }
 
@@ -205,7 +152,7 @@ int run(std::span<char*> words) {
 }  // namespace convene::app
 
 int main(int argc, char** argv) try {
-  return convene::app::run({argv + 1, argv + argc});
+  return convene::app::run(convene::app::parse_options({argv + 1, argv + argc}));
 } catch (const std::exception& error) {
   fprintf(stderr, "convened: %s\n", error.what());
   return convene::wire::kOwnFailureStatus;

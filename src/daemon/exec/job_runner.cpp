@@ -122,13 +122,10 @@ void JobRunner::start_ranks() {
 
 void JobRunner::on_started(Rank rank, StartedRank& started) {
   const auto& [pid, status, problem] = started.result;
-  if (pid == 0)
-    return status == 0 ? never_ran(rank, wire::kOwnFailureStatus)
-                       : cannot_start(rank, status, problem);
+  if (pid == 0 && status == 0) return never_ran(rank, wire::kOwnFailureStatus);  // cancelled
+  if (pid == 0) return cannot_start(rank, status, problem);
   log(LogLevel::debug, "job {}: rank {} is process {}", id_, rank, pid);
-  Process& process = processes_[rank];
-  process.pid = pid;
-  process.started_at = started.started_at;
+  processes_[rank] = {pid, started.started_at};
   groups_.insert(pid);
   mpi_.on_rank_started(rank, pid);
   with_.core().on_rank_started({number_, rank}, pid);
@@ -234,7 +231,7 @@ void JobRunner::end_orphans() {
   bool any = false;
   for (const Orphan& orphan : find_orphans()) {
     const bool in_ranks_group = groups_.contains(orphan.group);
-    if (orphan.job != id_ && !in_ranks_group && !with_.is_only_job(number_)) continue;
+    if (orphan.job != id_ && !in_ranks_group && !with_.has_one_job()) continue;
     any = true;
     if (until_kill <= 0) {
       kill(orphan.pid, SIGKILL);

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/exec/lifeline.h"
-#include "daemon/exec/mpi_support.h"
+#include "daemon/exec/mpi/support.h"
 #include "daemon/exec/oom_watch.h"
 #include "daemon/exec/rank_input.h"
 #include "daemon/exec/rank_output.h"

@@ -15,7 +15,7 @@ struct Surroundings {
   std::function<void(Proc, Fd)> serve_pmi;
   std::function<void(Proc)> read_last_words;
   std::function<void(JobNumber)> hang_up;  // on all of the job's connections
-  std::function<bool(JobNumber)> is_only_job;
+  std::function<bool()> has_one_job;
   std::function<void(JobNumber)> on_finished;
 };
 

@@ -1,10 +1,7 @@
 #include "daemon/exec/warden.h"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -14,10 +11,9 @@
 #include <ctime>
 
 #include "common/base/error.h"
-#include "common/os/run_directory.h"
 #include "common/wire/job.h"
-#include "daemon/exec/mpi_segments.h"
 #include "daemon/exec/orphans.h"
+#include "daemon/exec/run_directory.h"
 
 namespace convene::exec {
 
@@ -100,36 +96,6 @@ void Warden::guard(const std::string& run_directory, Millis dead_after) {
   notes_->dead_after = dead_after;
   if (run_directory.size() < sizeof notes_->run_directory) {
     run_directory.copy(notes_->run_directory, run_directory.size());
-  }
-}
-
-RunDirectory::RunDirectory(std::string path) : path_(std::move(path)) {
-  // A fresh mkdir, never an existing directory, so that nobody can have planted it.
-  if (mkdir(path_.c_str(), 0700) != 0) {
-    fail("cannot make the run directory {}: {}; CONVENE_TMPDIR chooses another place", path_,
-         describe_errno(errno));
-  }
-  lock_.reset(open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-  if (!lock_) fail_errno("cannot open the run directory " + path_);
-  flock(lock_.get(), LOCK_SH);
-}
-
-RunDirectory::~RunDirectory() {
-  remove_run_directory(path_);
-}
-
-void RunDirectory::sweep_abandoned() const {
-  constexpr time_t kSecondsToLock = 60;
-  for (const std::string& path : list_run_directories()) {
-    if (path == path_) continue;
-    // A daemon takes its lock before it makes its socket.
-    struct stat facts {};
-    const bool was_locked =
-        access(socket_path_in(path).c_str(), F_OK) == 0 ||
-        (lstat(path.c_str(), &facts) == 0 && time(nullptr) - facts.st_mtime > kSecondsToLock);
-    const Fd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-    if (was_locked && directory && flock(directory.get(), LOCK_EX | LOCK_NB) == 0)
-      remove_run_directory(path);
   }
 }
 

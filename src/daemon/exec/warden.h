@@ -3,7 +3,6 @@
 #include <string>
 
 #include "common/base/ids.h"
-#include "common/os/fd.h"
 
 namespace convene::exec {
 
@@ -22,22 +21,6 @@ class Warden {
  private:
   explicit Warden(Notes* notes) : notes_(notes) {}
   Notes* notes_;  // in memory that both share
-};
-
-// A daemon's run directory, locked for as long as the daemon lives.
-class RunDirectory {
- public:
-  explicit RunDirectory(std::string path);
-  RunDirectory(const RunDirectory&) = delete;
-  ~RunDirectory();
-
-  const std::string& path() const { return path_; }
-  // Removes those of this user whose daemons and wardens were all killed.
-  void sweep_abandoned() const;
-
- private:
-  std::string path_;
-  Fd lock_;
 };
 
 }  // namespace convene::exec

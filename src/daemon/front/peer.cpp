@@ -1,3 +1,5 @@
+#include "daemon/front/peer.h"
+
 #include "common/base/log.h"
 #include "daemon/front/peers.h"
 
@@ -21,7 +23,11 @@ Peer::Peer(Peers& table, Fd fd, std::uint32_t serial, io::Stream::Style style)
     : table_(table),
       serial_(serial),
       stream_(table.loop_, std::move(fd),
-              {[this](wire::Inbox&) { on_bytes(); }, [this](int) { on_closed(); }, {}, [this] { return on_lull(); }}, style) {}
+              {[this](wire::Inbox&) { on_bytes(); },
+               [this](int) { on_closed(); },
+               {},
+               [this] { return on_lull(); }},
+              style) {}
 
 core::Node& Peer::core() {
   return table_.core_();
@@ -31,11 +37,16 @@ const core::Node& Peer::view() {
   return table_.view_;
 }
 
+wire::ClientId Peer::client_id() const {
+  return wire::client_id(table_.view_.site().shape.self(), serial_);
+}
+
 bool Peer::pass_on(const core::Aside& aside) {
   if (aside.kind == core::Aside::Kind::pmix_ready) table_.on_proxy_ready(*this);
   return table_.on_aside_(aside);
 }
 
+// Whether it is fetching keys one after the other.
 bool Peer::is_chatty() const {
   constexpr std::size_t kMoreThanAStart = 12;
   return (state_ == PeerState::pmi1 || state_ == PeerState::pmi2) &&

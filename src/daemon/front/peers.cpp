@@ -57,9 +57,7 @@ void Peers::on_connection(Fd fd) {
   if (getsockopt(fd.get(), SOL_SOCKET, SO_PEERCRED, &credentials, &size) != 0 ||
       credentials.uid != geteuid()) {
     log(LogLevel::warn, "refused a connection from user {}", credentials.uid);
-    std::string refusal;
-    wire::append_frame(refusal, {wire::kRefusalKind},
-                       wire::Reply{Status::denied, "this daemon belongs to another user"});
+    const auto refusal = wire::refusal_frame(Status::denied, "this daemon belongs to another user");
     ::send(fd.get(), refusal.data(), refusal.size(), MSG_DONTWAIT);
     return;
   }
@@ -69,11 +67,9 @@ void Peers::on_connection(Fd fd) {
   peer.ident_deadline_.emplace(loop_, [&peer] {
     peer.stream_.read_pending();
     if (peer.state_ != PeerState::awaiting_ident) return;
-    std::string refusal;
-    wire::append_frame(refusal, {wire::kRefusalKind},
-                       wire::Reply{Status::timeout, "no ident came in time"});
-    peer.send(std::string_view(refusal));
-    peer.close("no ident came in time");
+    constexpr const char* kWhy = "no ident came in time";
+    peer.send(Bytes(wire::refusal_frame(Status::timeout, kWhy)));
+    peer.close(kWhy);
   });
   peer.ident_deadline_->start(kIdentDeadline);
 }
@@ -90,7 +86,7 @@ void Peers::on_shortage(int error) {
   if (!made_room) fail_local_jobs(core_(), "cannot accept a connection: " + describe_errno(error));
 }
 
-void Peers::adopt(Fd fd, std::string_view received) {
+wire::ClientId Peers::adopt(Fd fd, std::string_view received) {
   set_nonblocking(fd.get());
   const int room_for_output = limits::kMiB;
   setsockopt(fd.get(), SOL_SOCKET, SO_SNDBUF, &room_for_output, sizeof room_for_output);
@@ -98,6 +94,7 @@ void Peers::adopt(Fd fd, std::string_view received) {
   peer.session_ = make_native_session(peer);
   peer.stream_.inbox().append(received);
   peer.serve();
+  return peer.client_id();
 }
 
 void Peers::add_pmi(Proc rank, Fd fd) {
@@ -113,9 +110,7 @@ void Peers::remove(Peer& peer) {
     special_.erase(entry);
   }
   if (clients_.erase(peer.serial_) > 0) {
-    core::Node& node = core_();
-    node.on_client_frame(
-        {std::uint64_t{node.site().shape.self()} << 32 | peer.serial_, wire::kRefusalKind});
+    core_().on_client_frame({peer.client_id(), wire::kRefusalKind});
   }
   loop_.discard(std::move(by_fd_[peer.fd()]));
 }
@@ -144,7 +139,7 @@ std::shared_ptr<const Fd> Peers::sealed_file(const Bytes& segment) {
 }
 
 void Peers::deliver(const wire::ToClient& message) {
-  const auto found = clients_.find(static_cast<std::uint32_t>(message.client));
+  const auto found = clients_.find(wire::serial_of_client(message.client));
   if (found == clients_.end()) return;
   Peer& client = *found->second;
   char header[wire::kHeaderSize];
@@ -155,7 +150,7 @@ void Peers::deliver(const wire::ToClient& message) {
 }
 
 void Peers::tell_proxy(const core::Want& want) {
-  if (!want.key.starts_with("pmix.")) return;
+  if (!want.key.starts_with(wire::Wanted::kKeyPrefix)) return;
   if (const auto proxy = special_.find({want.owner.job, kNoRank}); proxy != special_.end()) {
     return proxy->second->send(Bytes(wire::frame_of(wire::Wanted{want.owner.rank, want.key})));
   }

@@ -1,60 +1,11 @@
 #pragma once
 
 #include "common/io/listener.h"
-#include "common/io/stream.h"
-#include "daemon/front/session.h"
+#include "daemon/front/peer.h"
 #include "daemon/front/turnstile.h"
 #include "daemon/front/yielder.h"
 
 namespace convene::front {
-
-class Peers;
-
-// One connection to this daemon from its own host.
-class Peer : public Connection {
- public:
-  Peer(Peers& table, Fd fd, std::uint32_t serial, io::Stream::Style style);
-
-  core::Node& core() override;
-  const core::Node& view() override;
-  bool pass_on(const core::Aside& aside) override;
-  std::uint64_t id() const override { return std::uint64_t(stream_.fd()) << 32 | serial_; }
-  void identify(PeerState state, Proc proc) override;
-  void send(Bytes bytes) override;
-  void send(std::string_view bytes) override;
-  std::shared_ptr<const Fd> file_for(const Bytes& segment) override;
-  void send(std::string_view bytes, std::shared_ptr<const Fd> file) override;
-  void close(std::string_view why) override;
-
-  int fd() const { return stream_.fd(); }
-  PeerState state() const { return state_; }
-  Proc proc() const { return proc_; }
-  // Of the process that connected, as the kernel tells it; 0 for a descriptor handed to a rank.
-  std::int32_t pid() const { return pid_; }
-  std::size_t queued() const { return stream_.queued(); }
-
- private:
-  friend class Peers;
-  void on_bytes();
-  bool on_lull();
-  void serve();
-  void on_closed();
-  bool is_chatty() const;
-  void enforce_queue_limit();
-
-  Peers& table_;
-  std::uint32_t serial_;
-  PeerState state_ = PeerState::awaiting_ident;
-  Proc proc_;
-  std::int32_t pid_ = 0;
-  io::Stream stream_;
-  std::optional<io::Timer> ident_deadline_;
-  std::unique_ptr<Session> session_;
-  std::size_t replies_in_a_row_ = 0;
-  std::size_t sends_ = 0;
-  std::size_t sends_since_empty_ = 0;
-  std::weak_ptr<const Fd> last_file_;
-};
 
 // The daemon's connections, by descriptor: a rank may hold several, and closing one ends nothing.
 class Peers {
@@ -62,7 +13,7 @@ class Peers {
   Peers(io::Loop& loop, core::Access core, core::Listener on_aside, const std::string& socket_path);
 
   // A connection that this daemon inherited, with what has been read from it.
-  void adopt(Fd fd, std::string_view received);
+  wire::ClientId adopt(Fd fd, std::string_view received);
   void add_pmi(Proc rank, Fd fd);
 
   void respond(const std::vector<core::Response>& responses);

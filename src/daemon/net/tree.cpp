@@ -2,6 +2,7 @@
 
 #include "common/base/error.h"
 #include "common/base/log.h"
+#include "common/base/text.h"
 #include "common/os/network.h"
 #include "daemon/net/remote_start.h"
 
@@ -99,11 +100,10 @@ void Tree::on_srun_exit(const exec::Errand::Outcome& outcome) {
 }
 
 HostIndex Tree::host_named(std::string_view name) const {
-  const auto short_name = [](std::string_view full) { return full.substr(0, full.find('.')); };
   HostIndex alike = kRootHost;
   for (HostIndex host = shape_.self() + 1; host < shape_.branches().back().end; ++host) {
     if (name_of(host) == name) return host;
-    if (short_name(name_of(host)) == short_name(name)) alike = host;
+    if (short_host_name(name_of(host)) == short_host_name(name)) alike = host;
   }
   return alike;
 }

@@ -7,7 +7,7 @@
 #include "common/base/ids.h"
 #include "common/os/linked_mpi.h"
 
-namespace convene {
+namespace convene::exec {
 
 // Finds out whether a rank, or any process below it, loads an MPI library: for when the program
 // that was named is a wrapper. It looks at /proc from a thread of its own, since that can block, at
@@ -31,4 +31,4 @@ class MpiWatch {
   std::shared_ptr<State> state_;
 };
 
-}  // namespace convene
+}  // namespace convene::exec

@@ -1,4 +1,4 @@
-#include "daemon/exec/mpi_support.h"
+#include "daemon/exec/mpi/support.h"
 
 #include <fmt/core.h>
 

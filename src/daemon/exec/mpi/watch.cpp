@@ -1,4 +1,4 @@
-#include "daemon/exec/mpi_watch.h"
+#include "daemon/exec/mpi/watch.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include "common/base/text.h"
 #include "common/os/fd.h"
 
-namespace convene {
+namespace convene::exec {
 namespace {
 
 constexpr std::size_t kMostProcesses = 32;
@@ -19,7 +19,7 @@ std::optional<LinkedMpi> mpi_loaded_by(const std::string& pid) {
   // PyTorch may be built with MPI and yet use Gloo or NCCL.
   if (maps.find("/libtorch") != std::string::npos) return std::nullopt;
   for (const std::string_view line : split(maps, '\n')) {
-    if (auto mpi = mpi_of_library(line.substr(line.rfind('/') + 1))) return mpi;
+    if (auto mpi = mpi_of_library(base_name(line))) return mpi;
   }
   return std::nullopt;
 }
@@ -70,4 +70,4 @@ std::optional<LinkedMpi> MpiWatch::seen() const {
   return state_->seen;
 }
 
-}  // namespace convene
+}  // namespace convene::exec

@@ -1,4 +1,4 @@
-#include "daemon/exec/pmix_host.h"
+#include "daemon/exec/mpi/pmix_host.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>

@@ -1,4 +1,4 @@
-#include "daemon/exec/mpi_segments.h"
+#include "daemon/exec/mpi/segments.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -8,6 +8,7 @@
 
 #include <algorithm>
 
+#include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/os/fd.h"
 
@@ -16,12 +17,6 @@ namespace {
 
 constexpr std::string_view kDirectory = "/dev/shm/";
 constexpr std::string_view kListSuffix = ".segments";
-
-std::uint32_t fnv_1a(std::string_view text) {
-  std::uint32_t hash = 2166136261;
-  for (const unsigned char byte : text) hash = (hash ^ byte) * 16777619;
-  return hash;
-}
 
 std::uint32_t jenkins_one_at_a_time(std::string_view text) {
   std::uint32_t hash = 0;
@@ -99,11 +94,10 @@ void MpiSegments::note(const std::string& patterns) {
   if (list && write_all(list.get(), patterns)) has_list_ = true;
 }
 
-void remove_run_directory(const std::string& path) {
-  for (const std::string& name : list_directory(path)) {
-    if (name.ends_with(kListSuffix)) remove_listed(path + '/' + name);
+void MpiSegments::remove_all_listed_in(const std::string& run_directory) {
+  for (const std::string& name : list_directory(run_directory)) {
+    if (name.ends_with(kListSuffix)) remove_listed(run_directory + '/' + name);
   }
-  remove_tree(path);
 }
 
 }  // namespace convene::exec

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "daemon/exec/mpi_segments.h"
-#include "daemon/exec/mpi_watch.h"
-#include "daemon/exec/pmix_host.h"
+#include "daemon/exec/mpi/pmix_host.h"
+#include "daemon/exec/mpi/segments.h"
+#include "daemon/exec/mpi/watch.h"
 #include "daemon/exec/surroundings.h"
 
 namespace convene::exec {

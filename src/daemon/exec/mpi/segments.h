@@ -21,6 +21,9 @@ class MpiSegments {
   // MPICH 4, MVAPICH and Intel MPI pick a random name, and put it for the host's other ranks.
   void note_pmi_value(std::string_view value);
 
+  // For whoever outlives the jobs.
+  static void remove_all_listed_in(const std::string& run_directory);
+
  private:
   void note(const std::string& patterns);
 
@@ -28,8 +31,5 @@ class MpiSegments {
   bool has_list_ = false;
   bool knows_pmi_job_ = false;
 };
-
-// Removes a daemon's directory, and the segments that are listed in it.
-void remove_run_directory(const std::string& path);
 
 }  // namespace convene::exec
