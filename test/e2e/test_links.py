@@ -93,8 +93,7 @@ def relayed_job():
     lambda data: data[1:]], ids=["changed", "replayed", "cut"])
 def test_a_record_that_was_tampered_with_ends_the_link(alter):
     with relayed_job() as (job, relay):
-        relay.alter = alter
-        Path("go").touch()
+        relay.alter = alter  # of the next heartbeat: a job's last record would be believed once
         assert job.wait() == 125
         assert_first_message(job.stderr, "node1: a frame was changed or replayed")
 
