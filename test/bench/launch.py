@@ -50,11 +50,21 @@ def build_programs(prefix: Path) -> None:
     output_of("mpicc.openmpi", "-O2", HERE.parent / "e2e/programs/mpi_hello.c", "-o", "hello")
 
 
+def floor_of(size: int, host_count: int, program: Command) -> Command:
+    """Only starts the processes and waits for them, with one login for each other host."""
+    here = [Path("floor").resolve(), size // host_count, *program]
+    if host_count == 1:
+        return here
+    remote = shlex.quote(shlex.join(words(["exec", *here])))
+    logins = "".join(f"ssh node{index} {remote} & " for index in range(1, host_count))
+    return ["sh", "-c", f"{logins}{shlex.join(words(here))} && wait"]
+
+
 def against_hydra(run: Command, title: str, size: int, program: Command, target: float,
                   rounds: int, host_count: int = 1, ours: Command | None = None) -> Race:
     where = [] if host_count == 1 else ["-H", hosts(host_count)]
     there = [] if host_count == 1 else ["-hosts", hosts(host_count), "-ppn", size // host_count]
-    floor = ["./floor", size, *program] if host_count == 1 and len(program) == 1 else None
+    floor = floor_of(size, host_count, program) if len(program) == 1 else None
     return Race(title, [*run, "-n", size, *where, *(ours or program)],
                 {name: [hydra, "-n", size, *there, *program] for name, hydra in HYDRAS.items()},
                 target, rounds, floor)
@@ -125,19 +135,30 @@ def report(race: Race) -> bool:
 
 def report_growth(run: Command) -> bool:
     """Ten times the work may take 12 times the time or memory, which leaves room for noise."""
-    print("\n| Job | `true`, ms | Resident, MB | Idle CPU, ms/s |\n|---|--:|--:|--:|")
+    print("\n| Job | `true`, ms | Floor, ms | Resident, MB | Idle, % of a CPU for each host |\n"
+          "|---|--:|--:|--:|--:|")
+    true = [shutil.which("true")]
+    jobs = {(size, count): [*run, "-n", size, "-H", hosts(count)]
+            for size, count in [(256, 1), (400, 1), (4000, 1), (100, 25), (1000, 250)]}
+    # All take turns, so that a change in the machine's speed is not taken for growth.
+    times = medians({f"{who} {job}": command for job, start in jobs.items() for who, command in
+                     [("convene", [*start, *true]), ("floor", floor_of(*job, true))]}, 7)
     figures = []
-    for size, count in [(256, 1), (400, 1), (4000, 1), (100, 25), (1000, 250)]:
-        command = [*run, "-n", size, "-H", hosts(count)]
-        millis = medians({"": [*command, "true"]}, 5)[""]
-        megabytes, busy = at_rest(command, size, 3)
-        figures.append((millis, megabytes))
+    for job, start in jobs.items():
+        size, count = job
+        millis, floor = times[f"convene {job}"], times[f"floor {job}"]
+        megabytes, cpus = at_rest(start, size, 5)
+        figures.append((millis, floor, megabytes))
         print(f"| {size:,} ranks on {count} host{'s' * (count > 1)} | {millis:,.0f} "
-              f"| {megabytes:.1f} | {busy:.2f} |", flush=True)
-    growth = [large / small for index in (1, 3) for small, large in zip(*figures[index:index + 2])]
-    print("\nFor ten times the ranks: {:.1f}x the time and {:.1f}x the memory. "
-          "For ten times the hosts: {:.1f}x and {:.1f}x.".format(*growth))
-    return figures[0][1] <= 12 and max(growth) <= 12
+              f"| {floor:,.0f} | {megabytes:.1f} | {100 * cpus / count:.2f} |", flush=True)
+    print()
+    is_met = figures[0][2] <= 12
+    for what, small, large in [("ranks", *figures[1:3]), ("hosts", *figures[3:5])]:
+        time, floor, memory = (after / before for before, after in zip(small, large))
+        print(f"Ten times the {what} take {time:.1f} times the time (the floor: {floor:.1f}) "
+              f"and {memory:.1f} times the memory.")
+        is_met = is_met and max(time, memory) <= 12
+    return is_met
 
 
 def main() -> int:

@@ -64,11 +64,11 @@ def own_processes() -> list[Path]:
 
 
 def at_rest(command: Command, ranks: int, seconds: float) -> tuple[float, float]:
-    """Megabytes resident in convene's processes, and their milliseconds of CPU in each second,
-    once all the ranks have printed a line and gone to sleep."""
-    def cpu_millis() -> float:
+    """Megabytes resident in convene's processes, and the CPUs that they keep busy, over some
+    seconds that begin as many seconds after all the ranks have gone to sleep."""
+    def cpu_seconds() -> float:
         return sum(int(stat.read_text().split()[0]) for folder in own_processes()
-                   for stat in folder.glob("task/*/schedstat")) / 1e6
+                   for stat in folder.glob("task/*/schedstat")) / 1e9
 
     argv = words([*command, "sh", "-c", "echo; exec sleep 600"])
     with subprocess.Popen(argv, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
@@ -76,10 +76,10 @@ def at_rest(command: Command, ranks: int, seconds: float) -> tuple[float, float]
         try:
             if job.stdout is None or len(job.stdout.read(ranks)) != ranks:
                 raise RuntimeError(f"{' '.join(argv)} did not start")
-            time.sleep(0.5)
-            before = cpu_millis()
             time.sleep(seconds)
-            busy = (cpu_millis() - before) / seconds
+            before = cpu_seconds()
+            time.sleep(seconds)
+            busy = (cpu_seconds() - before) / seconds
             pages = sum(int((folder / "statm").read_text().split()[1])
                         for folder in own_processes())
         finally:
