@@ -81,6 +81,16 @@ def test_options_narrow_the_allocation():
     assert "node2 is not in the Slurm allocation" in refusal(outside)
 
 
+def test_a_heterogeneous_job_is_used_whole_or_in_part():
+    where = shlex.join(WHERE)
+    job = script("job", f"""{CONVENE} run {where} >whole || exit
+        {CONVENE} run -H node2 {where} >part || exit
+        {CONVENE} doctor >report""")
+    succeeds(salloc("-w node1 -n2 : -w node0,node2 -N2 -n2 -c2", job))
+    assert by_rank(Path("whole").read_text()) == ["node1", "node1", "node0", "node2"]
+    assert by_rank(Path("part").read_text()) == ["node2"]
+
+
 def test_a_deep_tree_starts_inside_another_step_whatever_the_users_defaults():
     output = salloc("-N3 -n3", "srun", "-N1", "-n1", "env", "SLURM_LABELIO=1",
                     "SLURM_MPI_TYPE=pmi2",

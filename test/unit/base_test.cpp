@@ -141,3 +141,8 @@ TEST(small_text_helpers) {
   const std::vector<std::string> environment{"A=1", "AB=2", "A=3=4", "C"};
   ck_assert(find_variable(environment, "A") == "3=4" && !find_variable(environment, "C"));
 }
+
+TEST(words_are_split_as_a_shell_would) {
+  ASSERT_TEXT(join(split_words(R"( a\ b  'c "d\' "e\"\f" '' $g)"), "|"), R"(a b|c "d\|e"\f||$g)");
+  ASSERT_FAILS(split_words("a 'b"), "never closed");
+}

@@ -111,23 +111,6 @@ TEST(a_hostfile_error_names_the_file_the_line_and_the_word) {
   ASSERT_FAILS(filed("\177ELF\2\1\1\0\0"s), "not text");
 }
 
-TEST(text_is_the_same_however_it_was_saved) {
-  for (const std::string& bytes : {"\xef\xbb\xbf"
-                                   "a\r\nb"s,
-                                   "a\rb\x1a"s,
-                                   "\xff\xfe"
-                                   "a\0\r\0\n\0b\0"s,
-                                   "\xfe\xff\0a\0\n\0b"s, "a\0\n\0b\0"s, "\0a\0\n\0b"s,
-                                   "\xff\xfe\0\0a\0\0\0\n\0\0\0b\0\0\0"s, "a\u200b\n\ufeffb"s}) {
-    ASSERT_TEXT(clean_text(bytes), "a\nb");
-  }
-}
-
-TEST(words_are_split_as_a_shell_would) {
-  ASSERT_TEXT(join(split_words(R"( a\ b  'c "d\' "e\"\f" '' $g)"), "|"), R"(a b|c "d\|e"\f||$g)");
-  ASSERT_FAILS(split_words("a 'b"), "never closed");
-}
-
 TEST(slurm_gives_uneven_task_counts) {
   ASSERT_TEXT(allocated({"SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=n[0-2],gpu",
                          "SLURM_TASKS_PER_NODE=4(x2),1,3"}),
@@ -141,6 +124,22 @@ TEST(inside_a_slurm_step_the_cpus_describe_the_job) {
   ASSERT_TEXT(allocated({"SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=a,b", "SLURM_TASKS_PER_NODE=1",
                          "SLURM_JOB_CPUS_PER_NODE=4,2", "SLURM_CPUS_PER_TASK=2"}),
               "Slurm: a=2 b=1");
+}
+
+TEST(a_heterogeneous_job_has_the_hosts_of_all_its_components) {
+  std::vector<std::string> environment{"SLURM_JOB_ID=7", "SLURM_JOB_NODELIST=a"};
+  for (const char* hosts : {"0=a", "1=b,a,c"}) {
+    environment.push_back("SLURM_JOB_NODELIST_HET_GROUP_"s + hosts);
+  }
+  for (const char* tasks : {"0=2", "1=3(x3)"}) {
+    environment.push_back("SLURM_TASKS_PER_NODE_HET_GROUP_"s + tasks);
+  }
+  ASSERT_TEXT(allocated(environment), "Slurm: a=2 b=3 c=3");
+  ASSERT_TEXT(text_of(find_allocation(environment)->components.at(1)), "b=3 c=3");
+  environment.emplace_back("SLURM_CPUS_PER_TASK_HET_GROUP_1=4");
+  ck_assert_uint_eq(find_allocation(environment)->cpus_per_task, 0);
+  environment.emplace_back("SLURM_CPUS_PER_TASK_HET_GROUP_0=4");
+  ck_assert_uint_eq(find_allocation(environment)->cpus_per_task, 4);
 }
 
 TEST(lsf_gives_pairs_or_repeated_names) {
@@ -189,13 +188,4 @@ TEST(any_deal_places_every_rank_within_the_limits) {
       ck_assert(ranks <= total_slots(hosts) ? count <= slots : count >= slots);
     }
   }
-}
-
-TEST(wide_text_keeps_every_character) {
-  const auto bytes_of = [](const auto& wide) {
-    return std::string(reinterpret_cast<const char*>(wide), sizeof wide - sizeof wide[0]);
-  };
-  ASSERT_TEXT(clean_text(bytes_of(u"\ufeffa\u00e9\u20ac\U0001f600")), "a\u00e9\u20ac\U0001f600");
-  ASSERT_TEXT(clean_text(bytes_of(U"\ufeffa\u00e9\u20ac\U0001f600")), "a\u00e9\u20ac\U0001f600");
-  ASSERT_FAILS(clean_text(bytes_of(u"\ufeffa\xd83dx")), "save it as UTF-8");
 }

@@ -3,9 +3,11 @@
 #include "common/base/limits.h"
 #include "common/os/capture.h"
 #include "common/os/system.h"
+#include "common/os/text_file.h"
 #include "unit.h"
 
 using namespace convene;
+using namespace std::string_literals;
 
 namespace {
 
@@ -36,4 +38,25 @@ TEST(a_program_is_stopped_when_it_takes_too_long_or_says_too_much) {
   Capture endless = shell("exec yes");
   run_and_capture({&endless, 1}, "", kAmple);
   ck_assert(!endless.timed_out && endless.out.size() / limits::kMiB == 1);
+}
+
+TEST(text_is_the_same_however_it_was_saved) {
+  for (const std::string& bytes : {"\xef\xbb\xbf"
+                                   "a\r\nb"s,
+                                   "a\rb\x1a"s,
+                                   "\xff\xfe"
+                                   "a\0\r\0\n\0b\0"s,
+                                   "\xfe\xff\0a\0\n\0b"s, "a\0\n\0b\0"s, "\0a\0\n\0b"s,
+                                   "\xff\xfe\0\0a\0\0\0\n\0\0\0b\0\0\0"s, "a\u200b\n\ufeffb"s}) {
+    ASSERT_TEXT(clean_text(bytes), "a\nb");
+  }
+}
+
+TEST(wide_text_keeps_every_character) {
+  const auto bytes_of = [](const auto& wide) {
+    return std::string(reinterpret_cast<const char*>(wide), sizeof wide - sizeof wide[0]);
+  };
+  ASSERT_TEXT(clean_text(bytes_of(u"\ufeffa\u00e9\u20ac\U0001f600")), "a\u00e9\u20ac\U0001f600");
+  ASSERT_TEXT(clean_text(bytes_of(U"\ufeffa\u00e9\u20ac\U0001f600")), "a\u00e9\u20ac\U0001f600");
+  ASSERT_FAILS(clean_text(bytes_of(u"\ufeffa\xd83dx")), "save it as UTF-8");
 }

@@ -39,42 +39,66 @@ std::vector<std::uint32_t> expand_counts(std::string_view text) {
   return counts;
 }
 
-// `suffix` picks a component of a heterogeneous job.
-bool add_slurm_hosts(const Environment& environment, const std::string& suffix,
-                     Allocation& allocation) {
+struct SlurmComponent {
+  std::vector<ListedHost> hosts;
+  std::uint32_t cpus_per_task = 0;
+};
+
+// `suffix` is empty, or picks a component of a heterogeneous job.
+std::optional<SlurmComponent> read_component(const Environment& environment,
+                                             const std::string& suffix) {
   HostList listed;
   const auto read_list = [&](std::string_view list) { listed.add_list(list); };
   if (!with_variable(environment, "SLURM_JOB_NODELIST" + suffix, read_list) &&
       !with_variable(environment, "SLURM_NODELIST" + suffix, read_list)) {
-    return false;
+    return std::nullopt;
   }
+  SlurmComponent component{listed.hosts()};
   with_variable(environment, "SLURM_CPUS_PER_TASK" + suffix, [&](std::string_view value) {
-    allocation.cpus_per_task = parse_slot_count(value, value);
+    component.cpus_per_task = parse_slot_count(value, value);
   });
-  std::vector<ListedHost> hosts = listed.hosts();
   std::vector<std::uint32_t> tasks;
   const auto read_counts = [&](std::string_view value) { tasks = expand_counts(value); };
   with_variable(environment, "SLURM_TASKS_PER_NODE" + suffix, read_counts);
   // Inside a step those counts are the step's, and only the CPUs still describe the job.
-  if (tasks.size() != hosts.size() &&
+  if (tasks.size() != component.hosts.size() &&
       with_variable(environment, "SLURM_JOB_CPUS_PER_NODE" + suffix, read_counts)) {
-    const std::uint32_t cpus_each = std::max(allocation.cpus_per_task, 1U);
+    const std::uint32_t cpus_each = std::max(component.cpus_per_task, 1U);
     for (std::uint32_t& count : tasks) count = std::max(count / cpus_each, 1U);
   }
-  for (std::size_t i = 0; i < hosts.size(); ++i) {
-    if (tasks.size() == hosts.size()) hosts[i].slots = tasks[i];
-    allocation.hosts.add(std::move(hosts[i]));
+  if (tasks.size() == component.hosts.size()) {
+    for (std::size_t i = 0; i < tasks.size(); ++i) component.hosts[i].slots = tasks[i];
   }
-  return true;
+  return component;
+}
+
+bool read_heterogeneous_job(const Environment& environment, Allocation& allocation) {
+  std::vector<HostList>& components = allocation.components;
+  while (const auto component =
+             read_component(environment, fmt::format("_HET_GROUP_{}", components.size()))) {
+    const bool agrees = components.empty() || component->cpus_per_task == allocation.cpus_per_task;
+    allocation.cpus_per_task = agrees ? component->cpus_per_task : 0;
+    components.emplace_back();
+    for (const ListedHost& host : component->hosts) {
+      // A host has one daemon, and that has the CPUs of one component.
+      if (allocation.hosts.find(host.name) != nullptr) continue;
+      allocation.hosts.add(host);
+      components.back().add(host);
+    }
+  }
+  return !components.empty();
 }
 
 bool read_slurm(const Environment& environment, Allocation& allocation) {
   if (!find_variable(environment, "SLURM_JOB_ID") && !find_variable(environment, "SLURM_JOBID")) {
     return false;
   }
-  // srun, given no --het-group, also uses the first component.
-  return add_slurm_hosts(environment, "_HET_GROUP_0", allocation) ||
-         add_slurm_hosts(environment, "", allocation);
+  if (read_heterogeneous_job(environment, allocation)) return true;
+  const auto job = read_component(environment, "");
+  if (!job) return false;
+  for (const ListedHost& host : job->hosts) allocation.hosts.add(host);
+  allocation.cpus_per_task = job->cpus_per_task;
+  return true;
 }
 
 bool read_file_named_by(const Environment& environment, const std::string& name, HostList& hosts) {

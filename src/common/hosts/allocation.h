@@ -10,7 +10,8 @@ namespace convene {
 struct Allocation {
   std::string scheduler;  // "Slurm", "PBS", "LSF" or "Grid Engine"
   HostList hosts;
-  std::uint32_t cpus_per_task = 0;  // 0 if the job did not ask
+  std::vector<HostList> components;  // the same hosts, if Slurm's job is heterogeneous
+  std::uint32_t cpus_per_task = 0;   // 0 if the job did not ask, or its components differ
 
   bool is_slurm() const { return scheduler == "Slurm"; }
 };

@@ -6,30 +6,58 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
+#include <map>
 
 #include "common/base/text.h"
+#include "common/hosts/allocation.h"
 #include "common/os/fd.h"
 #include "common/os/system.h"
 
 namespace convene {
+namespace {
+
+using Words = std::vector<std::string>;
+
+void add_step_options(const Words& hosts, std::string_view input, Words& words) {
+  words.insert(
+      words.end(),
+      {fmt::format("--nodes={}", hosts.size()), fmt::format("--ntasks={}", hosts.size()),
+       "--ntasks-per-node=1", "--nodelist=" + join(hosts, ","), "--job-name=convene", "--overlap",
+       "--whole", "--cpu-bind=none", "--mpi=none", "--export=ALL", fmt::format("--input={}", input),
+       "--kill-on-bad-exit=0", "--wait=0", "--no-kill", "--chdir=/"});
+}
+
+// By the number of their component; none unless the job is heterogeneous.
+std::map<std::size_t, Words> sort_into_components(const Words& hosts) {
+  std::map<std::size_t, Words> sorted;
+  const std::optional<Allocation> allocation = find_allocation(current_environment());
+  for (std::size_t number = 0; allocation && number < allocation->components.size(); ++number) {
+    for (const std::string& host : hosts) {
+      if (allocation->components[number].find(host) != nullptr) sorted[number].push_back(host);
+    }
+  }
+  return sorted;
+}
+
+// In a heterogeneous job srun also reads NAME_HET_GROUP_1, or its older spelling.
+std::string_view without_component(std::string_view name) {
+  return name.substr(0, std::min(name.find("_HET_GROUP_"), name.find("_PACK_GROUP_")));
+}
+
+}  // namespace
 
 std::vector<std::string> srun_command(const std::vector<std::string>& hosts) {
-  return {"srun",
-          fmt::format("--nodes={}", hosts.size()),
-          fmt::format("--ntasks={}", hosts.size()),
-          "--ntasks-per-node=1",
-          "--nodelist=" + join(hosts, ","),
-          "--job-name=convene",
-          "--overlap",
-          "--whole",
-          "--cpu-bind=none",
-          "--mpi=none",
-          "--export=ALL",
-          "--input=all",
-          "--kill-on-bad-exit=0",
-          "--wait=0",
-          "--no-kill",
-          "--chdir=/"};
+  Words words{"srun"};
+  const std::map<std::size_t, Words> components = sort_into_components(hosts);
+  if (components.empty()) add_step_options(hosts, "all", words);
+  // One component would read all of a shared standard input, so each opens it for itself.
+  const char* input = components.size() > 1 ? "/dev/stdin" : "all";
+  for (const auto& [number, members] : components) {
+    if (words.size() > 1) words.emplace_back(":");
+    words.push_back(fmt::format("--het-group={}", number));
+    add_step_options(members, input, words);
+  }
+  return words;
 }
 
 std::vector<std::string> srun_environment() {
@@ -40,7 +68,7 @@ std::vector<std::string> srun_environment() {
       "SLURM_NTASKS_PER_GPU", "SLURM_HINT"};
   std::vector<std::string> environment = current_environment();
   std::erase_if(environment, [&](const std::string& entry) {
-    return std::ranges::count(kReshaping, variable_name(entry)) > 0;
+    return std::ranges::count(kReshaping, without_component(variable_name(entry))) > 0;
   });
   return environment;
 }

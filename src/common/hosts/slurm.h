@@ -9,7 +9,8 @@
 namespace convene {
 
 // Starts one copy of whatever follows these words on each of `hosts`, which share the job's CPUs
-// there with any other step. All of them get the same standard input.
+// there with any other step. All of them get the same standard input, which must be a file if the
+// hosts span the components of a heterogeneous job.
 std::vector<std::string> srun_command(const std::vector<std::string>& hosts);
 // This process's environment, less what would reshape that step or its output.
 std::vector<std::string> srun_environment();
