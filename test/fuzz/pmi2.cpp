@@ -10,8 +10,9 @@ void fuzz(std::string_view input) {
   std::string bytes(input);
   if ((input[0] & 1) != 0) {
     bytes.resize(1);
-    for (const auto body : convene::split(input.substr(1), '\n'))
+    for (const auto body : convene::split(input.substr(1), '\n')) {
       bytes += fmt::format("{:<6}{}", body.size(), body);
+    }
   }
   convene::fuzzing::Rig rig;
   rig.feed(*convene::front::make_pmi_session(rig, {1, 0}), bytes,

@@ -17,8 +17,10 @@ REQUESTS: list[tuple[int, dict[str, object]]] = [
     (3, {"members": [{"job": 0, "ranks": [0, 0]}], "collect": True, "entries": [ENTRY]}),
     (4, {"job": 1, "rank": 1, "key": "k", "timeout": 5}),
     (5, {"rank": 1, "name": "process_map"}),
+    (9, {"name": "once", "until_read": True}), (10, {"name": "once"}),
     (9, {"name": "n", "value": b"v"}), (10, {"name": "n", "timeout": -1}), (11, {"name": "n"}),
     (12, {"programs": [PROGRAM], "preput": [ENTRY]}), (13, {"job": 2}),
+    (16, {"text": "t"}), (17, {"store": "s"}), (18, {"reason": "r"}),
     (8, {}), (14, {}), (7, {}), (6, {"code": 7, "message": "m"})]
 COMMANDS: list[tuple[int, dict[str, object]]] = [
     (35, {"spec": {"programs": [PROGRAM], "placement": [0, 1, 2], "input": 2, "grace": 1}}),
@@ -39,6 +41,7 @@ cmd=info-getnodeattr;key=localRanks;|cmd=info-getjobattr;key=universeSize;|cmd=f
 cmd=ring;ring-count=1;ring-left=l;ring-right=r;|cmd=abort;msg=m;
 cmd=name-publish;name=n;port=p;|cmd=name-lookup;name=n;|cmd=name-unpublish;name=n;
 cmd=spawn;ppkey0=k;ppval0=v;subcmd=a;maxprocs=2;argv0=x;infokey0=wdir;infoval0=/;"""
+GREETING = b"native\0\0\0\0\2id\0job\0\0\0\0\1" b"4.2.2\0v41\0\1hash\0"
 HOSTFILE = "# hosts\na slots=2 max_slots=4\r\nme@b:2\nn[01-04]\nfe80::1\na\n"
 
 
@@ -51,6 +54,7 @@ SEEDS = {
                b"\x00\x09CNVN\x01\x02\x07\x00" + bytes(12), b"\x07CSG1\x02\0\0\0\x10" + bytes(39)],
     "pmi1": conversations(PMI1),
     "pmi2": [*conversations(PMI2), b"013    cmd=fullinit;"],
+    "pmix_greeting": [bytes(8) + len(GREETING).to_bytes(8, sys.byteorder) + GREETING],
     "host_list": [b"a,b:2,me@c,node[01-04,7]", b"[::1]:2,r[1-2]n[1-3].example"],
     "hostfile": [HOSTFILE.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16")],
 }

@@ -5,6 +5,7 @@
 
 #include <cstdio>
 
+#include "common/base/error.h"
 #include "common/base/text.h"
 #include "scenario.h"
 
@@ -28,7 +29,9 @@ bool run_seeds(std::uint64_t first, std::uint64_t count) {
 
 int main(int argc, char** argv) try {
   const auto number = [&](int index) {
-    return convene::parse_number<std::uint32_t>(argv[index]).value();
+    const auto parsed = convene::parse_number<std::uint32_t>(argv[index]);
+    if (!parsed) convene::fail("usage: simulate [FIRST [COUNT]] | --scale DAEMONS");
+    return *parsed;
   };
   if (argc == 3 && std::string_view(argv[1]) == "--scale") {
     convene::sim::measure_scale(number(2));

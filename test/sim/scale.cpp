@@ -66,8 +66,9 @@ class Exchanges {
     began_ = cluster_.now();
     for (Rank rank = 0; rank < size_; ++rank) request(rank);
     cluster_.run();
-    if (replies_ != std::uint64_t{size_} * replies_each)
+    if (replies_ != std::uint64_t{size_} * replies_each) {
       fail("{}: only {} replies", exchange, replies_);
+    }
     return cost_;
   }
 
@@ -103,8 +104,9 @@ std::vector<Cost> measure_and_print(std::uint32_t hosts) {
     fmt::print("| {} | {} | {} | {} | {} | {} |\n", cost.exchange, hosts, hosts * kRanksPerHost,
                cost.messages, cost.busiest_link, cost.rounds);
     // At worst a request goes up and down the tree, and its reply comes back the same way.
-    if (cost.rounds > 4 * depth)
+    if (cost.rounds > 4 * depth) {
       fail("{}: the rounds outgrow the depth of the tree", cost.exchange);
+    }
   }
   return costs;
 }

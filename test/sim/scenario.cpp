@@ -70,8 +70,9 @@ class Scenario {
     spec_.programs = {{.argv = {"rank"}, .count = spec_.size()}};
     spec_.torch = false;
     spec_.keep_going = cluster_.one_in(2);
-    for (Rank rank = 0; rank < spec_.size(); ++rank)
+    for (Rank rank = 0; rank < spec_.size(); ++rank) {
       ranks_.push_back({spec_.placement.host_of(rank)});
+    }
     for (std::uint32_t count = 1 + cluster_.below(14); count > 0; --count) {
       RankSet members = RankSet::span(0, spec_.size());
       if (!steps_.empty() && cluster_.one_in(4)) {
@@ -206,16 +207,18 @@ class Scenario {
     const char* kind = choice == 1 ? "abort" : choice == 2 ? "rank_left" : "rank_failed";
     faults_.push_back(
         {cluster_.now(), kind, rank, "host" + std::to_string(ranks_[rank].host), choice != 2});
-    if (choice == 1)
+    if (choice == 1) {
       return node_of(rank).abort({kJob, rank}, ticket_for(rank, [](const auto&) {}), {7});
+    }
     exit({.rank = rank, .code = choice == 2 ? 0 : 3});
   }
 
   void kill_daemon(HostIndex host) {
     const RankSet hosts = cluster_.subtree_of(host);
     bool takes_a_rank = false;
-    for (const SimRank& rank : ranks_)
+    for (const SimRank& rank : ranks_) {
       takes_a_rank = takes_a_rank || (rank.running && rank.host == host);
+    }
     if (hosts.intersects(spec_.placement.hosts())) {
       faults_.push_back(
           {cluster_.now(), "host_lost", kNoRank, "host" + std::to_string(host), takes_a_rank});
@@ -253,8 +256,9 @@ class Scenario {
     for (const Fault& fault : faults_) {
       const bool in_time = first == faults_.end() || fault.time <= first->time + trip;
       if (in_time && fault.kind == cause.kind && fault.rank == cause.rank &&
-          fault.host == cause.host)
+          fault.host == cause.host) {
         return;
+      }
     }
     fail("the cause is not the first fault: {}", cause.message);
   }

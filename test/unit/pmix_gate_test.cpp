@@ -1,10 +1,9 @@
-#include <arpa/inet.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include <random>
 
-#include "common/os/fd.h"
+#include "common/os/network.h"
 #include "daemon/front/pmix/greeting.h"
 #include "daemon/front/pmix/socket_owner.h"
 #include "unit.h"
@@ -27,22 +26,6 @@ std::string body_of(char role) {
 std::string greeting_of(char role) {
   return with_header(body_of(role), body_of(role).size());
 }
-
-struct Connection {
-  Fd client{socket(AF_INET, SOCK_STREAM, 0)};
-  Fd server;
-
-  Connection() {
-    const Fd listener(socket(AF_INET, SOCK_STREAM, 0));
-    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    auto* generic = reinterpret_cast<sockaddr*>(&address);
-    socklen_t size = sizeof address;
-    ck_assert(bind(listener.get(), generic, size) == 0 && listen(listener.get(), 1) == 0);
-    getsockname(listener.get(), generic, &size);
-    ck_assert(connect(client.get(), generic, size) == 0);
-    server.reset(accept(listener.get(), nullptr, nullptr));
-  }
-};
 
 }  // namespace
 
@@ -81,12 +64,14 @@ TEST(random_bodies_are_refused) {
 }
 
 TEST(the_kernel_names_the_owner_of_an_open_connection_only) {
-  Connection connection;
-  ck_assert(owner_of_peer(connection.server.get()) == geteuid());
-  ck_assert(owner_of_peer_by_proc(connection.server.get()) == geteuid());
-  connection.client.reset();
-  ck_assert(!owner_of_peer(connection.server.get()));
-  ck_assert(!owner_of_peer_by_proc(connection.server.get()));
+  const Fd listener = listen_on_loopback();
+  Fd client = begin_connecting("127.0.0.1", local_port(listener.get()));
+  const Fd server(accept(listener.get(), nullptr, nullptr));
+  ck_assert(owner_of_peer(server.get()) == geteuid());
+  ck_assert(owner_of_peer_by_proc(server.get()) == geteuid());
+  client.reset();
+  ck_assert(!owner_of_peer(server.get()));
+  ck_assert(!owner_of_peer_by_proc(server.get()));
 }
 
 }  // namespace convene::pmix

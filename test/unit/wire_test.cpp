@@ -86,8 +86,9 @@ TEST(frames_survive_being_cut_anywhere) {
     }
   }
   ck_assert_uint_eq(frames.size(), payloads.size());
-  for (const Frame& frame : frames)
+  for (const Frame& frame : frames) {
     ck_assert(encode(frame.as<Fence>()) == payloads[frame.header.tag]);
+  }
 }
 
 TEST(a_damaged_payload_is_an_error_or_a_message) {
@@ -141,8 +142,9 @@ TEST(a_damaged_segment_is_refused) {
 TEST(job_ids_name_one_job_of_one_tree) {
   ASSERT_TEXT(job_id("ab", 1), "ab");
   ck_assert(job_number("ab", "ab") == 1 && job_number("ab", job_id("ab", 12)) == 12);
-  for (const char* other : {"abc", "a", "ab.", "ab.x", "cd.2"})
+  for (const char* other : {"abc", "a", "ab.", "ab.x", "cd.2"}) {
     ck_assert(job_number("ab", other) == 0);
+  }
 }
 
 TEST(a_connection_gives_its_last_frames_after_the_peer_has_gone) {

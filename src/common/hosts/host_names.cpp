@@ -1,13 +1,13 @@
 #include "common/hosts/host_names.h"
 
 #include <arpa/inet.h>
-#include <ifaddrs.h>
 
 #include <algorithm>
 
 #include "common/base/error.h"
 #include "common/base/limits.h"
 #include "common/base/text.h"
+#include "common/os/network.h"
 #include "common/os/system.h"
 
 namespace convene {
@@ -88,7 +88,9 @@ void check_expansion(const std::vector<Piece>& pieces, std::size_t room, std::st
   if (names > static_cast<double>(room)) {
     fail("'{}' takes the list past the limit of {} hosts", excerpt(pattern), limits::kHosts);
   }
-  if (length > kLongestName) refuse(pattern, "it is longer than 253 characters");
+  if (length > kLongestName) {
+    refuse(pattern, fmt::format("it is longer than {} characters", kLongestName));
+  }
 }
 
 std::vector<std::string> extend(std::vector<std::string> stems, const Piece& piece) {
@@ -115,24 +117,9 @@ std::string address_bytes(const std::string& text) {
   return {};
 }
 
-template <class Address>
-std::string bytes_of(const Address& address) {
-  return {reinterpret_cast<const char*>(&address), sizeof address};
-}
-
 std::vector<std::string> interface_addresses() {
   std::vector<std::string> addresses = {address_bytes("127.0.0.1"), address_bytes("::1")};
-  ifaddrs* interfaces = nullptr;
-  if (getifaddrs(&interfaces) != 0) return addresses;
-  for (const ifaddrs* interface = interfaces; interface; interface = interface->ifa_next) {
-    const sockaddr* address = interface->ifa_addr;
-    if (address != nullptr && address->sa_family == AF_INET) {
-      addresses.push_back(bytes_of(reinterpret_cast<const sockaddr_in*>(address)->sin_addr));
-    } else if (address != nullptr && address->sa_family == AF_INET6) {
-      addresses.push_back(bytes_of(reinterpret_cast<const sockaddr_in6*>(address)->sin6_addr));
-    }
-  }
-  freeifaddrs(interfaces);
+  for (const Interface& each : list_interfaces()) addresses.push_back(address_bytes(each.address));
   return addresses;
 }
 

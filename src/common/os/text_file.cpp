@@ -41,8 +41,9 @@ void append_utf8(std::string& text, char32_t code) {
   const int continuations = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
   constexpr char32_t kLeads[] = {0, 0xc0, 0xe0, 0xf0};
   text += static_cast<char>(kLeads[continuations] | code >> 6 * continuations);
-  for (int i = continuations - 1; i >= 0; --i)
+  for (int i = continuations - 1; i >= 0; --i) {
     text += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
+  }
 }
 
 // Not iconv, which loads its converters at run time: the launcher is linked statically.

@@ -12,9 +12,9 @@ namespace convene::topo {
 
 // Anyone can hold the lock, so a job goes on without it rather than wait long.
 Claims::Claims() : lock_(open(run_directory_base().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
-  const Millis deadline = monotonic_millis() + 2000;
-  while (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
-         monotonic_millis() < deadline) {
+  constexpr Millis kPatience = 2000;
+  const Deadline deadline(kPatience);
+  while (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK && !deadline.passed()) {
     usleep(1000);
   }
 }

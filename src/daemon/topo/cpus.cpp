@@ -56,7 +56,9 @@ class Assigner {
   }
 
  private:
+  // Whether --map-by or --bind-to names it.
   bool names(std::string_view level) const { return policy_.map_by == level || bind_to_ == level; }
+  // Whether a rank is promised seats of its own.
   bool is_exclusive() const { return policy_.cpus_per_rank > 0 || is_narrow(policy_.bind_to); }
   bool counts_cores() const {
     return !names("hwthread") && (names("core") || policy_.cpus_per_rank == 0);

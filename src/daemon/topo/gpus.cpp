@@ -88,8 +88,9 @@ std::string VisibleGpus::describe() const {
 
 std::vector<std::string> VisibleGpus::variables_for(const std::vector<std::string>& names) const {
   std::vector<std::string> entries;
-  for (const std::string& variable : variables_)
+  for (const std::string& variable : variables_) {
     entries.push_back(variable + '=' + join(names, ","));
+  }
   if (needs_bus_order_) entries.emplace_back("CUDA_DEVICE_ORDER=PCI_BUS_ID");
   return entries;
 }

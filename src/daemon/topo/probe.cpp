@@ -1,4 +1,4 @@
-// The only file that uses hwloc.
+// Fills in a Machine from hwloc, which no other file of convene-topo knows.
 #include <fcntl.h>
 #include <hwloc.h>
 
