@@ -7,6 +7,7 @@ libcore_a_SOURCES = \
   src/daemon/core/head.cpp \
   src/daemon/core/head_faults.cpp \
   src/daemon/core/head_jobs.cpp \
+  src/daemon/core/hidden_waits.cpp \
   src/daemon/core/job.cpp \
   src/daemon/core/names.cpp \
   src/daemon/core/node.cpp \
@@ -16,6 +17,7 @@ libcore_a_SOURCES = \
   src/daemon/core/store.cpp \
   src/daemon/core/tree_shape.cpp \
   src/daemon/core/waits.cpp
+unit_test_sources += test/unit/core_test.cpp
 libdaemon_a_SOURCES = \
   src/daemon/exec/binder.cpp \
   src/daemon/exec/children.cpp \

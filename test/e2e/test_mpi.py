@@ -42,6 +42,14 @@ def test_ranks_dealt_round_robin_know_who_shares_their_host(mpi):
         for rank in range(4)]
 
 
+@pytest.mark.parametrize("mpi", mpis.params(mpis.OPENMPI4, mpis.OPENMPI5, mpis.MPICH5,
+                                            mpis.MVAPICH))
+def test_a_script_runs_one_program_after_another(mpi):
+    result = run("-n", 6, "-H", HOST_LIST, "sh", "-c", '"$0" && "$0"', mpi.build("mpi_hello.c"))
+    assert lines(result) == [f"rank {rank} of 6 on node{rank // 2} with 2 local, program 0"
+                             for rank in range(6) for _ in range(2)]
+
+
 @pytest.mark.parametrize("mpi", mpis.params(mpis.OPENMPI4, mpis.OPENMPI5))
 def test_open_mpi_says_why_it_gave_up(mpi):
     result = run("-n", 1, mpi.build("mpi_bad_send.c"), env=mpi.env)

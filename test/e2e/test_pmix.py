@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from harness import HOST_LIST, PATIENCE, Background, execute, run, succeeds
+from harness import HOST_LIST, PATIENCE, Background, convene, execute, run, succeeds
 
 pytestmark = pytest.mark.quick
 SIDE_PROGRAM = "libexec/convene/convene-pmix"
@@ -108,6 +108,38 @@ def test_only_bound_ranks_have_a_locality(client):
 def test_leaving_without_finalizing_ends_the_job(client, hosts):
     result = run("-n", 3, "-H", hosts, client, "leave")
     assert result.returncode == 125 and "convene: rank 1 on" in result.stderr
+
+
+@pytest.mark.parametrize("hosts, size", [("node0:2", 2), ("node0:2,node1:2", 4)])
+def test_a_program_that_ends_late_does_not_disturb_the_next(client, hosts, size):
+    result = run("-H", hosts, "sh", "-c", 'for n in 1 2 3; do ROUND=$n "$0" again || exit; done',
+                 client)
+    assert sorted(succeeds(result).splitlines()) == sorted(3 * all_ok(size))
+
+
+def test_a_further_program_that_one_rank_does_not_run_ends_the_job(client):
+    result = run("-n", 2, "sh", "-c", '"$0"; test $PMIX_RANK = 1 || "$0"', client)
+    assert result.returncode == 125
+    assert re.search(r"rank 1 on node0 .* after finalizing,\n.* while rank 0 waits for it in a "
+                     "further MPI program", result.stderr)
+
+
+@pytest.mark.parametrize("value, status", [("1", 125), ("false", 0)])
+def test_a_further_program_is_refused_if_it_would_not_wait_for_addresses(client, value, status):
+    name = "OMPI_MCA_pmix_base_async_modex"
+    result = run("-n", 2, "sh", "-c", '"$0" && "$0"', client, env={name: value})
+    assert (result.returncode, f"unset {name}" in result.stderr) == (status, status != 0)
+
+
+def test_a_name_that_lasts_until_read_goes_when_another_run_reads_it(client):
+    succeeds(convene("up", "-H", "node0:1,node1:1"))
+    try:
+        publisher = Background("run", "--pool", "default", "-n", 1, client, "offer")
+        reader = run("--pool", "default", "-n", 1, client, "take")
+        finish(publisher)
+    finally:
+        convene("down")
+    assert succeeds(reader) == "0 ok\n"
 
 
 def test_other_jobs_start_no_server():

@@ -50,6 +50,7 @@ struct Reply {
   Bytes value;
   // A fence's reply: if not 0, a sealed memfd of this size comes with the frame's first byte.
   std::uint64_t segment_size = 0;
+  bool failed() const { return status != Status::ok; }
   void fields(Fields& f) {
     f("status", status)("message", message)("value", value)("segment_size", segment_size);
   }
@@ -128,7 +129,8 @@ struct Publish {
   static constexpr Kind kKind = 9;
   std::string name;
   Bytes value;
-  void fields(Fields& f) { f("name", name)("value", value); }
+  bool until_read = false;  // the first lookup takes it away
+  void fields(Fields& f) { f("name", name)("value", value)("until_read", until_read); }
 };
 
 struct Lookup {
@@ -200,6 +202,13 @@ struct Ready {
   static constexpr Kind kKind = 17;
   std::string store;  // the directory of libpmix's shared-memory store, if it has one
   void fields(Fields& f) { f("store", store); }
+};
+
+// From a proxy: it cannot go on, so the job must end.
+struct GiveUp {
+  static constexpr Kind kKind = 18;
+  std::string reason;
+  void fields(Fields& f) { f("reason", reason); }
 };
 
 }  // namespace convene::wire

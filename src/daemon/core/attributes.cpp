@@ -38,10 +38,7 @@ std::optional<std::string> rank_attribute(const Site& site, const Job& job, Rank
 }  // namespace
 
 wire::Reply attribute_of(const Site& site, const Job& job, Rank rank, std::string_view name) {
-  if (rank >= job.spec.size()) {
-    return {Status::invalid,
-            fmt::format("there is no rank {} in a job of {}", rank, job.spec.size())};
-  }
+  if (wire::Reply refusal = job.check_rank(rank); refusal.failed()) return refusal;
   auto value = job_attribute(site, job.spec, name);
   if (!value) value = rank_attribute(site, job, rank, name);
   if (value) return {.value = Bytes(std::move(*value))};
@@ -71,8 +68,9 @@ wire::JobMap map_of(const wire::TreeSpec& tree, const wire::JobSpec& spec) {
                    .placement = spec.placement,
                    .program_sizes = spec.program_sizes(),
                    .universe_size = universe_size_of(tree, spec)};
-  for (const HostIndex host : spec.placement.nodes())
+  for (const HostIndex host : spec.placement.nodes()) {
     map.node_names.push_back(tree.hosts[host].name);
+  }
   return map;
 }
 

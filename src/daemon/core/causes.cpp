@@ -8,6 +8,11 @@
 namespace convene::core::causes {
 namespace {
 
+std::string quote_of(std::string_view text) {
+  constexpr std::size_t kLongest = 1024;
+  return printable(trim(text).substr(0, kLongest));
+}
+
 wire::Cause about_rank(const Site& site, const wire::JobSpec& spec, Rank rank, std::int32_t pid,
                        const char* kind, int status, std::string_view what) {
   return {.kind = kind,
@@ -39,13 +44,11 @@ wire::Cause rank_failed(const Site& site, const wire::JobSpec& spec, const wire:
 
 wire::Cause aborted(const Site& site, const wire::JobSpec& spec, Rank rank, std::int32_t pid,
                     const wire::Abort& request) {
-  constexpr std::size_t kLongestQuote = 1024;
   // An exit status has only eight bits, and a failure must not be cut down to success.
   const int low_byte = request.code & 0xff;
   const int status = low_byte == 0 && request.code != 0 ? 1 : low_byte;
   std::string what = fmt::format("aborted the job with code {}", request.code);
-  const std::string_view quote = trim(request.message).substr(0, kLongestQuote);
-  if (!quote.empty()) what += ": " + printable(quote);
+  if (const std::string quote = quote_of(request.message); !quote.empty()) what += ": " + quote;
   return about_rank(site, spec, rank, pid, "abort", status, what);
 }
 
@@ -69,6 +72,12 @@ wire::Cause host_lost(const Site& site, const wire::HostsLost& lost, const RankS
           .status = wire::kOwnFailureStatus,
           .message = std::move(message),
           .host = site.name_of(lost.hosts.front())};
+}
+
+wire::Cause proxy_gave_up(const Site& site, JobNumber job, const wire::GiveUp& request) {
+  return own_failure(fmt::format("on {}, the PMIx server cannot go on:\n{}",
+                                 site.name_of(site.shape.self()), quote_of(request.reason)),
+                     job);
 }
 
 wire::Cause own_failure(std::string message, JobNumber job) {

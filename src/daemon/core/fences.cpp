@@ -14,10 +14,8 @@ wire::Reply Fences::prepare(Proc caller, Members& members) const {
   members.clear();
   for (auto& [number, ranks] : by_job) {
     if (ranks.empty()) continue;
-    const Job* job = site_.find_job(number);
-    if (job != nullptr && ranks.back() >= job->spec.size()) {
-      return {Status::invalid,
-              fmt::format("there is no rank {} in a job of {}", ranks.back(), job->spec.size())};
+    if (const Job* job = site_.find_job(number)) {
+      if (wire::Reply refusal = job->check_rank(ranks.back()); refusal.failed()) return refusal;
     }
     members.push_back({number, std::move(ranks)});
   }
@@ -176,8 +174,9 @@ Store::Audience Fences::audience_of(const Members& members) const {
     return {};
   }
   std::string text;
-  for (const auto& [number, ranks] : members)
+  for (const auto& [number, ranks] : members) {
     text += fmt::format("{}:{};", number, ranks.to_string());
+  }
   return {false, std::hash<std::string>()(text)};
 }
 

@@ -13,11 +13,12 @@ class Fences {
  public:
   using Members = std::vector<wire::Members>;
 
+  // One fence, as far as it has come at this daemon.
   struct Round {
     std::uint32_t id = 0;
     std::uint32_t ranks_missing = 0;  // on this host
     std::uint32_t children_missing = 0;
-    bool is_apex = false;
+    bool is_apex = false;  // all members are on or below this host, so it turns round here
     bool collect = false;
     bool sent_up = false;
     std::map<Proc, WaitId> entered;

@@ -55,12 +55,12 @@ class Head {
   };
 
   enum class Alarm {
-    announce_gone,
-    judge_stranded,
-    judge_leaver,
-    notice_unjoined,
-    no_answer,
-    no_exit
+    announce_gone,    // tell the hosts which ranks have exited
+    judge_stranded,   // ranks wait for one that has gone
+    judge_leaver,     // one went without finalizing, and others may wait for it unseen
+    notice_unjoined,  // name the ranks that have still not joined
+    no_answer,        // a host has not confirmed that it is ending its ranks
+    no_exit,          // ranks should have died of SIGKILL by now
   };
   static constexpr Alarm kAlarms[] = {Alarm::announce_gone, Alarm::judge_stranded,
                                       Alarm::judge_leaver,  Alarm::notice_unjoined,

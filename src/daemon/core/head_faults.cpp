@@ -13,8 +13,6 @@ namespace {
 constexpr Millis kAnnounceDelay = 50;
 // Time for every host to add its waiting ranks to the message.
 constexpr Millis kStrandedDelay = 200;
-// Waits inside an MPI library cannot be seen, so its ranks get this long to leave as well.
-constexpr Millis kLeaverDelay = 1000;
 
 }  // namespace
 
@@ -38,10 +36,11 @@ void Head::on_exits(Job& job, const wire::Progress& progress) {
   if (!news.exits.empty()) tell_client(job.spec.run, news);
   if (job.summary.state == wire::JobState::ending) return;
 
-  if (!progress.exits.empty())
+  if (!progress.exits.empty()) {
     alarms_.set({number, Alarm::announce_gone}, site_.now + kAnnounceDelay);
+  }
   if (!job.unfinalized.empty() && !job.in_library.empty()) {
-    alarms_.set({number, Alarm::judge_leaver}, site_.now + kLeaverDelay);
+    alarms_.set({number, Alarm::judge_leaver}, site_.now + kTimeToLeaveLibrary);
   }
   if (failure) fail_run(job.spec.run, std::move(*failure));
 }
@@ -104,8 +103,9 @@ void Head::on_hosts_lost(wire::HostsLost lost) {
     const JobNumber run = job->spec.run;
     const bool can_go_on = job->launched;
     wire::Cause cause = causes::host_lost(site_, lost, were_up ? ranks : RankSet());
-    if (runs_.at(run).cause.is_failure() && were_up)
+    if (runs_.at(run).cause.is_failure() && were_up) {
       tell_client(run, wire::Notice{run, cause.message});
+    }
     fail_run(run, std::move(cause));
     if (!can_go_on) end_run(run, SIGTERM);
     advance(number);
@@ -194,8 +194,9 @@ void Head::record_stranded(JobNumber run) {
     // A rank that finished properly is missed only because its keys went with its host.
     const wire::Cause loss =
         loss_of(RankSet::only(home->spec.placement.host_of(stranded->gone_rank)));
-    if (loss.is_failure() && !home->unfinalized.contains(stranded->gone_rank))
+    if (loss.is_failure() && !home->unfinalized.contains(stranded->gone_rank)) {
       return record(run, loss);
+    }
     return record(run, leaver(*home, stranded->gone_rank, stranded->waiting, stranded->where));
   }
   record(run, {"rank_left", wire::kOwnFailureStatus,

@@ -11,6 +11,7 @@ namespace {
 // How long a host gets to confirm that it is ending its ranks, and to finish after SIGKILL.
 constexpr Millis kLeastAnswerTime = 1000;
 constexpr Millis kTimeToDie = 10000;
+// A silent host is given up this long before the grace period ends, so the launcher returns in it.
 constexpr Millis kTimeToReturn = 400;
 
 void check_programs(const wire::JobSpec& spec) {

@@ -1,5 +1,7 @@
 #include "daemon/core/job.h"
 
+#include <fmt/core.h>
+
 namespace convene::core {
 
 Job::Job(wire::JobSpec job_spec, const TreeShape& shape)
@@ -11,6 +13,11 @@ Job::Job(wire::JobSpec job_spec, const TreeShape& shape)
     below.push_back(spec.placement.ranks_on(branch.child, branch.end));
   }
   for (const wire::Entry& entry : spec.preput) store.add_preput(entry);
+}
+
+wire::Reply Job::check_rank(Rank rank) const {
+  if (rank < spec.size()) return {};
+  return {Status::invalid, fmt::format("there is no rank {} in a job of {}", rank, spec.size())};
 }
 
 }  // namespace convene::core

@@ -11,10 +11,15 @@ enum class Front : std::uint8_t { none, native, pmi1, pmi2, pmix };
 
 enum class Phase : std::uint8_t { starting, running, joined, finalized, exited };
 
+// Waits inside an MPI library cannot be seen. So when a rank has gone, those still in the library
+// get this long to leave it as well, before they are taken to wait for that rank.
+inline constexpr Millis kTimeToLeaveLibrary = 1000;
+
 struct LocalRank {
   Phase phase = Phase::starting;
   Front front = Front::none;
   std::int32_t pid = 0;
+  std::uint32_t programs_run = 0;  // how often an MPI library has finalized in it
   wire::RankBinding binding;
   wire::RankExit exit;  // once it has exited
 };
@@ -25,6 +30,8 @@ struct Job {
 
   JobNumber number() const { return spec.number; }
   std::uint64_t quota() const { return limits::kJobData / spec.size(); }
+  // A refusal, unless the job has this rank.
+  wire::Reply check_rank(Rank rank) const;
   LocalRank& at(Rank rank) { return ranks[local.index_of(rank)]; }
   const LocalRank& at(Rank rank) const { return ranks[local.index_of(rank)]; }
 
@@ -34,9 +41,9 @@ struct Job {
   std::vector<LocalRank> ranks;  // by local rank
   Store store;
 
-  RankSet gone;  // anywhere, as far as is known here
-  RankSet dead;  // of those, the ones that failed, were lost or did not finalize
-  RankSet in_library;
+  RankSet gone;        // anywhere, as far as is known here
+  RankSet dead;        // of those, the ones that failed, were lost or did not finalize
+  RankSet in_library;  // the local ranks between an MPI library's init and its finalize
   bool ending = false;
   bool has_waited = false;
   std::optional<wire::Progress> unreported;

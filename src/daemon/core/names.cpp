@@ -3,31 +3,22 @@
 #include <fmt/core.h>
 
 namespace convene::core {
-namespace {
-
-wire::Reply check(const std::string& name) {
-  if (!name.empty() && name.size() <= limits::kKey) return {};
-  return {name.empty() ? Status::invalid : Status::limit,
-          fmt::format("a name must have 1 to {} bytes", limits::kKey)};
-}
-
-}  // namespace
 
 wire::Reply Names::publish(JobNumber run, const wire::Publish& request) {
-  if (wire::Reply problem = check(request.name); problem.status != Status::ok) return problem;
+  if (wire::Reply refusal = check_key(request.name, "name"); refusal.failed()) return refusal;
   if (request.value.size() > limits::kNameValue || names_.size() >= limits::kNames) {
     return {Status::limit, fmt::format("there can be {} names, each with a value of {} bytes",
                                        limits::kNames, limits::kNameValue)};
   }
-  const Bytes value = Bytes::copy_of(request.value.view());
-  if (!names_.try_emplace(request.name, Name{run, value}).second) {
+  const Name name{run, Bytes::copy_of(request.value.view()), request.until_read};
+  if (!names_.try_emplace(request.name, name).second) {
     return {Status::exists, "the name is already published"};
   }
   auto lookup = lookups_.lower_bound({request.name, {}});
-  for (; lookup != lookups_.end() && lookup->first == request.name;
-       lookup = lookups_.erase(lookup)) {
-    lookup->second.tell(site_, {.value = value});
+  while (lookup != lookups_.end() && lookup->first == request.name &&
+         answer(lookup->second, request.name)) {
     deadlines_.cancel(*lookup);
+    lookup = lookups_.erase(lookup);
   }
   return {};
 }
@@ -42,15 +33,22 @@ wire::Reply Names::unpublish(JobNumber run, const wire::Unpublish& request) {
 }
 
 void Names::look_up(const Asker& asker, const wire::Lookup& request) {
-  if (wire::Reply problem = check(request.name); problem.status != Status::ok) {
-    return asker.tell(site_, std::move(problem));
+  if (wire::Reply refusal = check_key(request.name, "name"); refusal.failed()) {
+    return asker.tell(site_, std::move(refusal));
   }
-  if (const auto found = names_.find(request.name); found != names_.end()) {
-    return asker.tell(site_, {.value = found->second.value});
-  }
+  if (answer(asker, request.name)) return;
   if (request.timeout == 0) return asker.tell(site_, {Status::not_found, "no such name"});
   lookups_.emplace(request.name, asker);
   deadlines_.set({request.name, asker}, deadline_after(site_.now, request.timeout));
+}
+
+// Gives false if the name is not published.
+bool Names::answer(const Asker& asker, const std::string& name) {
+  const auto found = names_.find(name);
+  if (found == names_.end()) return false;
+  asker.tell(site_, {.value = found->second.value});
+  if (found->second.until_read) names_.erase(found);
+  return true;
 }
 
 void Names::on_deadline() {

@@ -15,7 +15,7 @@ struct Asker {
   }
 };
 
-// The names that ranks publish, for the whole tree. A name lasts as long as its publisher's run.
+// The names that ranks publish, for the whole tree. None outlasts its publisher's run.
 class Names {
  public:
   explicit Names(Site& site) : site_(site) {}
@@ -35,7 +35,10 @@ class Names {
   struct Name {
     JobNumber run;
     Bytes value;
+    bool until_read;
   };
+
+  bool answer(const Asker& asker, const std::string& name);
 
   Site& site_;
   std::map<std::string, Name> names_;

@@ -4,25 +4,6 @@
 #include "daemon/core/head.h"
 
 namespace convene::core {
-namespace {
-
-// libpmix settles a fence among one host's ranks by itself, and stops waiting for a rank that has
-// gone. So the others get through MPI_Finalize without it, and only their ends show the fault.
-void judge_pmix_leavers(Site& site, const Job& job) {
-  const auto has_exited = [](const LocalRank& rank) { return rank.phase == Phase::exited; };
-  if (job.ending || !std::ranges::all_of(job.ranks, has_exited)) return;
-  RankSet leavers, finalizers;
-  for (const LocalRank& rank : job.ranks) {
-    if (rank.front != Front::pmix || rank.exit.status() != 0) continue;
-    (job.dead.contains(rank.exit.rank) ? leavers : finalizers).add(rank.exit.rank);
-  }
-  if (leavers.empty() || finalizers.empty()) return;
-  site.report(job.number());  // the root must hear of the exit first
-  site.send(kRootHost,
-            wire::Stranded{job.number(), finalizers, "to finalize", job.number(), leavers.front()});
-}
-
-}  // namespace
 
 Node::Node(std::string tree_id, std::shared_ptr<const wire::TreeSpec> tree, HostIndex self,
            Millis epoch)
@@ -35,7 +16,7 @@ Node::~Node() = default;
 
 Millis Node::next_deadline() const {
   return std::min({site_.reports_due.next(), site_.waits.next_deadline(),
-                   head_ ? head_->next_deadline() : kNever});
+                   hidden_waits_.next_deadline(), head_ ? head_->next_deadline() : kNever});
 }
 
 void Node::on_deadline() {
@@ -43,6 +24,7 @@ void Node::on_deadline() {
   while (const auto wait = site_.waits.next_overdue(site_.now)) {
     site_.settle(*wait, {Status::timeout, "the key was not put in time"});
   }
+  hidden_waits_.on_deadline();
   if (head_) head_->on_deadline();
 }
 
@@ -100,8 +82,9 @@ void Node::deliver(const wire::Frame& frame) {
     case wire::Query::kKind: {
       const auto query = frame.as<wire::Query>();
       pass_to_children(frame, query.hosts);
-      if (query.hosts.empty() || query.hosts.contains(site_.shape.self()))
+      if (query.hosts.empty() || query.hosts.contains(site_.shape.self())) {
         orders.emplace_back(query);
+      }
       return;
     }
     case wire::Shutdown::kKind:
@@ -145,7 +128,8 @@ void Node::pass_to_children(const wire::Frame& frame, const RankSet& hosts) {
 }
 
 void Node::on_client_frame(const wire::FromClient& message) {
-  head_ ? head_->on_client_frame(message) : tell_root(message);
+  if (head_) return head_->on_client_frame(message);
+  tell_root(message);
 }
 
 void Node::on_launch(const wire::Frame& frame) {
@@ -251,7 +235,7 @@ void Node::on_rank_exit(JobNumber number, wire::RankExit exit) {
   progress.exits.push_back(exit);
   if (!finalized) progress.unfinalized.add(exit.rank);
   if (exit.status() != 0 && !job->ending) site_.report(number);
-  judge_pmix_leavers(site_, *job);
+  hidden_waits_.on_change(*job);
 
   fail_waits_of(proc, "the rank has exited");
   fences_.fail_those_missing_a_member();

@@ -4,6 +4,7 @@
 
 #include "daemon/core/fences.h"
 #include "daemon/core/gets.h"
+#include "daemon/core/hidden_waits.h"
 
 namespace convene::core {
 
@@ -50,12 +51,16 @@ class Node {
   void get(Proc caller, const Ticket& ticket, wire::Get request);
   wire::Reply get_job_wide(Proc caller, std::string_view key) const;
   wire::Reply attribute(Proc caller, const wire::Attribute& request) const;
+  wire::Reply dead_ranks(Proc caller) const;
   void abort(Proc caller, const Ticket& ticket, const wire::Abort& request);
+  void give_up(Proc caller, const wire::GiveUp& request);
   void describe_job(Proc caller, const Ticket& ticket, const wire::DescribeJob& request);
   // Publish, Lookup, Unpublish and Spawn.
   template <class Request>
-  void ask_root(Proc caller, const Ticket& ticket, const Request& request, std::string name = {}) {
-    ask({ticket, caller, Request::kKind, {}, std::move(name)}, wire::encode(request));
+  void ask_root(Proc caller, const Ticket& ticket, const Request& request) {
+    Wait wait{ticket, caller, Request::kKind};
+    if constexpr (std::is_same_v<Request, wire::Lookup>) wait.key = request.name;
+    ask(std::move(wait), wire::encode(request));
   }
 
   const Site& site() const { return site_; }
@@ -79,6 +84,7 @@ class Node {
   Site site_;
   Fences fences_{site_};
   Gets gets_{site_};
+  HiddenWaits hidden_waits_{site_};
   std::unique_ptr<Head> head_;  // on the root only
 };
 

@@ -16,6 +16,7 @@ void Node::join(Proc caller, Front front) {
   if (front != Front::native || rank.front == Front::none) rank.front = front;
   if (front != Front::native) job.in_library.add(caller.rank);
   site_.progress(job).joined.add(caller.rank);
+  hidden_waits_.on_change(job);
 }
 
 void Node::finalize(Proc caller, Front front) {
@@ -25,7 +26,8 @@ void Node::finalize(Proc caller, Front front) {
   if (rank.phase == Phase::joined) rank.phase = Phase::finalized;
   if (job.in_library.contains(caller.rank)) {
     job.in_library.remove(caller.rank);
-    site_.progress(job);
+    ++rank.programs_run;
+    site_.progress(job);  // each report says who is in the library
   }
 }
 
@@ -35,7 +37,7 @@ wire::Reply Node::put(Proc caller, const std::vector<wire::Entry>& entries, bool
   // libpmix hands over a whole host's data in one piece, under one rank.
   const std::size_t shares = job.at(caller.rank).front == Front::pmix ? job.ranks.size() : 1;
   wire::Reply reply = job.store.put(owner, caller.rank, entries, job.quota() * shares);
-  if (reply.status == Status::ok && !entries.empty()) gets_.on_change({caller.job, owner});
+  if (!reply.failed() && !entries.empty()) gets_.on_change({caller.job, owner});
   return reply;
 }
 
@@ -60,8 +62,8 @@ std::optional<WaitId> Node::begin_wait(Wait wait, Millis timeout) {
 
 void Node::fence(Proc caller, const Ticket& ticket, wire::Fence request) {
   wire::Reply refusal = fences_.prepare(caller, request.members);
-  if (refusal.status == Status::ok) refusal = put(caller, request.entries);
-  if (refusal.status != Status::ok) return site_.respond(ticket, std::move(refusal));
+  if (!refusal.failed()) refusal = put(caller, request.entries);
+  if (refusal.failed()) return site_.respond(ticket, std::move(refusal));
   if (const auto id = begin_wait({ticket, caller, wire::Fence::kKind})) {
     fences_.enter(caller, *id, request.members, request.collect);
   }
@@ -71,14 +73,9 @@ void Node::get(Proc caller, const Ticket& ticket, wire::Get request) {
   const Proc target{request.job != 0 ? request.job : caller.job, request.rank};
   const Job* job = site_.find_job(target.job);
   const bool is_job_wide = target == Proc{caller.job, kJobWide};
-  if (job != nullptr && target.rank >= job->spec.size() && !is_job_wide) {
-    return site_.respond(ticket, {Status::invalid, fmt::format("there is no rank {} in a job of {}",
-                                                               target.rank, job->spec.size())});
-  }
-  if (request.key.empty() || request.key.size() > limits::kKey) {
-    return site_.respond(ticket, {request.key.empty() ? Status::invalid : Status::limit,
-                                  fmt::format("a key must have 1 to {} bytes", limits::kKey)});
-  }
+  wire::Reply refusal = check_key(request.key);
+  if (!refusal.failed() && job != nullptr && !is_job_wide) refusal = job->check_rank(target.rank);
+  if (refusal.failed()) return site_.respond(ticket, std::move(refusal));
   if (auto reply = gets_.look_up(caller.job, target, request.key)) {
     return site_.respond(ticket, std::move(*reply));
   }
@@ -100,11 +97,19 @@ wire::Reply Node::attribute(Proc caller, const wire::Attribute& request) const {
   return attribute_of(site_, site_.jobs.at(caller.job), request.rank, request.name);
 }
 
+wire::Reply Node::dead_ranks(Proc caller) const {
+  return {.value = Bytes(site_.jobs.at(caller.job).dead.to_string())};
+}
+
 void Node::abort(Proc caller, const Ticket& ticket, const wire::Abort& request) {
   const Job& job = site_.jobs.at(caller.job);
   if (job.ending) return site_.respond(ticket, {});
   begin_wait({ticket, caller, wire::Abort::kKind});
   on_trouble(causes::aborted(site_, job.spec, caller.rank, job.at(caller.rank).pid, request));
+}
+
+void Node::give_up(Proc caller, const wire::GiveUp& request) {
+  on_trouble(causes::proxy_gave_up(site_, caller.job, request));
 }
 
 void Node::describe_job(Proc caller, const Ticket& ticket, const wire::DescribeJob& request) {

@@ -11,8 +11,9 @@ namespace convene::core {
 
 Slots::Slots(const wire::TreeSpec& tree)
     : tree_(tree), starting_(RankSet::span(0, static_cast<HostIndex>(tree.hosts.size()))) {
-  for (const wire::Host& host : tree.hosts)
+  for (const wire::Host& host : tree.hosts) {
     hosts_.push_back({.name = host.name, .slots = host.slots});
+  }
 }
 
 void Slots::mark_up(HostIndex host, std::uint32_t cpus) {
@@ -40,8 +41,9 @@ std::uint32_t Slots::room_on(HostIndex host, const wire::JobSpec& spec, bool whe
   const wire::HostSummary& state = hosts_[host];
   const std::vector<std::string>& wanted = spec.programs.front().hosts;
   if (state.state != wire::HostState::up) return 0;
-  if (!wanted.empty() && std::find(wanted.begin(), wanted.end(), state.name) == wanted.end())
+  if (!wanted.empty() && std::find(wanted.begin(), wanted.end(), state.name) == wanted.end()) {
     return 0;
+  }
   const std::uint32_t busy = when_empty ? 0 : std::min(state.busy, state.slots);
   const std::uint32_t room = (state.slots - busy) / slots_per_rank(host, spec);
   if (spec.ranks_per_host == 0) return room;
@@ -86,18 +88,24 @@ std::optional<Placement> Slots::place_on_free_slots(const wire::JobSpec& spec) c
   return placement;
 }
 
+// By its whole name if possible, since hosts of two domains may share the short one.
+HostIndex Slots::host_named(const std::string& name, HostIndex caller) const {
+  const std::string wanted = lower_case(name);
+  std::optional<HostIndex> alike;
+  for (HostIndex host = 0; host < hosts_.size(); ++host) {
+    const std::string known = lower_case(hosts_[host].name);
+    if (known == wanted) return host;
+    if (!alike && short_host_name(known) == short_host_name(wanted)) alike = host;
+  }
+  if (!alike && wanted != "localhost") fail("'{}' is not one of the job's hosts", excerpt(name));
+  return alike.value_or(caller);
+}
+
 std::vector<HostIndex> Slots::candidates(const wire::Program& program, HostIndex caller) const {
   std::vector<HostIndex> hosts;
   for (const std::string& name : program.hosts) {
-    const auto found = std::find_if(hosts_.begin(), hosts_.end(), [&](const auto& host) {
-      return short_host_name(host.name) == short_host_name(name);
-    });
-    if (found == hosts_.end() && name != "localhost") {
-      fail("'{}' is not one of the job's hosts", printable(name));
-    }
-    hosts.push_back(found != hosts_.end() ? static_cast<HostIndex>(found - hosts_.begin())
-                                          : caller);
-    if (lost_.contains(hosts.back())) fail("{} has been lost", name);
+    hosts.push_back(host_named(name, caller));
+    if (lost_.contains(hosts.back())) fail("{} has been lost", hosts_[hosts.back()].name);
   }
   for (HostIndex host = 0; program.hosts.empty() && host < hosts_.size(); ++host) {
     const bool runs_ranks = hosts_[host].slots > 0 || hosts_[host].busy > 0;
@@ -108,8 +116,9 @@ std::vector<HostIndex> Slots::candidates(const wire::Program& program, HostIndex
 }
 
 Placement Slots::place_on_least_busy(const wire::JobSpec& spec, HostIndex caller) const {
-  if (ranks_asked(spec.programs) > limits::kRanks)
+  if (ranks_asked(spec.programs) > limits::kRanks) {
     fail("a job can have at most {} ranks", limits::kRanks);
+  }
   Placement placement;
   for (const wire::Program& program : spec.programs) {
     std::set<std::pair<std::int64_t, HostIndex>> by_load;

@@ -28,6 +28,7 @@ class Slots {
  private:
   std::uint32_t room_on(HostIndex host, const wire::JobSpec& spec, bool when_empty) const;
   std::uint32_t slots_per_rank(HostIndex host, const wire::JobSpec& spec) const;
+  HostIndex host_named(const std::string& name, HostIndex caller) const;
   std::vector<HostIndex> candidates(const wire::Program& program, HostIndex caller) const;
   void count(const wire::JobSpec& spec, int sign);
 

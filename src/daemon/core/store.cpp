@@ -14,13 +14,9 @@ std::uint64_t cost_of(std::string_view key, const Bytes& value) {
 }
 
 wire::Reply check(const wire::Entry& entry) {
-  if (entry.key.empty()) return {Status::invalid, "a key cannot be empty"};
+  if (wire::Reply refusal = check_key(entry.key); refusal.failed()) return refusal;
   if (entry.scope < Scope::local || entry.scope > Scope::global) {
     return {Status::invalid, "a scope must be 1 (local), 2 (remote) or 3 (global)"};
-  }
-  if (entry.key.size() > limits::kKey) {
-    return {Status::limit, fmt::format("a key of {} bytes is past the limit of {}",
-                                       entry.key.size(), limits::kKey)};
   }
   if (entry.value.size() > limits::kValue) {
     return {Status::limit, fmt::format("a value of {} bytes is past the limit of {}",
@@ -35,13 +31,20 @@ bool supersedes(std::uint32_t version, bool is_here, const Store::Value& old) {
 
 }  // namespace
 
+wire::Reply check_key(std::string_view key, std::string_view noun) {
+  if (key.empty()) return {Status::invalid, fmt::format("a {} cannot be empty", noun)};
+  if (key.size() <= limits::kKey) return {};
+  return {Status::limit,
+          fmt::format("a {} of {} bytes is past the limit of {}", noun, key.size(), limits::kKey)};
+}
+
 wire::Reply Store::put(Rank owner, Rank payer, const std::vector<wire::Entry>& entries,
                        std::uint64_t quota) {
   if (entries.empty()) return {};
   Own& own = own_[owner];
   std::map<std::string_view, std::uint64_t> costs;
   for (const wire::Entry& entry : entries) {
-    if (wire::Reply problem = check(entry); problem.status != Status::ok) return problem;
+    if (wire::Reply refusal = check(entry); refusal.failed()) return refusal;
     costs[entry.key] = cost_of(entry.key, entry.value);
   }
   std::uint64_t total = bytes_used_[payer];

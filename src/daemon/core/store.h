@@ -8,6 +8,9 @@
 
 namespace convene::core {
 
+// A refusal, unless the key is of a size that is allowed. Names have the same bounds.
+wire::Reply check_key(std::string_view key, std::string_view noun = "key");
+
 // One job's keys on one host: those that its ranks put here, and those that came from elsewhere.
 class Store {
  public:
@@ -52,15 +55,18 @@ class Store {
  private:
   using Keys = std::map<std::string, Value, std::less<>>;
 
+  // The latest put of a key.
   struct Change {
     Keys::const_iterator item;
     Rank payer;
-    bool replaces;
+    bool replaces;  // an earlier value, which others may hold
   };
+  // The versions up to which an audience has had values, and word of replaced keys.
   struct Marks {
     std::uint32_t collected = 0;
     std::uint32_t announced = 0;
   };
+  // What one owner has put on this host.
   struct Own {
     Keys keys;
     std::map<std::uint32_t, Change> by_version;
@@ -69,6 +75,7 @@ class Store {
     Marks last_subset;
     std::uint64_t last_subset_digest = 0;
   };
+  // What has come from one owner elsewhere, by a fetch or in a segment that is no longer kept.
   struct Cached {
     Keys keys;
     std::uint32_t fetched_version = 0;

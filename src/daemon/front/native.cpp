@@ -13,7 +13,7 @@ class NativeSession : public Session {
   void on_bytes(wire::Inbox& inbox) override {
     wire::Header header;
     try {
-      while (!refused_) {
+      while (!closed_) {
         header = {};
         const auto frame = wire::parse_frame(inbox.bytes(), frame_limit());
         if (!frame) return;
@@ -22,7 +22,7 @@ class NativeSession : public Session {
         on_frame(*frame);
       }
     } catch (const Error& error) {
-      refuse({wire::kRefusalKind, header.sender, header.tag}, Status::protocol, error.what());
+      close_with(wire::refusal_frame(Status::protocol, error.what(), header), error.what());
     }
   }
 
@@ -44,15 +44,20 @@ class NativeSession : public Session {
     connection_.send(Bytes(wire::reply_frame(request, message)));
   }
 
-  void refuse(const wire::Header& request, Status status, const std::string& why) {
-    refused_ = true;
-    reply(request, wire::Reply{status, why});
+  void close_with(std::string last_frame, std::string_view why) {
+    closed_ = true;
+    connection_.send(Bytes(std::move(last_frame)));
     connection_.close(why);
   }
 
+  void refuse(const wire::Header& ident, Status status, const std::string& why) {
+    close_with(wire::reply_frame(ident, wire::Reply{status, why}), why);
+  }
+
   void on_frame(const wire::Frame& frame) {
-    if (frame.is<wire::Ident>() == role_.has_value())
+    if (frame.is<wire::Ident>() == role_.has_value()) {
       fail("the first frame, and no other, must be an ident");
+    }
     if (!role_) return on_ident(frame.header, frame.as<wire::Ident>());
     core::Node& node = connection_.core();
     if (role_ == wire::Role::control) {
@@ -66,16 +71,16 @@ class NativeSession : public Session {
     if (!node.find_job(caller.job)->local.contains(caller.rank)) {
       return reply(frame.header, wire::Reply{Status::invalid, "the sender is not on this host"});
     }
-    if (role_ == wire::Role::proxy && (frame.is<wire::Log>() || frame.is<wire::Ready>())) {
-      return reply(frame.header, on_aside(caller, frame));
-    }
-    if (const auto answer = on_request(node, caller, frame)) reply(frame.header, *answer);
+    const auto answer = role_ == wire::Role::proxy ? on_proxy_request(node, caller, frame)
+                                                   : on_request(node, caller, frame);
+    if (answer) reply(frame.header, *answer);
   }
 
   void on_ident(const wire::Header& header, const wire::Ident& ident) {
     if (ident.version < 1) return refuse(header, Status::protocol, "the oldest version is 1");
-    if (ident.role > wire::Role::proxy)
+    if (ident.role > wire::Role::proxy) {
       return refuse(header, Status::protocol, "the role is unknown");
+    }
     core::Node& node = connection_.core();
     wire::IdentReply welcome{.version = std::min<std::uint32_t>(ident.version, wire::kVersion),
                              .tree = node.site().tree_id,
@@ -102,18 +107,30 @@ class NativeSession : public Session {
     reply(header, welcome);
   }
 
+  // Even a request without fields is decoded, so that a malformed one is refused.
   template <class Request>
   static Request decode(const wire::Frame& frame) {
     return wire::decode<Request>(frame.payload, limits::kRankItems);
   }
 
-  wire::Reply on_aside(Proc caller, const wire::Frame& frame) {
-    using Kind = core::Aside::Kind;
-    const bool taken =
-        frame.is<wire::Log>()
-            ? connection_.pass_on({Kind::message, caller, decode<wire::Log>(frame).text})
-            : connection_.pass_on({Kind::pmix_ready, caller, decode<wire::Ready>(frame).store});
-    return taken ? wire::Reply{} : wire::Reply{Status::limit, "too much output is on its way"};
+  wire::Reply pass_on(const core::Aside& aside) {
+    if (connection_.pass_on(aside)) return {};
+    return {Status::limit, "too much output is on its way"};
+  }
+
+  std::optional<wire::Reply> on_proxy_request(core::Node& node, Proc caller,
+                                              const wire::Frame& frame) {
+    switch (frame.header.kind) {
+      case wire::Log::kKind:
+        return pass_on({core::Aside::Kind::message, caller, decode<wire::Log>(frame).text});
+      case wire::Ready::kKind:
+        return pass_on({core::Aside::Kind::pmix_ready, caller, decode<wire::Ready>(frame).store});
+      case wire::GiveUp::kKind:
+        node.give_up(caller, decode<wire::GiveUp>(frame));
+        return wire::Reply{};
+      default:
+        return on_request(node, caller, frame);
+    }
   }
 
   // Gives nothing if the core will respond later.
@@ -127,7 +144,7 @@ class NativeSession : public Session {
         return node.attribute(caller, decode<wire::Attribute>(frame));
       case wire::DeadRanks::kKind:
         decode<wire::DeadRanks>(frame);
-        return wire::Reply{.value = Bytes(node.find_job(caller.job)->dead.to_string())};
+        return node.dead_ranks(caller);
       case wire::Join::kKind:
         decode<wire::Join>(frame);
         node.join(caller, front);
@@ -151,11 +168,9 @@ class NativeSession : public Session {
       case wire::Unpublish::kKind:
         node.ask_root(caller, ticket, decode<wire::Unpublish>(frame));
         break;
-      case wire::Lookup::kKind: {
-        const auto lookup = decode<wire::Lookup>(frame);
-        node.ask_root(caller, ticket, lookup, lookup.name);
+      case wire::Lookup::kKind:
+        node.ask_root(caller, ticket, decode<wire::Lookup>(frame));
         break;
-      }
       case wire::Spawn::kKind:
         node.ask_root(caller, ticket, decode<wire::Spawn>(frame));
         break;
@@ -172,7 +187,7 @@ class NativeSession : public Session {
   Connection& connection_;
   std::optional<wire::Role> role_;
   Proc proc_;
-  bool refused_ = false;
+  bool closed_ = false;
 };
 
 }  // namespace

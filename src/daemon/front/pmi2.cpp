@@ -7,7 +7,13 @@ namespace convene::front {
 namespace {
 
 constexpr std::size_t kLengthWidth = 6;
+constexpr std::size_t kLongestBody = 999999;  // what that width can say
+// Clients read into buffers of a fixed size, so what they never look at closely is kept short.
+constexpr std::size_t kLongestCommand = 64;
+constexpr std::size_t kLongestError = 200;
+constexpr std::size_t kMostSpawnCodes = 500;
 
+// The requests that the core answers later. An abort gets no reply.
 enum Purpose : std::uint32_t {
   kFence,
   kRing,
@@ -28,7 +34,9 @@ Pairs parse_pairs(std::string_view body) {
   Pairs pairs;
   std::string text;
   for (std::size_t i = 0; i < body.size(); ++i) {
-    if (body[i] != ';' || (i + 1 < body.size() && body[i + 1] == ';' && ++i > 0)) {
+    const bool is_doubled = body.substr(i).starts_with(";;");
+    if (is_doubled) ++i;
+    if (is_doubled || body[i] != ';') {
       text += body[i];
       continue;
     }
@@ -58,8 +66,9 @@ wire::Spawn parse_spawn(const Pairs& pairs) {
   wire::Spawn spawn;
   std::string key;
   for (const auto& [name, value] : pairs) {
-    if (name.starts_with("ppkey") || (name.starts_with("infokey") && name != "infokeycount"))
+    if (name.starts_with("ppkey") || (name.starts_with("infokey") && name != "infokeycount")) {
       key = value;
+    }
     if (name.starts_with("ppval")) spawn.preput.push_back({Scope::global, key, Bytes(value)});
     if (name == "subcmd") spawn.programs.push_back({.argv = {value}});
     if (spawn.programs.empty()) continue;
@@ -85,8 +94,9 @@ class Pmi2Session : public Session {
       const Bytes bytes = inbox.bytes();
       const auto length = parse_number<std::size_t>(trim(bytes.view().substr(0, kLengthWidth)));
       if (!length) fail("a message must start with its length");
-      if (*length > kLongestPmiMessage)
+      if (*length > kLongestPmiMessage) {
         fail("a message is past the limit of {} bytes", kLongestPmiMessage);
+      }
       if (bytes.size() < kLengthWidth + *length) return;
       inbox.consume(kLengthWidth + *length);
       on_request(parse_pairs(bytes.view().substr(kLengthWidth, *length)));
@@ -102,34 +112,39 @@ class Pmi2Session : public Session {
     const wire::Reply& result = response.reply;
     const std::string value(result.value.view());
     if (purpose == kNodeAttribute) return reply_found(kCommands[purpose], result);
-    if (result.status != Status::ok) return reply(kCommands[purpose], result);
+    if (result.failed()) return reply(kCommands[purpose], result);
     if (purpose == kRing) return finish_ring();
-    if (purpose == kLookup)
+    if (purpose == kLookup) {
       return reply(kCommands[purpose], result, {{"value", value}, {"port", value}});
-    if (purpose == kSpawn)
+    }
+    if (purpose == kSpawn) {
       return reply(kCommands[purpose], result,
                    {{"jobid", wire::job_name(value)}, {"errcodes", spawn_codes_}});
+    }
     reply(kCommands[purpose], result);
   }
 
  private:
   void reply(std::string_view command, const wire::Reply& result, Pairs pairs = {}) {
-    pairs.insert(pairs.begin(), {"cmd", fmt::format("{}-response", command.substr(0, 64))});
-    pairs.emplace_back("rc", result.status == Status::ok ? "0" : "-1");
-    if (result.status != Status::ok) pairs.emplace_back("errmsg", result.message.substr(0, 200));
+    pairs.insert(pairs.begin(),
+                 {"cmd", fmt::format("{}-response", command.substr(0, kLongestCommand))});
+    pairs.emplace_back("rc", result.failed() ? "-1" : "0");
+    if (result.failed()) pairs.emplace_back("errmsg", result.message.substr(0, kLongestError));
     std::string body;
     for (const auto& [name, value] : pairs) {
       body += name + '=';
       for (const char letter : value) body.append(letter == ';' ? 2 : 1, letter);
       body += ';';
     }
-    if (body.size() > 999999)
+    if (body.size() > kLongestBody) {
       return reply(command, {Status::limit, "the value is too long for PMI-2"});
+    }
     rank_.connection.send(std::string_view(fmt::format("{:<6}{}", body.size(), body)));
   }
 
   void reply_found(std::string_view command, const wire::Reply& result) {
     if (result.status == Status::not_found) return reply(command, {}, {{"found", "FALSE"}});
+    if (result.failed()) return reply(command, result);
     reply(command, result, {{"found", "TRUE"}, {"value", std::string(result.value.view())}});
   }
 
@@ -148,20 +163,23 @@ class Pmi2Session : public Session {
                    rank_.put(private_key("node", text("key")), text("value"), Scope::local));
     }
     if (command == "ring") return begin_ring(request);
-    if (command == "name-publish")
+    if (command == "name-publish") {
       return rank_.ask_root(kPublish, wire::Publish{text("name"), Bytes(text("port"))});
-    if (command == "name-unpublish")
+    }
+    if (command == "name-unpublish") {
       return rank_.ask_root(kUnpublish, wire::Unpublish{text("name")});
+    }
     if (command == "name-lookup") return rank_.ask_root(kLookup, wire::Lookup{text("name")});
     if (command == "spawn") return spawn(parse_spawn(request));
     if (command == "abort") {
       const std::string* message = find_field(request, "msg");
       return rank_.abort(kAbort, 1, message != nullptr ? *message : "");
     }
-    if (command != "finalize")
-      return reply(command, {Status::protocol, "there is no such command"});
-    rank_.finalize();
-    reply(command, {});
+    if (command == "finalize") {
+      rank_.finalize();
+      return reply(command, {});
+    }
+    reply(command, {Status::protocol, "there is no such command"});
   }
 
   void on_init() {
@@ -184,23 +202,26 @@ class Pmi2Session : public Session {
   void get_node_attribute(const Pairs& request) {
     const char* command = kCommands[kNodeAttribute];
     const std::string& key = field(request, "key");
-    if (key == "localRanksCount")
+    if (key == "localRanksCount") {
       return reply_found(command, {.value = Bytes(rank_.attribute("local_size"))});
+    }
     if (key == "localRanks") {
       const RankSet peers = RankSet::parse(rank_.attribute("local_peers")).value();
       return reply_found(command, {.value = Bytes(peers.to_list())});
     }
     const std::string* wait = find_field(request, "wait");
-    if (wait != nullptr && *wait == "TRUE")
+    if (wait != nullptr && *wait == "TRUE") {
       return rank_.await_key(kNodeAttribute, private_key("node", key));
+    }
     reply_found(command, rank_.get(private_key("node", key)));
   }
 
+  // Slurm's PMIX_Ring: each rank learns what its two neighbours offered it.
   void begin_ring(const Pairs& request) {
     for (const char* side : {"ring-left", "ring-right"}) {
       const wire::Reply result =
           rank_.put(private_key(side, std::to_string(rank_.rank())), field(request, side));
-      if (result.status != Status::ok) return reply("ring", result);
+      if (result.failed()) return reply("ring", result);
     }
     rank_.barrier(kRing);
   }
@@ -218,9 +239,8 @@ class Pmi2Session : public Session {
   }
 
   void spawn(const wire::Spawn& request) {
-    std::size_t ranks = 0;
-    for (const wire::Program& program : request.programs) ranks += program.count;
-    spawn_codes_ = join(std::vector<std::string>(std::min<std::size_t>(ranks, 500), "0"), ",");
+    const auto codes = std::min<std::uint64_t>(ranks_asked(request.programs), kMostSpawnCodes);
+    spawn_codes_ = join(std::vector<std::string>(codes, "0"), ",");
     rank_.ask_root(kSpawn, request);
   }
 

@@ -1,5 +1,6 @@
 // pmix_client MODE: uses libpmix directly, checks the answers, and prints "RANK ok".
 #include <pmix.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -115,17 +116,26 @@ static pmix_status_t look_up(const char* key, bool wait, pmix_pdata_t* found) {
   return PMIx_Lookup(found, 1, &waiting, wait);
 }
 
+static void publish_until_read(const char* key) {
+  const pmix_persistence_t once = PMIX_PERSIST_FIRST_READ;
+  pmix_info_t entry[] = {info(key, "x", PMIX_STRING), info(PMIX_PERSISTENCE, &once, PMIX_PERSIST)};
+  OK(PMIx_Publish(entry, 2));
+}
+
+static void take_once(const char* key) {
+  pmix_pdata_t found;
+  OK(look_up(key, true, &found));
+  REQUIRE(look_up(key, false, &found) == PMIX_ERR_NOT_FOUND);
+}
+
 static void names(void) {
   const bool publishes = self.rank == 0, reads = self.rank == size - 1;
   const uint32_t number = 42;
-  const pmix_persistence_t once = PMIX_PERSIST_FIRST_READ;
   pmix_info_t lasting[] = {info("text", "a b", PMIX_STRING), info("number", &number, PMIX_UINT32)};
-  pmix_info_t brief[] = {info("brief", "x", PMIX_STRING),
-                         info(PMIX_PERSISTENCE, &once, PMIX_PERSIST)};
   pmix_pdata_t found;
   if (publishes) {
     OK(PMIx_Publish(lasting, 2));
-    OK(PMIx_Publish(brief, 2));
+    publish_until_read("brief");
     REQUIRE(PMIx_Publish(lasting, 1) == PMIX_ERR_DUPLICATE_KEY);
   }
   if (reads) {
@@ -133,8 +143,7 @@ static void names(void) {
     REQUIRE(strcmp(found.value.data.string, "a b") == 0);
     OK(look_up("number", true, &found));
     REQUIRE(found.value.type == PMIX_UINT32 && found.value.data.uint32 == number);
-    OK(look_up("brief", true, &found));
-    REQUIRE(look_up("brief", false, &found) == PMIX_ERR_NOT_FOUND);
+    take_once("brief");
   }
   fence();
   if (publishes) OK(PMIx_Unpublish(NULL, NULL, 0));
@@ -186,6 +195,44 @@ static void await_file(void) {
   while (access("go", F_OK) != 0) usleep(10000);
 }
 
+// These two are runs of their own, as a server and its client are.
+static void offer(void) {
+  publish_until_read("brief");
+  await_file();
+}
+
+static void take(void) {
+  take_once("brief");
+}
+
+static void on_done(pmix_status_t status, void* where) {
+  *(atomic_int*)where = status;
+}
+
+// The programs of one script, each with its own $ROUND. Rank 1 is the last to leave the first, and
+// does so only when rank 0 has entered the fence of the second.
+static void again(void) {
+  const uint32_t round = atoi(getenv("ROUND"));
+  const pmix_info_t collect = info(PMIX_COLLECT_DATA, &yes, PMIX_BOOL);
+  put("address", 100 * round + self.rank);
+  atomic_int status = 1;
+  OK(PMIx_Fence_nb(NULL, 0, &collect, 1, on_done, &status));
+  if (self.rank == 0 && round == 2) {
+    put("entered", 1);  // which the server takes after the fence
+    fclose(fopen("entered", "w"));
+  }
+  while (status == 1) usleep(1000);
+  OK(status);
+  for (unsigned rank = 0; rank < size; rank++) {
+    REQUIRE(get(rank, "address")->data.uint32 == 100 * round + rank);
+  }
+  fence();
+  while (self.rank == 1 && round == 1 && access("entered", F_OK) != 0) usleep(10000);
+  OK(PMIx_Finalize(NULL, 0));
+  printf("%u ok\n", self.rank);
+  exit(0);
+}
+
 int main(int argc, char** argv) {
   static const struct {
     const char* name;
@@ -193,7 +240,8 @@ int main(int argc, char** argv) {
   } modes[] = {{"describe", describe}, {"locality", locality}, {"subsets", subsets},
                {"large", large},       {"modex", modex},       {"names", names},
                {"timeout", time_out},  {"leave", leave},       {"wait", await_file},
-               {"group", group},       {"store", store}};
+               {"group", group},       {"store", store},       {"again", again},
+               {"offer", offer},       {"take", take}};
   OK(PMIx_Init(&self, NULL, 0));
   size = get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE)->data.uint32;
   for (size_t i = 0; i < sizeof modes / sizeof *modes; i++) {

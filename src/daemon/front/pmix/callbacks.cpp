@@ -1,5 +1,6 @@
 // What libpmix asks of its host. These run on libpmix's thread: each copies its arguments and posts
 // the rest to the main thread.
+#include "daemon/front/pmix/interpose.h"
 #include "daemon/front/pmix/server.h"
 #include "daemon/front/pmix/spawn.h"
 
@@ -26,6 +27,7 @@ pmix_status_t forward(const pmix_proc_t* sender, const Message& message, Complet
 }
 
 pmix_status_t on_finalize(const pmix_proc_t* proc, void*, pmix_op_cbfunc_t done, void* context) {
+  hide_next_hang_up(proc->rank);
   later([rank = proc->rank] { server->link.leave(rank); });
   return forward(proc, wire::Finalize{}, {done, context});
 }
@@ -119,7 +121,7 @@ pmix_status_t on_spawn(const pmix_proc_t* proc, const pmix_info_t* info, std::si
                        const pmix_app_t* apps, std::size_t app_count, pmix_spawn_cbfunc_t done,
                        void* context) {
   const auto on_reply = [done, context](const wire::Reply& reply, Fd) {
-    if (reply.status != Status::ok) return done(to_pmix(reply.status), nullptr, context);
+    if (reply.failed()) return done(to_pmix(reply.status), nullptr, context);
     const JobNumber job = wire::job_number(server->link.identity().tree, reply.value.view());
     // A job that has ended already cannot be registered, but it was spawned all the same.
     server->namespaces.require({job}, [=](pmix_status_t) {

@@ -30,6 +30,11 @@ void DaemonLink::join(Rank rank) {
   write();
 }
 
+void DaemonLink::leave(Rank rank) {
+  connected_.remove(rank);
+  finalized_.add(rank);
+}
+
 std::uint32_t DaemonLink::expect(OnReply on_reply) {
   while (++last_tag_ == 0 || expected_.contains(last_tag_)) {
   }
@@ -44,6 +49,13 @@ void DaemonLink::await_replies() {
     if (!frame) throw Closed();
     dispatch(*frame);
   }
+}
+
+void DaemonLink::give_up(std::string reason) {
+  connection_.send(wire::GiveUp{std::move(reason)}, 0, any_rank());
+  while (connection_.receive()) {
+  }
+  throw Closed();
 }
 
 void DaemonLink::read() {

@@ -26,7 +26,8 @@ class DaemonLink {
   }
   // Written at once, so that the daemon cannot learn of the rank's exit first.
   void join(Rank rank);
-  void leave(Rank rank) { connected_.remove(rank); }
+  void leave(Rank rank);
+  bool has_finalized_before(Rank rank) const { return finalized_.contains(rank); }
   void on_wanted(OnWanted handler) { on_wanted_ = std::move(handler); }
 
   template <class Message>
@@ -35,6 +36,10 @@ class DaemonLink {
   }
   // For start-up only: nothing else is served meanwhile.
   void await_replies();
+
+  // Has the daemon end the job, and waits for that. Were this process to exit instead, the ranks
+  // might fail first, and be taken for the cause.
+  [[noreturn]] void give_up(std::string reason);
 
   int fd() const { return connection_.fd(); }
   short poll_events() const { return connection_.poll_events(); }
@@ -48,6 +53,7 @@ class DaemonLink {
   FrameConnection connection_;
   wire::IdentReply identity_;
   RankSet connected_;
+  RankSet finalized_;
   OnWanted on_wanted_;
   std::map<std::uint32_t, OnReply> expected_;
   std::uint32_t last_tag_ = 0;

@@ -90,7 +90,7 @@ void Fences::enter(const Request& request, const std::vector<wire::Members>& mem
 }
 
 void Fences::on_reply(Pending& fence, const wire::Reply& reply, const Fd& segment) {
-  if (reply.status != Status::ok) return fence.finish(to_pmix(reply.status));
+  if (reply.failed()) return fence.finish(to_pmix(reply.status));
   if (reply.segment_size > 0) {
     const std::optional<Bytes> collected = map_file(segment.get(), reply.segment_size);
     if (!collected) fail_errno("cannot map the data that a fence collected");

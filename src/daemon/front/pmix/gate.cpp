@@ -64,7 +64,8 @@ void Gate::examine(Fd& connection, short events) {
     case Greeting::State::whole:
       set_option(connection, SOL_SOCKET, SO_RCVLOWAT, 1);
       set_option(connection, IPPROTO_TCP, TCP_NODELAY, 1);
-      return admit_(greeting, std::move(connection));
+      admit_(greeting, connection);
+      return connection.reset();
     case Greeting::State::refused:
       return connection.reset();
   }

@@ -15,8 +15,8 @@ namespace convene::pmix {
 // well-formed greeting. One silent or stray connection would otherwise freeze or crash libpmix.
 class Gate {
  public:
-  // The greeting is still unread on the connection.
-  using Admit = std::function<void(const Greeting&, Fd)>;
+  // The greeting is still unread on the connection, which is closed unless it is moved away.
+  using Admit = std::function<void(const Greeting&, Fd&)>;
 
   Gate(Fd listener, std::size_t ranks, Admit admit);
 

@@ -10,16 +10,35 @@
 
 #include <cerrno>
 #include <deque>
+#include <map>
 #include <mutex>
+#include <set>
 
 namespace convene::pmix {
 namespace {
 
 struct Handover {
   std::mutex mutex;
-  std::deque<Fd> connections;
-  Fd count;  // readable while there are any, as a listener is
+  std::deque<std::pair<Fd, Rank>> connections;
+  Fd count;                        // readable while there are any, as a listener is
+  std::map<int, Rank> accepted;    // by descriptor
+  std::multiset<Rank> finalizing;  // whose hang-ups are to be hidden
 } handover;
+
+// Only a TCP socket can. The kernel clears the option whenever it likes, so once is not enough.
+bool acknowledge_at_once(int fd) {
+  const int on = 1;
+  return setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on) == 0;
+}
+
+// If its client has finalized, puts a descriptor that is never readable in the connection's place.
+bool silence_if_finalized(int connection) {
+  const std::lock_guard lock(handover.mutex);
+  const auto client = handover.accepted.extract(connection);
+  if (!client || !handover.finalizing.extract(client.mapped())) return false;
+  const Fd silent(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+  return dup3(silent.get(), connection, O_CLOEXEC) >= 0;
+}
 
 }  // namespace
 
@@ -27,10 +46,15 @@ bool listener_was_replaced() {
   return static_cast<bool>(handover.count);
 }
 
-void hand_to_libpmix(Fd connection) {
+void hand_to_libpmix(Fd connection, Rank rank) {
   const std::lock_guard lock(handover.mutex);
-  handover.connections.push_back(std::move(connection));
+  handover.connections.emplace_back(std::move(connection), rank);
   eventfd_write(handover.count.get(), 1);
+}
+
+void hide_next_hang_up(Rank rank) {
+  const std::lock_guard lock(handover.mutex);
+  handover.finalizing.insert(rank);
 }
 
 // Named by label, so that they do not clash with the fortified wrappers in libc's headers.
@@ -51,22 +75,21 @@ int our_accept(int listener, sockaddr* address, socklen_t* size) {
   const std::lock_guard lock(handover.mutex);
   eventfd_t one = 0;
   if (eventfd_read(listener, &one) != 0) return -1;
-  const int connection = handover.connections.front().release();
+  auto [connection, rank] = std::move(handover.connections.front());
   handover.connections.pop_front();
-  getpeername(connection, address, size);
-  return connection;
+  handover.accepted[connection.get()] = rank;
+  getpeername(connection.get(), address, size);
+  return connection.release();
 }
 
-// The kernel clears TCP_QUICKACK whenever it likes, so once at accept is not enough.
 ssize_t our_read(int fd, void* buffer, std::size_t size) {
   const ssize_t got = syscall(SYS_read, fd, buffer, size);
-  if (got > 0) {
-    const int saved = errno;
-    const int on = 1;
-    setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on);
-    errno = saved;
-  }
-  return got;
+  const int error = errno;
+  const bool is_end = got == 0 ? size > 0 : got < 0 && error == ECONNRESET;
+  const bool is_connection = (got > 0 || is_end) && acknowledge_at_once(fd);
+  const bool is_hidden = is_connection && is_end && silence_if_finalized(fd);
+  errno = is_hidden ? EAGAIN : error;
+  return is_hidden ? -1 : got;
 }
 
 }  // namespace convene::pmix

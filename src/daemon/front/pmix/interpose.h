@@ -3,17 +3,24 @@
 //
 //   listen   replaces libpmix's socket, before it ever listens, with a counter of connections;
 //   accept   takes the next connection that was handed over;
-//   read     acknowledges at once, which saves every PMIx_Finalize a delayed ACK of 40 ms.
+//   read     acknowledges at once, which saves every PMIx_Finalize a delayed ACK of 40 ms, and
+//            hides the hang-up of a client that has finalized.
 //
 // libpmix 4.2 and 5.0 make exactly these calls. test/e2e/test_pmix.py pins that.
 #pragma once
 
+#include "common/base/ids.h"
 #include "common/os/fd.h"
 
 namespace convene::pmix {
 
 // Whether libpmix, once started, has called the listen() above.
 bool listener_was_replaced();
-void hand_to_libpmix(Fd connection);
+void hand_to_libpmix(Fd connection, Rank rank);
+
+// libpmix strikes a client that hangs up from every open fence, even if it has finalized. When
+// ranks run one program after another, such a fence belongs to the next program, and would end
+// without this rank. So libpmix keeps a silent descriptor instead, until the job ends.
+void hide_next_hang_up(Rank rank);
 
 }  // namespace convene::pmix

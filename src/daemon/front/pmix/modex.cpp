@@ -23,8 +23,8 @@ void Modex::fetch(const Request& request) {
   const Rank asker = link_.any_rank();
   const auto on_reply = [this, request, asker](const wire::Reply& reply, Fd) {
     // The rank whose name was borrowed has left meanwhile.
-    if (reply.status != Status::ok && asker != link_.any_rank()) return fetch(request);
-    const bool is_blank = reply.status == Status::ok && reply.value.empty();
+    if (reply.failed() && asker != link_.any_rank()) return fetch(request);
+    const bool is_blank = !reply.failed() && reply.value.empty();
     finish(request, is_blank ? PMIX_ERR_NOT_FOUND : to_pmix(reply.status), reply.value);
   };
   link_.request(asker, wire::Get{job, rank, snapshot_key(request), request.timeout}, on_reply);

@@ -3,26 +3,25 @@
 namespace convene::pmix {
 namespace {
 
-// Any other value is a NUL, one of these, and the value as libpmix packs it.
-constexpr std::string_view kLasting("\0L", 2);
-constexpr std::string_view kUntilRead("\0R", 2);
+// Any value but a string is this mark, and then the value as libpmix packs it.
+constexpr std::string_view kPacked("\0", 1);
 
-std::optional<Bytes> pack(const pmix_value_t& value, bool until_read) {
-  if (value.type == PMIX_STRING && value.data.string != nullptr && !until_read) {
+std::optional<Bytes> pack(const pmix_value_t& value) {
+  if (value.type == PMIX_STRING && value.data.string != nullptr) {
     return Bytes::copy_of(value.data.string);
   }
   pmix_data_buffer_t buffer{};
   const pmix_status_t status =
       PMIx_Data_pack(nullptr, &buffer, const_cast<pmix_value_t*>(&value), 1, PMIX_VALUE);
-  std::string packed(until_read ? kUntilRead : kLasting);
+  std::string packed(kPacked);
   packed.append(buffer.base_ptr, buffer.bytes_used);
   free(buffer.base_ptr);
   return status == PMIX_SUCCESS ? std::optional(Bytes(packed)) : std::nullopt;
 }
 
 bool unpack(std::string_view stored, pmix_value_t& value) {
-  const bool is_packed = stored.starts_with(kLasting) || stored.starts_with(kUntilRead);
-  std::string bytes(stored.substr(is_packed ? kLasting.size() : 0));
+  const bool is_packed = stored.starts_with(kPacked);
+  std::string bytes(stored.substr(is_packed ? kPacked.size() : 0));
   if (!is_packed) return PMIx_Value_load(&value, bytes.c_str(), PMIX_STRING) == PMIX_SUCCESS;
   pmix_data_buffer_t buffer{.base_ptr = bytes.data(),
                             .pack_ptr = bytes.data() + bytes.size(),
@@ -40,7 +39,7 @@ struct Tally {
   pmix_status_t status = PMIX_SUCCESS;
 
   void count(const wire::Reply& reply) {
-    if (reply.status != Status::ok) status = to_pmix(reply.status);
+    if (reply.failed()) status = to_pmix(reply.status);
     if (--replies_due == 0) done(status);
   }
 };
@@ -66,9 +65,9 @@ std::optional<std::vector<wire::Publish>> names_to_publish(std::span<const pmix_
   std::vector<wire::Publish> entries;
   for (const pmix_info_t& entry : info) {
     if (std::string_view(entry.key).starts_with("pmix.")) continue;
-    const std::optional<Bytes> value = pack(entry.value, until_read);
+    const std::optional<Bytes> value = pack(entry.value);
     if (!value) return std::nullopt;
-    entries.push_back({entry.key, *value});
+    entries.push_back({entry.key, *value, until_read});
   }
   return entries;
 }
@@ -77,9 +76,9 @@ void Names::publish(Rank rank, const std::vector<wire::Publish>& entries, Comple
   if (entries.empty()) return done(PMIX_ERR_BAD_PARAM);
   const auto tally = std::make_shared<Tally>(Tally{entries.size(), done});
   for (const wire::Publish& entry : entries) {
-    const bool lasts = !entry.value.view().starts_with(kUntilRead);
+    const bool lasts = !entry.until_read;
     link_.request(rank, entry, [=, this, name = entry.name](const wire::Reply& reply, Fd) {
-      if (reply.status == Status::ok && lasts) publishers_[name] = rank;
+      if (!reply.failed() && lasts) publishers_[name] = rank;
       tally->count(reply);
     });
   }
@@ -92,14 +91,10 @@ void Names::look_up(const NameLookup& lookup) {
   const auto tally = std::make_shared<Tally>(
       Tally{lookup.names.size(), [=](pmix_status_t status) { answer(lookup, status, *found); }});
   for (const std::string& name : lookup.names) {
-    link_.request(rank, wire::Lookup{name, lookup.timeout},
-                  [=, this](const wire::Reply& reply, Fd) {
-                    if (reply.status == Status::ok) found->emplace(name, reply.value);
-                    if (!reply.value.view().starts_with(kUntilRead)) return tally->count(reply);
-                    // Open MPI publishes the same name again for the next connection.
-                    link_.request(rank, wire::Unpublish{name},
-                                  [tally, reply](const wire::Reply&, Fd) { tally->count(reply); });
-                  });
+    link_.request(rank, wire::Lookup{name, lookup.timeout}, [=](const wire::Reply& reply, Fd) {
+      if (!reply.failed()) found->emplace(name, reply.value);
+      tally->count(reply);
+    });
   }
 }
 

@@ -133,7 +133,7 @@ void Namespaces::register_own(const std::string& directory) {
   const wire::IdentReply& self = link_.identity();
   wire::JobMap& map = maps_[self.job];
   link_.request(link_.any_rank(), wire::DescribeJob{}, [&](const wire::Reply& reply, Fd) {
-    if (reply.status != Status::ok) fail("the daemon cannot describe the job: {}", reply.message);
+    if (reply.failed()) fail("the daemon cannot describe the job: {}", reply.message);
     map = wire::decode<wire::JobMap>(reply.value);
   });
   const Bindings bindings = fetch_bindings(link_);
@@ -173,7 +173,7 @@ void Namespaces::require(std::vector<JobNumber> jobs, Then then) {
   if (jobs.front() == 0) return then(PMIX_ERR_NOT_FOUND);
   link_.request(link_.any_rank(), wire::DescribeJob{jobs.front()},
                 [this, jobs, then](const wire::Reply& reply, Fd) {
-                  if (reply.status != Status::ok) return then(to_pmix(reply.status));
+                  if (reply.failed()) return then(to_pmix(reply.status));
                   register_other(wire::decode<wire::JobMap>(reply.value));
                   require(jobs, then);
                 });

@@ -3,7 +3,6 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
-#include "daemon/front/pmix/gate.h"
 #include "daemon/front/pmix/interpose.h"
 #include "daemon/front/pmix/topology.h"
 
@@ -29,6 +28,21 @@ std::string store_directory(const pmix_proc_t& rank) {
   for (std::size_t i = 0; i < variables.size(); ++i) free(entries[i]);
   free(entries);
   return std::string(find_variable(variables, "PMIX_DSTORE_21_BASE_PATH").value_or(""));
+}
+
+// libpmix cannot forget what a rank's earlier program put. That does no harm if the next program
+// replaces it and waits in a fence before it reads; with this setting Open MPI does not, and hangs.
+void check_for_further_program(Rank rank) {
+  constexpr char kSetting[] = "OMPI_MCA_pmix_base_async_modex";
+  const char* value = getenv(kSetting);
+  const std::string setting = lower_case(trim(value != nullptr ? value : ""));
+  for (const char* off : {"", "0", "f", "false", "n", "no", "disabled"}) {
+    if (setting == off) return;
+  }
+  fail(
+      "rank {} starts a further MPI program, which would read the addresses of the one before; "
+      "unset {}, or give each program a `convene run` of its own",
+      rank, kSetting);
 }
 
 }  // namespace
@@ -57,15 +71,25 @@ Server::~Server() {
 }
 
 void Server::serve(Fd listener) {
-  const wire::IdentReply& self = link.identity();
-  const auto admit = [&](const Greeting& greeting, Fd connection) {
-    if (namespaces.job_of(greeting.name_space) != self.job) return;
-    if (!self.local_ranks.contains(greeting.rank)) return;
-    link.join(greeting.rank);
-    hand_to_libpmix(std::move(connection));
-  };
-  Gate gate(std::move(listener), self.local_ranks.size(), admit);
+  Gate gate(std::move(listener), link.identity().local_ranks.size(),
+            [this](const Greeting& greeting, Fd& connection) { admit(greeting, connection); });
+  try {
+    run_loop(gate);
+  } catch (const Error& error) {
+    link.give_up(error.what());
+  }
+}
 
+void Server::admit(const Greeting& greeting, Fd& connection) {
+  const wire::IdentReply& self = link.identity();
+  if (namespaces.job_of(greeting.name_space) != self.job) return;
+  if (!self.local_ranks.contains(greeting.rank)) return;
+  if (link.has_finalized_before(greeting.rank)) check_for_further_program(greeting.rank);
+  link.join(greeting.rank);
+  hand_to_libpmix(std::move(connection), greeting.rank);
+}
+
+void Server::run_loop(Gate& gate) {
   link.read();
   for (std::vector<pollfd> polls;;) {
     const int timeout = agenda.run_due();

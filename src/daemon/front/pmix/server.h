@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/front/pmix/gate.h"
 #include "daemon/front/pmix/groups.h"
 #include "daemon/front/pmix/modex.h"
 #include "daemon/front/pmix/names.h"
@@ -31,6 +32,10 @@ struct Server {
   Modex modex{link, namespaces, fences, agenda};
   Names names{link};
   Groups groups;
+
+ private:
+  void admit(const Greeting& greeting, Fd& connection);
+  [[noreturn]] void run_loop(Gate& gate);
 };
 
 // The functions through which libpmix reaches `server`.
