@@ -12,7 +12,7 @@ namespace {
 
 constexpr Millis kSlow = 2;
 // Any yield may be the one in which the daemon's own slice ends. So many quick ones excuse that.
-constexpr std::uint64_t kWorthASlowOne = 32;
+constexpr std::uint64_t kWorthASlowOne = 100;
 constexpr std::uint64_t kLongestPause = 1 << 16;
 
 }  // namespace
