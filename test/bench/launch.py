@@ -153,8 +153,8 @@ def report_growth(run: Command) -> bool:
               f"| {floor:,.0f} | {megabytes:.1f} | {100 * cpus / count:.2f} |", flush=True)
     print()
     is_met = figures[0][2] <= 12
-    for what, small, large in [("ranks", *figures[1:3]), ("hosts", *figures[3:5])]:
-        time, floor, memory = (large[index] / small[index] for index in range(3))
+    for what, (small, large) in [("ranks", figures[1:3]), ("hosts", figures[3:5])]:
+        time, floor, memory = (after / before for before, after in zip(small, large))
         print(f"Ten times the {what} take {time:.1f} times the time (the floor: {floor:.1f}) "
               f"and {memory:.1f} times the memory.")
         is_met = is_met and max(time, memory) <= 12
