@@ -125,6 +125,11 @@ struct Cause {
   }
 };
 
+// What neither a rank nor the user brought about.
+inline Cause own_failure(std::string message, JobNumber job = 0) {
+  return {"failure", kOwnFailureStatus, std::move(message), job};
+}
+
 enum class JobState : std::uint8_t { queued, starting, running, ending, ended };
 const char* name_of(JobState state);
 

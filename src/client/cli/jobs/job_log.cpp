@@ -213,8 +213,8 @@ std::optional<wire::Cause> await_outcome(const LoggedJob& job) {
   is_released(job.id, 0);
   const auto ended = read_logged_job(job.id);
   if (!ended) return job.outcome;
-  return ended->outcome.value_or(wire::Cause{"failure", wire::kOwnFailureStatus,
-                                             "its launcher ended without recording an outcome"});
+  return ended->outcome.value_or(
+      wire::own_failure("its launcher ended without recording an outcome"));
 }
 
 }  // namespace convene

@@ -153,9 +153,7 @@ void Batch::on_submitted(const wire::Submitted& reply) {
     --queued_;
     unsubmitted_ = {};
     if (!std::exchange(was_refused_, true)) output_.say(reply.error);
-    if (!first_failure_.is_failure()) {
-      first_failure_ = {"failure", wire::kOwnFailureStatus, reply.error};
-    }
+    if (!first_failure_.is_failure()) first_failure_ = wire::own_failure(reply.error);
     return;
   }
   if (first_id_.empty()) first_id_ = reply.id;

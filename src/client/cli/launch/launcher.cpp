@@ -23,10 +23,6 @@ constexpr Millis kStallCheck = 100;
 constexpr Millis kEcho = 250;
 constexpr Millis kLeastSilence = 2500;
 
-wire::Cause own_failure(const std::exception& error) {
-  return {"failure", wire::kOwnFailureStatus, error.what()};
-}
-
 }  // namespace
 
 Launcher::Launcher(const RunOptions& options, Tree tree, Report* report, Timing& timing)
@@ -58,7 +54,7 @@ int Launcher::run() {
   try {
     if (report_ != nullptr) report_->write(batch_.outcome());
   } catch (const Error& error) {
-    fail_with(own_failure(error));
+    fail_with(wire::own_failure(error.what()));
   }
   if (options_.timing) output_.say(timing_.describe());
   drain_output();
@@ -125,7 +121,7 @@ void Launcher::wait() {
   try {
     if (waits[1].revents != 0) input_.forward(*tree_.control);
   } catch (const Error& error) {
-    fail_with(own_failure(error));
+    fail_with(wire::own_failure(error.what()));
   }
 }
 

@@ -23,7 +23,7 @@ std::optional<wire::Cause> failure_of(Action action) {
   } catch (const ReaderGone& error) {
     return wire::Cause{"interrupted", 128 + SIGPIPE, error.what()};
   } catch (const std::exception& error) {
-    return wire::Cause{"failure", wire::kOwnFailureStatus, error.what()};
+    return wire::own_failure(error.what());
   }
 }
 
