@@ -80,6 +80,23 @@ def test_the_report_has_the_cause_and_every_rank():
     assert failed["peak_memory_kib"] > 45_000 and failed["wall_ms"] > 0 and failed["pid"] > 0
 
 
+def test_the_report_knows_nothing_of_ranks_that_never_started():
+    assert run("-n", 3, "--report", "report.json", "no-such-program").returncode == 127
+    assert [(rank["pid"], rank["exit_code"], rank["wall_ms"]) for rank in report()["ranks"]] == \
+        [(None, None, None)] * 3
+
+
+@pytest.mark.parametrize("stream", ["stdout", "stderr"])
+def test_a_report_to_a_standard_stream_keeps_what_a_batch_log_holds(stream):
+    with open("log", "w") as log:
+        print("earlier", file=log, flush=True)
+        result = run("-n", 1, "--report", f"/dev/{stream}", "sh", "-c", f"echo ran >/dev/{stream}",
+                     **{stream: log})
+    *before, last = Path("log").read_text().splitlines()
+    assert (result.returncode, before) == (0, ["earlier", "ran"])
+    assert json.loads(last)["state"] == "succeeded"
+
+
 def test_a_report_that_cannot_be_written_is_a_failure():
     result = run("-n", 1, "--report", "/dev/full", "true")
     assert result.returncode == 125 and "cannot write the report" in result.stderr

@@ -1,6 +1,7 @@
 #include "client/cli/launch/report.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/cli/jobs/job_view.h"
@@ -11,6 +12,19 @@ namespace convene {
 namespace {
 
 constexpr int kFormatVersion = 1;
+
+// Opening /dev/stdout anew would empty a batch job's log, and then write over the ranks' output.
+Fd open_report(const std::string& path) {
+  struct stat named {};
+  struct stat stream {};
+  for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) {
+    if (stat(path.c_str(), &named) == 0 && fstat(fd, &stream) == 0 &&
+        named.st_dev == stream.st_dev && named.st_ino == stream.st_ino) {
+      return Fd(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    }
+  }
+  return Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+}
 
 Json json_of(const wire::Cause& cause) {
   if (!cause.is_failure()) return {};
@@ -23,7 +37,7 @@ Json json_of(const wire::Cause& cause) {
 // Of a rank that never started, or was lost with its host, only the place is known.
 Json json_of(Rank rank, const std::string& host, const wire::RankExit* known) {
   const wire::RankExit exit = known != nullptr ? *known : wire::RankExit();
-  const auto if_known = [&](Json value) { return known != nullptr ? value : Json(); };
+  const auto if_known = [&](Json value) { return exit.pid != 0 ? value : Json(); };
   return Json::object({{"rank", rank},
                        {"host", host},
                        {"pid", if_known(exit.pid)},
@@ -50,7 +64,7 @@ Json ranks_of(const RunRecord& run, const std::vector<std::string>& host_names) 
 
 Report::Report(std::string path, bool is_array)
     : path_(std::move(path)),
-      file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666)),
+      file_(open_report(path_)),
       is_array_(is_array),
       content_(is_array ? Json::array() : Json::object({{"ranks", Json::array()}})) {
   if (!file_) fail_errno("cannot write the report " + printable(path_));
