@@ -74,6 +74,7 @@ def test_a_huge_range_is_refused_and_a_large_one_is_placed():
     ("-H a:1,b:2 -n 6", "aabbbb"),
     ("-H a:4,b:4,c:4 -N 2 -n 4", "aabb"),
     ("-H a,b,c --exclude a -N 1 -n 2", "bb"),
+    ("-H a,b --exclude=", "ab"),
     ("-H a:9,b --ppn 2", "aabb"),
     ("-H a,b --map-by node -n 5", "ababa"),
     ("-H a:2,b:2 -n 1 true :", "aabb"),

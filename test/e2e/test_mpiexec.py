@@ -94,6 +94,7 @@ def test_flags_take_one_dash_or_two(dashes):
     ("-arch sparc", "-arch"), ("--frobnicate", "--frobnicate"), ("-genvnone", "-genvnone"),
     ("--map-by seq", "'seq'"), ("--map-by socket:SPAN", "'span'"), ("--bind-to board", "'board'"),
     ("--rank-by node", "'node'"), ("--mca rmaps_base_mapping_policy core", "rmaps_base_mapping"),
+    ("--display map", "--report-bindings"), ("--output tag", "--tag-output"),
     ("-np many", "'many'"), ("--map-by ppr:2", "ppr:2"), ("-N 1 -np 2", "1 per host"),
 ])
 def test_what_cannot_be_honoured_is_refused_by_name(line, named):
@@ -115,6 +116,11 @@ def test_a_configfile_may_be_saved_anywhere_and_its_errors_have_a_line():
     assert sorted(succeeds(mpiexec("-configfile saved")).splitlines()) == ["a  b", "a  b", "c"]
     Path("saved").write_text("-n 1 true\n-bogus true\n")
     assert "saved:2: -bogus" in refusal(mpiexec("-configfile saved"))
+
+
+def test_a_configfile_has_comments_as_a_shell_does():
+    Path("saved").write_text("-n 1 echo a#b ' #c' \\ #d \\\n  e  # the rank's words\n")
+    assert succeeds(mpiexec("-configfile saved")) == "a#b  #c  #d e\n"
 
 
 def test_timeouts():

@@ -45,6 +45,9 @@ constexpr Table::value_type kAdvice[] = {
     {"genvlist", "every variable is forwarded; `convene run --unset NAME` removes one"},
     {"envlist", "every variable is forwarded; `convene run --unset NAME` removes one"},
     {"output-filename", "`convene run --output DIR` writes a file for each rank"},
+    {"output", "--tag-output labels lines; `convene run --output DIR` writes a file for each rank"},
+    {"display", "--report-bindings draws the placement"},
+    {"do-not-launch", "--dry-run shows the placement and starts no rank"},
     {"outfile-pattern", "`convene run --output DIR` writes a file for each rank"},
     {"errfile-pattern", "`convene run --output DIR` writes a file for each rank"},
     {"prefix", "PATH and LD_LIBRARY_PATH are forwarded, and the daemon is found without them"},
@@ -120,6 +123,25 @@ void add_sections(std::span<const std::string> words, std::vector<Arguments>& se
   }
 }
 
+// As in a shell, a comment starts with a word that starts with a bare '#'.
+std::string_view without_comment(std::string_view line) {
+  char quote = 0;
+  bool starts_word = true;
+  for (std::size_t at = 0; at < line.size(); ++at) {
+    const char letter = line[at];
+    if (letter == '#' && starts_word) return line.substr(0, at);
+    starts_word = quote == 0 && (letter == ' ' || letter == '\t');
+    if (letter == '\\' && quote != '\'') {
+      ++at;
+    } else if (letter == quote) {
+      quote = 0;
+    } else if (quote == 0 && (letter == '"' || letter == '\'')) {
+      quote = letter;
+    }
+  }
+  return line;
+}
+
 // A line that ends in a backslash goes on, as the MPI standard has it.
 std::vector<Arguments> read_config_file(const std::string& path) {
   const std::string text = read_text_file(path, "configfile") + '\n';
@@ -128,7 +150,8 @@ std::vector<Arguments> read_config_file(const std::string& path) {
   std::size_t number = 0;
   for (const std::string_view line : split(text, '\n')) {
     ++number;
-    if (!trim(line).starts_with('#')) command += trim(line);
+    command += trim(line);
+    command = std::string(trim(without_comment(command)));
     if (command.ends_with('\\')) {
       command.back() = ' ';
       continue;

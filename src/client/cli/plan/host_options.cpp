@@ -28,7 +28,9 @@ HostOptions read_host_options(const Arguments& arguments) {
   HostOptions options;
   options.lists = arguments.all("--hosts");
   for (const std::string& path : arguments.all("--hostfile")) options.file.add_file(path);
-  for (const std::string& list : arguments.all("--exclude")) options.excluded.add_list(list);
+  for (const std::string& list : arguments.all("--exclude")) {
+    if (!list.empty()) options.excluded.add_list(list);  // a script's "$BAD_HOSTS" may be empty
+  }
   options.host_count = arguments.number("-N");
   options.launcher = arguments.choice("--launcher", options.launcher);
   options.rsh = arguments.text("--rsh");
