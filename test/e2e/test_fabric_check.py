@@ -55,6 +55,15 @@ def test_a_blocked_pair_is_a_bad_link_and_the_rest_are_tested():
     assert "convene:" not in result.stderr
 
 
+def test_a_failed_check_is_listed_as_the_user_knows_it():
+    assert check("--min-bandwidth", "900Gbit/s", "-N", 2).returncode == 1
+    [job] = json.loads(succeeds(convene("ps", "-a", "--json")))
+    assert " ".join(job["command"]) == \
+        f"convene fabric check --hosts {HOST_LIST} --min-bandwidth 900Gbit/s -N 2"
+    assert "found a bad host or link" in job["cause"]["message"]
+    assert "convene-traffic" not in succeeds(convene("ps", "-a"))
+
+
 def test_a_slowed_host_is_a_bad_host():
     with slowed("node2"):
         report = report_of(check("--json", *PATIENT), 1)

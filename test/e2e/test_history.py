@@ -2,6 +2,7 @@
 import fcntl
 import json
 import os
+import re
 import resource
 import time
 from pathlib import Path
@@ -42,7 +43,8 @@ def test_a_job_stays_listed_with_its_cause_and_times():
     assert "rank 2 on node2" in succeeds(convene("ps", "-a"))
     assert "rank 2 on node2" in succeeds(convene("status", bad["id"]))
     assert "succeeded after" in succeeds(convene("why", "good"))
-    assert "succeeded after" in convene("kill", "good").stderr
+    for command in "kill", "kvs", "top":
+        assert re.search("no longer running\n.*succeeded after", convene(command, "good").stderr)
     assert succeeds(convene("ps", "--json")) == "[]\n"
 
 
@@ -62,6 +64,28 @@ def test_a_finished_job_keeps_its_ranks():
 def test_ranks_of_a_host_that_never_started_have_no_exit_code():
     run("-H", "nowhere", "true")
     assert ranks_of("true") == [(0, "nowhere", "lost", None)]
+
+
+def test_ranks_whose_program_never_started_have_no_exit_code():
+    run("-n", 2, "absent")
+    assert ranks_of("absent") == [(0, "node0", "unknown", None), (1, "node0", "unknown", None)]
+
+
+def test_a_finished_arrays_name_stands_for_the_job_that_failed():
+    run("-H", "node0:1", "--name", "sweep", "--array", "1-12", "--max-restarts", 1, "sh", "-c",
+        "case $CONVENE_ARRAY_INDEX.$CONVENE_ATTEMPT in 1.0) exit 3;; 2.*) exit 4;; "
+        "12.0) exit 5;; esac")
+    assert convene("wait", "sweep").returncode == 4
+    assert succeeds(convene("status", "sweep")).startswith("index 2 is job ")
+    assert "index 12: rank 0" in succeeds(convene("ps", "-a"))
+    succeeds(run("--name", "sweep", "--array", "2", "true"))
+    succeeds(convene("wait", "sweep"))
+
+
+def test_jobs_of_one_moment_are_listed_by_number(history):
+    history.write_text("".join(json.dumps({"version": 1, "id": each, "submitted_at": 1}) + "\n"
+                               for each in ["x.10", "x.9", "x"]))
+    assert [job["id"] for job in finished()] == ["x", "x.9", "x.10"]
 
 
 def test_a_record_stays_small_however_many_hosts_the_job_had(history):

@@ -91,6 +91,16 @@ def test_of_simultaneous_starts_under_one_name_one_succeeds():
     assert statuses == [0] + [125] * 7
 
 
+def test_a_host_with_two_pools_of_one_name_does_not_choose():
+    succeeds(convene("up", "--name", "twin", "-H", "node1"))
+    succeeds(on("node2", CONVENE, "up", "--name", "twin", "-H", "node1"))
+    result = on("node1", CONVENE, "run", "--pool", "twin", "true")
+    for host in "node0", "node2":
+        succeeds(on(host, CONVENE, "down", "twin"))
+    assert result.returncode == 125
+    assert all(word in result.stderr for word in ("two pools", "node0", "node2"))
+
+
 def test_a_pool_lets_go_of_the_directory_that_it_was_started_in():
     script("rsh", 'exec ssh "$@"')
     succeeds(convene("up", "-H", HOST_LIST, "--rsh", "./rsh", "--fanout", 1))
@@ -208,6 +218,7 @@ def test_a_detached_launcher_that_is_killed_counts_as_a_failure(pool):
     [launcher] = wait_until(lambda: [pid for pid, name in processes().items() if name == "convene"])
     os.kill(launcher, signal.SIGKILL)
     assert convene("wait", job).returncode == status_of(job)["exit_status"] == 125
+    assert succeeds(convene("status", job)).startswith(f"job {job} (sleep): failed\n")
     assert succeeds(run("true")) == ""
 
 
@@ -308,6 +319,26 @@ def test_a_name_means_its_latest_job_whether_or_not_that_was_detached(pool):
     convene("wait", detach("--name", "sim", "-n", 1, "false"))
     succeeds(run("--name", "sim", "-n", 1, "true"))
     assert convene("wait", "sim").returncode == status_of("sim")["exit_status"] == 0
+
+
+@pytest.mark.parametrize("how", [["--detach"], []])
+def test_waiting_on_a_pool_ignores_the_names_of_other_jobs(pool, how):
+    run(*how, "--name", "sim", "-n", 1, "false")
+    convene("wait", "sim")
+    succeeds(run("--name", "sim", "-n", 1, "true", env={"CONVENE_POOL": ""}))
+    assert convene("wait", "--pool", "default", "sim").returncode == 1
+    assert "no job 'sim' in pool other" in convene("wait", "--pool", "other", "sim").stderr
+    listed = json.loads(succeeds(convene("ps", "-a", "--json")))
+    assert [job["pool"] for job in listed] == ["default", None]
+
+
+def test_a_name_that_two_arrays_have_is_not_guessed_at(pool):
+    first, second = (detach("--array", "1-20", "sleep", 600) for _ in range(2))
+    result = convene("kill", "sleep")
+    assert result.returncode == 125
+    assert result.stderr.splitlines() == [
+        "convene: 2 jobs are named 'sleep'; give the id of one:",
+        f"convene:   array {first} (sleep)", f"convene:   array {second} (sleep)"]
 
 
 def test_an_array_uses_each_slot_and_no_more():

@@ -50,6 +50,9 @@ def test_version():
     ("run --pool nowhere true", "`convene up --name nowhere` starts it"),
     ("run --report /proc/none/report true", "/proc/none/report"),
     ("run --output /proc/none true", "/proc/none"),
+    ("run --mca btl self true", "`convene-mpiexec` takes the flags"),
+    ("kill -9 job", "`convene kill -s KILL`"),
+    ("down --name mine", "`convene down NAME`"),
     ("down a b", "did not expect 'b'"),
 ])
 def test_a_mistake_is_named(words, says):

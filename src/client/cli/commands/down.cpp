@@ -25,6 +25,7 @@ extern constinit const Command kDownCommand{
     .examples = "convene wait --all; convene down",
     .main = down,
     .max_operands = 1,
+    .advice = "the pool's name needs no option: `convene down NAME`",
 };
 
 }  // namespace convene

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "client/cli/jobs/job_view.h"
 #include "client/cli/launch/run_job.h"
 #include "client/cli/plan/host_options.h"
 #include "client/display/screen.h"
@@ -157,22 +158,26 @@ void check_writable(const std::string& path) {
   if (is_new) unlink(path.c_str());
 }
 
-int launch(const HostOptions& hosts, Plan plan) {
+int launch(const Arguments& arguments, const HostOptions& hosts, Plan plan) {
 #ifndef HAVE_UCX
   fail(
       "`convene fabric` needs UCX, and this convene was built without it\n"
       "install UCX 1.13 or later (Debian: libucx-dev) and configure with --with-ucx");
 #endif
   plan.dead_after = hosts.dead_after;
-  const std::string program = path_of_program("convene-traffic");
+  const std::string program = path_of_program(kTrafficProgram);
+  std::vector<std::string> follower = arguments.words();  // only for `convene ps` to show
+  follower.insert(follower.begin(), program);
   RunOptions options{.hosts = hosts};
   options.job = {.name = plan.is_check ? "fabric-check" : "fabric-bench",
-                 .programs = {{.argv = {program}, .directory = "/"}},
+                 .programs = {{.argv = follower, .directory = "/"}},
                  .torch = false,
                  .keep_going = true};
   options.leader = {
-      .argv = {program},
-      .env = {fmt::format("{}={}", traffic::kPlanVariable, to_hex(wire::encode(plan)))}};
+      {.argv = {program},
+       .env = {fmt::format("{}={}", traffic::kPlanVariable, to_hex(wire::encode(plan)))}},
+      plan.is_check ? "the check found a bad host or link, or could not test them all"
+                    : "the benchmark failed, or did not run to its end"};
   return run_job(std::move(options));
 }
 
@@ -184,7 +189,7 @@ int check(const Arguments& arguments) {
   read(arguments, "--min-bandwidth", traffic::parse_mb_per_s, thresholds.min_mb_per_s);
   read(arguments, "--max-latency", traffic::parse_latency_us, thresholds.max_latency_us);
   read(arguments, "--outlier", traffic::parse_factor, thresholds.outlier_factor);
-  return launch(hosts, plan);
+  return launch(arguments, hosts, plan);
 }
 
 int bench(const Arguments& arguments) {
@@ -200,7 +205,7 @@ int bench(const Arguments& arguments) {
   plan.display.by_flow = arguments.has("--by-flow");
   plan.display.plot = arguments.text("--plot");
   for_each(arguments, "--plot", check_writable);
-  return launch(hosts, plan);
+  return launch(arguments, hosts, plan);
 }
 
 }  // namespace

@@ -84,7 +84,7 @@ int kill_job(const Arguments& arguments) {
     ask_launcher(subject, request);
     return 0;
   }
-  if (!subject.live) throw Error(subject.headline());
+  if (!subject.live) subject.refuse_as_ended();
   const auto& [tree, job] = *subject.live;
   if (request.ends_job) {
     end_job(*tree.control, job, request);
@@ -109,6 +109,7 @@ extern constinit const Command kKillCommand{
     .examples = "convene kill halo\nconvene kill -s USR1 halo",
     .main = kill_job,
     .max_operands = 1,
+    .advice = "a signal follows -s, as in `convene kill -s KILL`",
 };
 
 }  // namespace convene

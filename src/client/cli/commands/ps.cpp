@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <ctime>
 #include <set>
+#include <tuple>
 
 #include "client/cli/jobs/history.h"
 #include "client/cli/jobs/job_view.h"
@@ -16,7 +17,7 @@ namespace {
 
 struct Listed {
   wire::JobSummary job;
-  std::string pool;
+  Origin origin;
 };
 
 std::vector<Listed> list_jobs(const Survey& survey, bool with_history) {
@@ -24,17 +25,18 @@ std::vector<Listed> list_jobs(const Survey& survey, bool with_history) {
   std::set<std::string> ids;
   for (const FoundTree& tree : survey.trees) {
     for (const wire::JobSummary& job : tree.state.jobs) {
-      jobs.push_back({job, tree.state.pool});
+      jobs.push_back({job, {tree.state.pool}});
       ids.insert(job.id);
     }
   }
   if (with_history) {
     for (PastJob& past : read_history()) {
-      if (ids.insert(past.job.id).second) jobs.push_back({std::move(past.job)});
+      if (ids.insert(past.job.id).second) jobs.push_back({std::move(past.job), past.origin});
     }
   }
-  std::stable_sort(jobs.begin(), jobs.end(), [](const Listed& one, const Listed& other) {
-    return one.job.submitted_at < other.job.submitted_at;
+  // Many jobs of an array are submitted in one millisecond, and ID.9 goes before ID.10.
+  std::ranges::sort(jobs, {}, [](const Listed& each) {
+    return std::tuple(each.job.submitted_at, each.job.id.size(), std::string_view(each.job.id));
   });
   return jobs;
 }
@@ -52,16 +54,23 @@ std::string clock_time(Millis time) {
 
 std::string command_line(const wire::JobSummary& job) {
   std::vector<std::string> words;
-  for (const std::string& word : job.command) words.push_back(shell_quote(word));
+  for (const std::string& word : command_of(job)) words.push_back(shell_quote(word));
   return join(words, " ");
+}
+
+std::string note_on(const Listed& listed) {
+  const std::string cause(split(listed.job.cause.message, '\n')[0]);
+  if (cause.empty() || !listed.origin.index) return cause;
+  return fmt::format("index {}: {}", *listed.origin.index, cause);
 }
 
 void print_table(const std::vector<Listed>& jobs, const Survey& survey) {
   Table table({"ID", "NAME", "STATE", ">RANKS", "START", ">TIME", "COMMAND"});
-  for (const auto& [job, pool] : jobs) {
+  for (const Listed& listed : jobs) {
+    const wire::JobSummary& job = listed.job;
     table.add({job.id, display_name(job), std::string(state_of(job)), std::to_string(job.size),
                clock_time(job.submitted_at), format_duration(elapsed(job)), command_line(job)},
-              split(job.cause.message, '\n')[0]);
+              note_on(listed));
   }
   for (const std::string& id : survey.silent) table.add({id, "", "silent"});
   print(table.render(Screen::of_standard_output()));
@@ -75,7 +84,7 @@ int ps(const Arguments& arguments) {
     return 0;
   }
   Json all = Json::array(jobs, [](const Listed& each) {
-    return json_of(each.job).set("pool", Json::or_null(each.pool));
+    return json_of(each.job).set("pool", Json::or_null(each.origin.pool));
   });
   for (const std::string& id : survey.silent) {
     all.push(json_of({.id = id}).set("state", "silent").set("pool", Json()));

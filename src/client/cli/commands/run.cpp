@@ -154,6 +154,7 @@ extern constinit const Command kRunCommand{
     .main = run,
     .max_operands = kAnyNumber,
     .style = Operands::end_options,
+    .advice = "`convene-mpiexec` takes the flags of mpirun and mpiexec",
 };
 
 }  // namespace convene

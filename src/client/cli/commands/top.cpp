@@ -50,8 +50,7 @@ int top(const Arguments& arguments) {
       std::clamp<Millis>(arguments.duration("--interval", kInterval), 50, INT32_MAX);
   std::optional<Subject> subject;
   if (!arguments.operands().empty()) subject = require_subject(arguments.operand(0));
-  if (subject && subject->summary().state == wire::JobState::ended)
-    throw Error(subject->headline());
+  if (subject && subject->summary().state == wire::JobState::ended) subject->refuse_as_ended();
   if (isatty(STDOUT_FILENO) != 0 && !arguments.has("--json") && !arguments.has("--once")) {
     show_live(subject, interval);
     return 0;

@@ -15,7 +15,7 @@ constexpr std::size_t kFailuresTold = 10;
 
 constexpr Option kOptions[] = {
     {"--all", "", "Wait for all of the pool's jobs"},
-    {"--pool", "NAME", "The pool (default)"},
+    {"--pool", "NAME", "Only this pool's jobs (with --all: default)"},
 };
 constexpr OptionGroup kGroups[] = {{"Options", kOptions}};
 
@@ -65,16 +65,16 @@ bool watch(Control& control, JobNumber run, Tally& tally) {
   return true;
 }
 
-void wait_for_one(const std::string& id_or_name, Tally& tally) {
-  Subject subject = identify(id_or_name);
+void wait_for_one(const std::string& id_or_name, const std::string& pool, Tally& tally) {
+  Subject subject = identify(id_or_name, pool);
   if (!subject.is_found())
-    subject.log = find_logged_job(id_or_name);  // the only one, though it has ended
+    subject.log = find_logged_job(id_or_name, pool);  // the only one, though it has ended
   if (subject.log) return tally.add(*subject.log);
   if (const auto& live = subject.live) {
     if (watch(*live->tree.control, live->job.run, tally)) return;
     subject.past = find_in_history(live->job.id);
   }
-  if (!subject.past) throw Error(describe_absence(id_or_name));
+  if (!subject.past) throw Error(describe_absence(id_or_name, pool));
   tally.add(subject.past->job.id, subject.past->job.cause);
 }
 
@@ -93,13 +93,14 @@ void wait_for_all(const std::string& name, Tally& tally) {
 
 int wait(const Arguments& arguments) {
   Tally tally;
+  const std::string pool = arguments.text("--pool");
   if (arguments.has("--all")) {
     if (!arguments.operands().empty()) fail("give either jobs or --all");
-    wait_for_all(arguments.text("--pool", pool_of_environment()), tally);
+    wait_for_all(pool.empty() ? pool_of_environment() : pool, tally);
   } else if (arguments.operands().empty()) {
-    wait_for_one("", tally);
+    wait_for_one("", pool, tally);
   }
-  for (const std::string& job : arguments.operands()) wait_for_one(job, tally);
+  for (const std::string& job : arguments.operands()) wait_for_one(job, pool, tally);
   return tally.finish();
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "client/cli/jobs/job_view.h"
 #include "client/cli/jobs/state_directory.h"
@@ -64,7 +65,7 @@ Json exits_of(const wire::JobSummary& job, const std::vector<wire::RankExit>& ex
   RankSet failed;
   for (const wire::RankExit& exit : exits) {
     if (exit.status() == 0) continue;
-    failed_with[exit.status()].add(exit.rank);
+    if (exit.pid != 0) failed_with[exit.status()].add(exit.rank);  // else it never started
     failed.add(exit.rank);
   }
   BoundedList list;
@@ -95,7 +96,9 @@ wire::JobSummary job_from(const Json& record) {
 }
 
 PastJob past_job_from(const Json& record) {
-  PastJob past{job_from(record)};
+  PastJob past{job_from(record), {record["pool"].text(), record["array_id"].text()}};
+  if (const Json index = record["index"]; !index.is_null())
+    past.origin.index = static_cast<std::uint32_t>(index.integer());
   const auto ranks_in = [&](const Json& element) {
     const RankSet ranks = RankSet::parse(element["ranks"].text()).value_or(RankSet());
     return ranks.intersection(RankSet::span(0, past.job.size));
@@ -110,12 +113,26 @@ PastJob past_job_from(const Json& record) {
   return past;
 }
 
+// Of an index that was restarted, only the last attempt counts.
+const PastJob& deciding_job(const std::vector<PastJob>& jobs, const PastJob& last_of_array) {
+  const PastJob* deciding = &last_of_array;
+  std::set<std::optional<std::uint32_t>> seen;
+  for (auto past = jobs.rbegin(); past != jobs.rend(); ++past) {
+    if (past->origin.array_id != last_of_array.origin.array_id) continue;
+    if (seen.insert(past->origin.index).second && past->job.cause.is_failure()) deciding = &*past;
+  }
+  return *deciding;
+}
+
 }  // namespace
 
-void record_in_history(const wire::JobSummary& job, const std::vector<wire::RankExit>& exits,
+void record_in_history(const wire::JobSummary& job, const Origin& origin,
+                       const std::vector<wire::RankExit>& exits,
                        const std::vector<std::string>& host_names) noexcept {
   try {
     Json record = json_of(shortened(job));
+    record.set("pool", Json::or_null(origin.pool));
+    record.set("array_id", Json::or_null(origin.array_id)).set("index", origin.index);
     record.set("hosts", hosts_of(job.placement, host_names)).set("exits", exits_of(job, exits));
     // The first newline ends whatever a killed writer left.
     append_to_history_files('\n' + record.set("version", kFormatVersion).dump());
@@ -135,13 +152,15 @@ std::vector<PastJob> read_history() {
   return jobs;
 }
 
-std::optional<PastJob> find_in_history(std::string_view id_or_name) {
-  std::vector<PastJob> jobs = read_history();
+std::optional<PastJob> find_in_history(std::string_view id_or_name, std::string_view pool) {
+  const std::vector<PastJob> jobs = read_history();
   const auto found = std::find_if(jobs.rbegin(), jobs.rend(), [&](const PastJob& past) {
+    if (!pool.empty() && past.origin.pool != pool) return false;
     return past.job.id == id_or_name || display_name(past.job) == id_or_name;
   });
   if (found == jobs.rend()) return std::nullopt;
-  return std::move(*found);
+  const bool names_array = found->origin.index && found->job.id != id_or_name;
+  return names_array ? deciding_job(jobs, *found) : *found;
 }
 
 }  // namespace convene

@@ -109,6 +109,10 @@ void LoggedJob::mark_reported() const {
       open((log_directory_of(id) + "/reported").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600));
 }
 
+std::string title_of(const LoggedJob& job) {
+  return printable(fmt::format("{} {} ({})", job.is_array ? "array" : "job", job.id, job.name));
+}
+
 void JobLog::check_writable() {
   if (state_directory().empty()) fail("a detached job's log needs HOME or XDG_STATE_HOME");
   const std::string path = logs_directory();
@@ -179,15 +183,17 @@ std::vector<LoggedJob> list_logged_jobs() {
   return jobs;
 }
 
-std::vector<LoggedJob> logged_jobs_named(std::string_view name) {
+std::vector<LoggedJob> logged_jobs_named(std::string_view name, std::string_view pool) {
   std::vector<LoggedJob> jobs = list_logged_jobs();
-  std::erase_if(jobs, [&](const LoggedJob& job) { return !name.empty() && job.name != name; });
+  std::erase_if(jobs, [&](const LoggedJob& job) {
+    return (!name.empty() && job.name != name) || (!pool.empty() && job.pool != pool);
+  });
   return jobs;
 }
 
-std::optional<LoggedJob> find_logged_job(const std::string& id_or_name) {
+std::optional<LoggedJob> find_logged_job(const std::string& id_or_name, std::string_view pool) {
   if (auto job = read_logged_job(id_or_name)) return job;
-  const std::vector<LoggedJob> matches = logged_jobs_named(id_or_name);
+  const std::vector<LoggedJob> matches = logged_jobs_named(id_or_name, pool);
   std::vector<LoggedJob> running = matches;
   std::erase_if(running, [](const LoggedJob& job) { return !job.is_running(); });
   if (running.size() == 1) return running.front();

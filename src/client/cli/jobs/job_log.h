@@ -31,6 +31,9 @@ struct LoggedJob {
   void mark_reported() const;
 };
 
+// "job ID (NAME)" or "array ID (NAME)", safe to print.
+std::string title_of(const LoggedJob& job);
+
 // A launcher's hold on its job's log. A forked child shares it.
 class JobLog {
  public:
@@ -55,11 +58,11 @@ class JobLog {
 std::optional<LoggedJob> read_logged_job(const std::string& id);
 // Oldest first.
 std::vector<LoggedJob> list_logged_jobs();
-// All of them, if the name is empty.
-std::vector<LoggedJob> logged_jobs_named(std::string_view name);
+// An empty name or pool stands for any.
+std::vector<LoggedJob> logged_jobs_named(std::string_view name, std::string_view pool);
 // By id or name; with neither, any. One that runs goes before those that have ended, of which the
 // latest counts. Throws if that leaves a choice.
-std::optional<LoggedJob> find_logged_job(const std::string& id_or_name);
+std::optional<LoggedJob> find_logged_job(const std::string& id_or_name, std::string_view pool = {});
 // Waits for its launcher to end. Nothing if the log has been removed.
 std::optional<wire::Cause> await_outcome(const LoggedJob& job);
 

@@ -13,6 +13,13 @@ std::string display_name(const wire::JobSummary& job) {
   return std::string(base_name(job.command[0]));
 }
 
+std::vector<std::string> command_of(const wire::JobSummary& job) {
+  if (job.command.empty() || base_name(job.command[0]) != kTrafficProgram) return job.command;
+  std::vector<std::string> typed = job.command;
+  typed[0] = "convene";
+  return typed;
+}
+
 std::string_view state_of(const wire::JobSummary& job) {
   if (job.state != wire::JobState::ended) return name_of(job.state);
   return job.cause.is_failure() ? "failed" : "succeeded";
@@ -30,8 +37,9 @@ std::string title_of(const wire::JobSummary& job) {
 
 std::string fate_of(const wire::JobSummary& job) {
   const bool ended = job.state == wire::JobState::ended;
-  std::string text = fmt::format("{} {} {}", state_of(job), ended ? "after" : "for",
-                                 format_duration(elapsed(job)));
+  std::string text(state_of(job));
+  if (!ended || job.ended_at != 0)  // a launcher that was killed has left no time
+    text += fmt::format(" {} {}", ended ? "after" : "for", format_duration(elapsed(job)));
   for (const std::string_view line : split(job.cause.message, '\n')) {
     if (!line.empty()) text += "\n  " + printable(trim(line));
   }
@@ -39,6 +47,7 @@ std::string fate_of(const wire::JobSummary& job) {
 }
 
 std::string headline_of(const wire::JobSummary& job) {
+  if (job.size == 0) return fmt::format("{}: {}", title_of(job), fate_of(job));
   return fmt::format("{}: {}, {}", title_of(job), counted(job.size, "rank"), fate_of(job));
 }
 
@@ -49,7 +58,7 @@ Json json_of(const wire::JobSummary& job) {
        {"name", display_name(job)},
        {"state", state_of(job)},
        {"size", job.size},
-       {"command", Json::array(job.command)},
+       {"command", Json::array(command_of(job))},
        {"submitted_at", Json::or_null(job.submitted_at)},
        {"started_at", Json::or_null(job.started_at)},
        {"ended_at", Json::or_null(job.ended_at)},

@@ -6,8 +6,13 @@
 
 namespace convene {
 
+// The ranks of `convene fabric` run this, with the words that the user gave to `convene`.
+inline constexpr std::string_view kTrafficProgram = "convene-traffic";
+
 // Its --name, else its program's.
 std::string display_name(const wire::JobSummary& job);
+// Its first program's words, or the `convene fabric` command that it stands for.
+std::vector<std::string> command_of(const wire::JobSummary& job);
 // "queued", "starting", "running", "ending", "succeeded" or "failed".
 std::string_view state_of(const wire::JobSummary& job);
 // How long it has run, or while it is queued, waited.

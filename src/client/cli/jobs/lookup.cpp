@@ -24,29 +24,35 @@ std::vector<FoundJob> jobs_matching(const Survey& survey, std::string_view wante
   return matches;
 }
 
-[[noreturn]] void refuse_to_choose(const std::vector<FoundJob>& matches, std::string_view wanted) {
-  std::string list;
-  for (std::size_t i = 0; i < std::min(matches.size(), kJobsListed); ++i) {
-    list += '\n' + title_of(matches[i].job);
+[[noreturn]] void refuse_to_choose(const std::vector<LoggedJob>& launchers,
+                                   const std::vector<FoundJob>& matches, std::string_view wanted) {
+  std::vector<std::string> titles;
+  for (const LoggedJob& log : launchers) titles.push_back(title_of(log));
+  for (const FoundJob& match : matches) titles.push_back(title_of(match.job));
+  const std::size_t count = titles.size();
+  if (count > kJobsListed) {
+    titles.resize(kJobsListed);
+    titles.emplace_back("and more: see `convene ps`");
   }
-  if (matches.size() > kJobsListed) list += "\nand more: see `convene ps`";
-  if (wanted.empty())
-    fail("there are {} jobs; give the id or name of one:{}", matches.size(), list);
-  fail("{} jobs are named '{}'; give the id of one:{}", matches.size(), printable(wanted), list);
+  const std::string list = join(titles, "\n");
+  if (wanted.empty()) fail("there are {} jobs; give the id or name of one:\n{}", count, list);
+  fail("{} jobs are named '{}'; give the id of one:\n{}", count, printable(wanted), list);
 }
 
-// Those whose launchers still run, and to which all of the matches belong.
+// Those whose launchers still run, and that have one of the matches, if there are any.
 std::vector<LoggedJob> launchers_of(const std::vector<FoundJob>& matches,
                                     std::vector<LoggedJob> logs) {
   std::erase_if(logs, [&](const LoggedJob& log) {
     const auto is_its_own = [&](const FoundJob& match) { return log.includes(match.job); };
-    return log.outcome || !std::ranges::all_of(matches, is_its_own) || !log.is_running();
+    const bool is_elsewhere = !matches.empty() && std::ranges::none_of(matches, is_its_own);
+    return log.outcome || is_elsewhere || !log.is_running();
   });
   return logs;
 }
 
-Subject latest_finished(const std::string& wanted, const std::vector<LoggedJob>& logs) {
-  std::optional<PastJob> past = find_in_history(wanted);
+Subject latest_finished(const std::string& wanted, std::string_view pool,
+                        const std::vector<LoggedJob>& logs) {
+  std::optional<PastJob> past = find_in_history(wanted, pool);
   if (logs.empty()) return {.past = std::move(past)};
   // A launcher's jobs are in the history too, from before its own end.
   const LoggedJob& log = logs.back();
@@ -78,19 +84,23 @@ void add_shown_job(Subject& subject) {
 
 }  // namespace
 
-Subject identify(const std::string& id_or_name) {
+Subject identify(const std::string& id_or_name, std::string_view pool) {
   if (auto log = read_logged_job(id_or_name)) return {.log = std::move(log)};
-  const Survey survey = survey_trees();
+  Survey survey = survey_trees();
+  std::erase_if(survey.trees,
+                [&](const FoundTree& tree) { return !pool.empty() && tree.state.pool != pool; });
   std::vector<FoundJob> matches = jobs_matching(survey, id_or_name);
-  const std::vector<LoggedJob> logs = logged_jobs_named(id_or_name);
+  const std::vector<LoggedJob> logs = logged_jobs_named(id_or_name, pool);
   const std::vector<LoggedJob> launchers = launchers_of(matches, logs);
-  if (launchers.size() == 1) return {.log = launchers.front()};
-  if (matches.size() > 1) refuse_to_choose(matches, id_or_name);
+  // A launcher counts once, however many jobs it has.
+  for (const LoggedJob& log : launchers) {
+    std::erase_if(matches, [&](const FoundJob& match) { return log.includes(match.job); });
+  }
+  if (launchers.size() + matches.size() > 1) refuse_to_choose(launchers, matches, id_or_name);
+  if (!launchers.empty()) return {.log = launchers.front()};
   if (!matches.empty()) return {.live = std::move(matches.front())};
-  if (!launchers.empty())
-    fail("there are {} such jobs on other hosts; give the id of one", launchers.size());
   if (!survey.silent.empty()) throw Error(describe_silence(survey.silent.front()));
-  return id_or_name.empty() ? Subject() : latest_finished(id_or_name, logs);
+  return id_or_name.empty() ? Subject() : latest_finished(id_or_name, pool, logs);
 }
 
 Subject require_subject(const std::string& id_or_name) {
@@ -102,16 +112,17 @@ Subject require_subject(const std::string& id_or_name) {
 
 FoundJob require_job(const std::string& id_or_name) {
   Subject subject = require_subject(id_or_name);
-  if (!subject.live) throw Error(subject.headline());
+  if (!subject.live) subject.refuse_as_ended();
   return std::move(*subject.live);
 }
 
-std::string describe_absence(std::string_view id_or_name) {
+std::string describe_absence(std::string_view id_or_name, std::string_view pool) {
+  const std::string where = pool.empty() ? "on " + host_name() : "in pool " + printable(pool);
   if (id_or_name.empty()) {
-    return fmt::format("no job is running on {}\n`convene ps -a` lists finished ones", host_name());
+    return fmt::format("no job is running {}\n`convene ps -a` lists finished ones", where);
   }
-  return fmt::format("there is no job '{}' on {}\n`convene ps` lists the jobs",
-                     printable(id_or_name), host_name());
+  return fmt::format("there is no job '{}' {}\n`convene ps` lists the jobs", printable(id_or_name),
+                     where);
 }
 
 }  // namespace convene

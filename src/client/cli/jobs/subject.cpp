@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/cli/jobs/job_view.h"
+#include "common/base/error.h"
 #include "common/base/text.h"
 
 namespace convene {
@@ -42,6 +43,8 @@ wire::JobSummary Subject::summary() const {
 }
 
 std::string Subject::headline() const {
+  if (!log && past && past->origin.index)
+    return fmt::format("index {} is {}", *past->origin.index, headline_of(past->job));
   if (!log) return headline_of(summary());
   const Standing& standing = log->standing;
   if (!log->is_array) {
@@ -49,8 +52,7 @@ std::string Subject::headline() const {
     return fmt::format("{}\nafter {}, it is job {}", headline_of(summary()),
                        counted(standing.attempt, "restart"), printable(standing.job_id));
   }
-  std::string text =
-      printable(fmt::format("array {} ({}): ", log->id, log->name)) + fate_of(summary());
+  std::string text = fmt::format("{}: {}", title_of(*log), fate_of(summary()));
   text += '\n' + standing.array.describe();
   if (live || past)
     text += fmt::format("\nindex {} is {}", standing.index, headline_of(single_job_of(*this)));
@@ -64,6 +66,10 @@ Json Subject::to_json() const {
   if (log->is_array)
     json.set("shown_index", log->standing.index).set("array", json_of(log->standing.array));
   return json;
+}
+
+void Subject::refuse_as_ended() const {
+  fail("that job is no longer running\n{}", headline());
 }
 
 }  // namespace convene

@@ -26,6 +26,8 @@ struct Subject {
   // The same as headline_of() and json_of(), and what a log adds.
   std::string headline() const;
   Json to_json() const;
+  // For a command that needs ranks: throws an Error that says what became of them.
+  [[noreturn]] void refuse_as_ended() const;
 };
 
 }  // namespace convene

@@ -203,8 +203,8 @@ void Batch::on_failed(const wire::RunFailed& failed) {
   const bool may_be_slurms = is_slurm_step() && !is_stopped() &&
                              (!is_array() || failed.cause.status >= wire::kOwnFailureStatus);
   if (ended_by_slurm_ || (may_be_slurms && stop_if_slurm_is_ending())) return;
-  const bool is_explained = options_.leader && failed.cause.kind == "abort";
-  if (!is_explained && !is_stopped_by(failed.cause)) say_of(*run, failed.cause.message);
+  if (!is_leaders_abort(failed.cause) && !is_stopped_by(failed.cause))
+    say_of(*run, failed.cause.message);
 }
 
 void Batch::on_ended(const wire::JobSummary& job) {
@@ -213,6 +213,7 @@ void Batch::on_ended(const wire::JobSummary& job) {
   if (run.job.state == wire::JobState::queued) --queued_;
   run.job = job;
   if (ended_by_slurm_ && job.cause.is_failure()) run.job.cause = stop_->cause;
+  if (is_leaders_abort(run.job.cause)) run.job.cause.message = options_.leader->meaning_of_abort;
   input_.end();
   if (!is_array()) output_.release_held();
   if (job.cause.is_failure()) say_of(run, explain_failure(run, tree_.host_names));
@@ -317,7 +318,8 @@ Standing Batch::standing() const {
 }
 
 void Batch::record(const RunRecord& run) {
-  record_in_history(run.job, run.exits, tree_.host_names);
+  record_in_history(run.job, {options_.pool, is_array() ? first_id_ : "", run.index}, run.exits,
+                    tree_.host_names);
   if (scorecard_.has_failure()) return;
   shown_at_end_ = {.index = run.index, .attempt = run.attempt, .job = {.id = run.job.id}};
 }

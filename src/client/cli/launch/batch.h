@@ -68,6 +68,9 @@ class Batch {
   bool is_stopped_by(const wire::Cause& cause) const {
     return stop_ && stop_->cause.message == cause.message;
   }
+  bool is_leaders_abort(const wire::Cause& cause) const {
+    return options_.leader && cause.kind == "abort";
+  }
   bool is_slurm_step() const { return tree_.own && tree_.own->launcher == "slurm"; }
   bool is_array() const { return !options_.array.empty(); }
 

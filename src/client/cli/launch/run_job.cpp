@@ -68,7 +68,7 @@ Tree start_tree(RunOptions& options, Timing& timing) {
   }
   wire::TreeSpec spec = is_array ? plan_tree(options.hosts) : plan_job(options.hosts, job);
   if (options.leader) {
-    job.programs.emplace_back(*options.leader).count = 1;
+    job.programs.emplace_back(options.leader->program).count = 1;
     job.placement.append(kRootHost, 1);
   }
   timing.mark("choosing the hosts");

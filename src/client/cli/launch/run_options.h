@@ -8,14 +8,19 @@
 
 namespace convene {
 
+// One more rank, the last, that runs on this host whatever the host options say.
+struct Leader {
+  wire::Program program;
+  // It explains its own abort, so this is not said, but only recorded as the job's cause.
+  std::string meaning_of_abort;
+};
+
 struct RunOptions {
   HostOptions hosts;
   // Set the programs (with -n, -x, --unset, --wdir and their own -H), name, binding, input, torch,
   // keep_going, grace and join_notice. The launcher adds its environment, directory and limits.
   wire::JobSpec job{.input = wire::InputMode::one_rank};
-  // One more rank, the last, that runs on this host whatever the host options say. It explains its
-  // own abort.
-  std::optional<wire::Program> leader;
+  std::optional<Leader> leader;
 
   bool label = false;
   bool tag_output = false;  // labels are Open MPI's: "[1,RANK]<stdout>:"

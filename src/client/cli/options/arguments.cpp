@@ -72,8 +72,10 @@ std::string suggest_option(const Command& command, std::string_view typed) {
 }
 
 [[noreturn]] void refuse_option(const Command& command, std::string_view typed) {
-  fail("unknown option {}{}\n`convene {} --help` lists the options", printable(typed),
-       suggest_option(command, typed), command.name);
+  std::string hint = suggest_option(command, typed);
+  if (hint.empty() && !command.advice.empty()) hint = fmt::format("\n{}", command.advice);
+  fail("unknown option {}{}\n`convene {} --help` lists the options", printable(typed), hint,
+       command.name);
 }
 
 // "-np" and "-hostfile" are other launchers' options, not -n with "p" or -h with "ostfile".
@@ -196,6 +198,17 @@ std::string Arguments::choice(std::string_view name, std::string_view otherwise)
 
 std::string Arguments::operand(std::size_t index, std::string_view otherwise) const {
   return index < operands_.size() ? operands_[index] : std::string(otherwise);
+}
+
+std::vector<std::string> Arguments::words() const {
+  std::vector<std::string> words;
+  for (const std::string_view part : split(command_->name, ' ')) words.emplace_back(part);
+  for (const Given& given : given_) {
+    words.emplace_back(given.option->name());
+    if (!given.option->value.empty()) words.push_back(given.value);
+  }
+  words.insert(words.end(), operands_.begin(), operands_.end());
+  return words;
 }
 
 void Arguments::adopt_options(const Arguments& other) {

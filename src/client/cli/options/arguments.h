@@ -30,6 +30,8 @@ class Arguments {
   const std::vector<std::string>& operands() const { return operands_; }
   std::string operand(std::size_t index, std::string_view otherwise = {}) const;
   const Command& command() const { return *command_; }
+  // What follows "convene" on a command line that means the same.
+  std::vector<std::string> words() const;
 
   // Takes on the options of `other` as if they had been typed here.
   void adopt_options(const Arguments& other);

@@ -45,6 +45,8 @@ struct Command {
   int (*main)(const Arguments&);
   std::size_t max_operands = 0;
   Operands style = Operands::anywhere;
+  // Said of an unknown option that is like none of its own, since it may be a habit from elsewhere.
+  std::string_view advice;
 };
 
 inline constexpr std::size_t kAnyNumber = -1;

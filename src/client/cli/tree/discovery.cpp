@@ -35,6 +35,23 @@ std::vector<FoundTree> greet_trees() {
   return trees;
 }
 
+// Two that were started on different hosts can have one name, and meet on a third.
+std::optional<FoundTree> pool_in(const Survey& survey, std::string_view name) {
+  const FoundTree* found = nullptr;
+  for (const FoundTree& tree : survey.trees) {
+    if (tree.state.pool != name) continue;
+    if (found != nullptr) {
+      fail(
+          "two pools on {} are named '{}': one was started on {}, and one on {}\n`convene down` on "
+          "one of those hosts stops its pool",
+          host_name(), printable(name), found->state.hosts.at(kRootHost).name,
+          tree.state.hosts.at(kRootHost).name);
+    }
+    found = &tree;
+  }
+  return found != nullptr ? std::optional(*found) : std::nullopt;
+}
+
 }  // namespace
 
 Survey survey_trees() {
@@ -57,11 +74,7 @@ Survey survey_trees() {
 }
 
 std::optional<FoundTree> find_pool(std::string_view name) {
-  Survey survey = survey_trees();
-  for (FoundTree& tree : survey.trees) {
-    if (tree.state.pool == name) return std::move(tree);
-  }
-  return std::nullopt;
+  return pool_in(survey_trees(), name);
 }
 
 std::string pool_of_environment(std::string_view otherwise) {
@@ -70,10 +83,10 @@ std::string pool_of_environment(std::string_view otherwise) {
 }
 
 FoundTree require_pool(const std::string& name) {
-  Survey survey = survey_trees();
+  const Survey survey = survey_trees();
+  if (auto pool = pool_in(survey, name)) return std::move(*pool);
   std::vector<std::string> others;
-  for (FoundTree& tree : survey.trees) {
-    if (tree.state.pool == name) return std::move(tree);
+  for (const FoundTree& tree : survey.trees) {
     if (!tree.state.pool.empty()) others.push_back(printable(tree.state.pool));
   }
   if (!survey.silent.empty()) throw Error(describe_silence(survey.silent.front()));

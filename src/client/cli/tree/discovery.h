@@ -25,6 +25,7 @@ Survey survey_trees();
 
 // $CONVENE_POOL, else `otherwise`.
 std::string pool_of_environment(std::string_view otherwise = "default");
+// Both throw if two pools have that name.
 std::optional<FoundTree> find_pool(std::string_view name);
 // Throws an Error that says which pools there are.
 FoundTree require_pool(const std::string& name);
