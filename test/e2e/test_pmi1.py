@@ -9,7 +9,8 @@ pytestmark = pytest.mark.quick
 CASES = [PYTHON, "-S", PROGRAMS / "pmi1_cases.py"]
 
 
-@pytest.mark.parametrize("case", ["one_at_a_time", "without_waiting", "byte_by_byte", "half_close"])
+@pytest.mark.parametrize("case", ["one_at_a_time", "without_waiting", "byte_by_byte",
+                                  "polls_before_writing", "half_close"])
 def test_every_request_gets_its_own_reply(case):
     assert succeeds(run("-H", "node0:2,node1:1", *CASES, case)) == "ok\n" * 3
 

@@ -14,6 +14,9 @@ constexpr std::size_t kCopiedUpTo = 4096;
 constexpr std::size_t kChunkSize = 64 * 1024;
 constexpr std::size_t kChunksPerWrite = 64;
 constexpr std::size_t kMostPeeked = 1024;
+// Each request that has not been taken costs its sender about 1 KiB, however short it is, and
+// poll() calls a socket full at about 50 KiB.
+constexpr std::size_t kMostRequestsPeeked = 24;
 constexpr int kMostTurns = 256;  // of a dialogue, before the loop's other work
 
 bool make_peeks_advance(int socket) {
@@ -42,12 +45,17 @@ Stream::Stream(Loop& loop, Fd fd, Handlers handlers, Style style)
       handlers_(std::move(handlers)),
       is_dialogue_(style == Style::dialogue && make_peeks_advance(fd_.get())),
       readable_(
-          loop, fd_.get(), Watch::readable, [this] { is_dialogue_ ? converse() : void(read_once()); }, bool(handlers_.on_bytes),
+          loop, fd_.get(), Watch::readable, [this] { on_readable(); }, bool(handlers_.on_bytes),
           is_dialogue_),
       writable_(
           loop, fd_.get(), Watch::writable, [this] { flush(); }, false, is_dialogue_),
       flush_soon_(loop, [this] { flush(); }),
       read_more_(loop, [this] { converse(); }) {}
+
+void Stream::on_readable() {
+  if (is_dialogue_) return converse();
+  read_once();
+}
 
 // Bytes that have been peeked at keep the socket readable, so only news is announced, and all that
 // has come must be read.
@@ -62,18 +70,18 @@ void Stream::converse() {
 bool Stream::read_once() {
   const std::span<char> room = inbox_.room(read_size_);
   const ssize_t got = is_dialogue_ ? recv(fd_.get(), room.data(), room.size(), MSG_PEEK)
-                             : read(fd_.get(), room.data(), room.size());
+                                   : read(fd_.get(), room.data(), room.size());
   if (got > 0) {
     // Thousands of quiet peers stay small, and a busy one soon reads in large pieces.
     const auto size = static_cast<std::size_t>(got);
     if (size >= read_size_) read_size_ = std::min(4 * read_size_, kLargestRead);
-    if (size < read_size_ / 16) read_size_ = std::max<std::size_t>(read_size_ / 2, 512);
+    if (size < read_size_ / 16) read_size_ = std::max(read_size_ / 2, kSmallestRead);
     inbox_.commit(size);
     if (is_dialogue_) peeked_ += size;
     if (peeked_ >= kMostPeeked) take_peeked();
     handlers_.on_bytes(inbox_);
     // A peer in the middle of a request may be waiting for room to write the rest.
-    if (inbox_.size() > 0) take_peeked();
+    if (inbox_.size() > 0 || replies_since_taking_ >= kMostRequestsPeeked) take_peeked();
   } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
     const int error = got == 0 ? 0 : errno;
     close();
@@ -83,6 +91,7 @@ bool Stream::read_once() {
 }
 
 void Stream::take_peeked() {
+  replies_since_taking_ = 0;
   char taken[4 * kMostPeeked];
   while (peeked_ > 0) {
     const ssize_t got = read(fd_.get(), taken, std::min(peeked_, sizeof taken));
@@ -97,6 +106,7 @@ void Stream::read_pending() {
 }
 
 void Stream::send(std::string_view bytes) {
+  if (is_dialogue_) ++replies_since_taking_;
   if (open_ && is_dialogue_ && queue_.empty()) {
     // What is not written, for whatever reason, is queued and tried again.
     bytes.remove_prefix(std::max<ssize_t>(::send(fd_.get(), bytes.data(), bytes.size(), 0), 0));

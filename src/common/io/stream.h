@@ -52,6 +52,9 @@ class Stream {
     std::string_view view() const { return shared.empty() ? owned : shared.view(); }
   };
 
+  static constexpr std::size_t kSmallestRead = 512;
+
+  void on_readable();
   void converse();
   bool read_once();
   void take_peeked();
@@ -68,8 +71,9 @@ class Stream {
   Timer flush_soon_;
   Timer read_more_;
   std::size_t peeked_ = 0;
+  std::size_t replies_since_taking_ = 0;
   wire::Inbox inbox_;
-  std::size_t read_size_ = 512;
+  std::size_t read_size_ = kSmallestRead;
   std::list<Chunk> queue_;
   std::size_t written_of_first_ = 0;
   std::size_t queued_ = 0;

@@ -1,5 +1,6 @@
 """pmi1_cases.py CASE: a rank that speaks PMI-1 by hand, and prints "ok"."""
 import os
+import select
 import socket
 import sys
 import threading
@@ -65,6 +66,14 @@ def byte_by_byte():
     for byte in f"cmd={get(0)}\n".encode():
         server.sendall(bytes([byte]))
     assert replies.readline() == reply_to_get(0)
+    finish()
+
+
+def polls_before_writing():
+    """The kernel counts each unread request as far more than its bytes."""
+    for request in ["barrier_in"] * 200 + ["get_maxes"] * 200:
+        assert select.select([], [server], [], 30)[1], "the socket has no room"
+        assert " rc=0" in call(request)
     finish()
 
 
