@@ -40,13 +40,15 @@ def test_a_remote_host_that_is_short_of_descriptors_is_named():
 
 
 @needs_root  # the limit does not hold for root, and counts all of a user's processes
-def test_running_out_of_processes_at_any_point_names_the_limit():
+@pytest.mark.parametrize("ranks, script", [(4, "say:hello," + FINISH), (16, FINISH), (2, None)],
+                         ids=["small", "inspected_first", "watched_for_mpi"])
+def test_running_out_of_processes_at_any_point_names_the_limit(ranks, script):
     public_copy(PREFIX / "bin/convened")
     user = as_user(100000 + os.stat("/proc/self/ns/pid").st_ino % 100000)
+    program = [public_copy(scripted("pmi1")), script] if script else ["sleep", 0.1]
     outcomes = {works_or_names("ulimit -u", execute(
-        "prlimit", f"--nproc={limit}", *user, public_copy(CONVENE), "run", "-n", 4,
-        public_copy(scripted("pmi1")), "say:hello," + FINISH, cwd="/"))
-        for limit in (*range(1, 12), 100)}
+        "prlimit", f"--nproc={limit}", *user, public_copy(CONVENE), "run", "-n", ranks, *program,
+        cwd="/")) for limit in (*range(1, 12), 100)}
     assert outcomes == {False, True}
 
 

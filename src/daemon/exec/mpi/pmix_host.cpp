@@ -37,6 +37,12 @@ PmixHost::~PmixHost() {
   if (has_directory_) remove_tree(directory_);
 }
 
+bool PmixHost::start_with_shared_store() {
+  if (!first_connection_ || !first_connection_->is_enabled()) return false;
+  start(true);
+  return true;
+}
+
 void PmixHost::start(bool with_shared_store) {
   is_awaited_ = with_shared_store;
   first_connection_->enable(false);

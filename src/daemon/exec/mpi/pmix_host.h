@@ -18,8 +18,8 @@ class PmixHost {
 
   std::uint16_t port() const { return port_; }
   // Ranks attach to libpmix's shared-memory store before they connect, so for that the server must
-  // be ready first.
-  void start_with_shared_store() { start(true); }
+  // be ready first. False if there is no port, or if a stray connection has started it already.
+  bool start_with_shared_store();
   void on_ready();
   // Call once the server has been told to leave. Calls back when it has, at once if there is none.
   void await_exit(io::Callback on_exit);

@@ -36,9 +36,12 @@ MpiSupport::MpiSupport(const Surroundings& surroundings, const core::Job& job)
 void MpiSupport::prepare(const core::Job& job, io::Callback on_ready) {
   // libpmix keeps one kind of store for a job, so all of its ranks must link the same library.
   const bool may_share = job.ranks.size() >= kRanksToShareAStore && job.spec.programs.size() == 1;
-  if (may_share) on_ready_ = std::exchange(on_ready, nullptr);
-  if (on_ready) on_ready();
-  if (!may_share && (job.spec.size() == 1 || !job.local.contains(0))) return;
+  if (may_share) {
+    on_ready_ = std::move(on_ready);
+  } else {
+    on_ready();
+    if (job.spec.size() == 1 || !job.local.contains(0)) return;  // no diagnosis is due from here
+  }
 
   const wire::Program& program = job.spec.programs.front();
   const auto command = std::make_shared<Command>();
@@ -47,11 +50,11 @@ void MpiSupport::prepare(const core::Job& job, io::Callback on_ready) {
   const auto path =
       find_variable(program.env, "PATH").value_or(find_variable(job.spec.env, "PATH").value_or(""));
   if (!path.empty()) command->env = {fmt::format("PATH={}", path)};
-  inspecting_ = true;
   with_.children.submit([this, command](Starter&) -> io::Callback {
     return
         [this, libraries = needed_libraries(find_program(*command))] { on_inspected(libraries); };
   });
+  inspecting_ = true;  // only now, since `submit` may throw
 }
 
 void MpiSupport::on_inspected(const std::vector<std::string>& libraries) {
@@ -63,7 +66,7 @@ void MpiSupport::on_inspected(const std::vector<std::string>& libraries) {
   }
   if (on_finished_) return finish(std::exchange(on_finished_, nullptr));
   if (!on_ready_) return;
-  if (uses_pmix && pmix_.port() != 0) return pmix_.start_with_shared_store();
+  if (uses_pmix && pmix_.start_with_shared_store()) return;
   std::exchange(on_ready_, nullptr)();
 }
 
@@ -80,8 +83,9 @@ void MpiSupport::describe(JobFacts& facts) const {
 }
 
 void MpiSupport::on_rank_started(Rank rank, pid_t pid) {
-  if (rank != 0 || with_.core().find_job(number_) == nullptr) return;
-  if (with_.core().find_job(number_)->spec.size() == 1) return;
+  if (rank != 0) return;
+  const core::Job* job = with_.core().find_job(number_);
+  if (job == nullptr || job->spec.size() == 1) return;
   watched_ = pid;
   watch_due_.start(MpiWatch::kFirstLook);
 }

@@ -5,6 +5,7 @@
 #include <condition_variable>
 #include <thread>
 
+#include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/os/fd.h"
 
@@ -56,7 +57,11 @@ struct MpiWatch::State {
 };
 
 MpiWatch::MpiWatch(pid_t rank) : state_(std::make_shared<State>()) {
-  std::thread(&State::watch, state_, rank).detach();
+  try {
+    std::thread(&State::watch, state_, rank).detach();
+  } catch (const std::system_error& error) {  // a hint is not worth a job
+    log(LogLevel::info, "cannot watch for an MPI library: {}", error.what());
+  }
 }
 
 MpiWatch::~MpiWatch() {
