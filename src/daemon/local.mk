@@ -64,4 +64,4 @@ bin_convened_SOURCES = \
   src/daemon/app/reports.cpp
 bin_convened_LDADD = libdaemon.a libcore.a libpmixgate.a libcommon.a $(EVENT_LIBS) $(SODIUM_LIBS)
 bin_convened_LDFLAGS = $(AM_LDFLAGS) $(START_PATH_LDFLAGS)
-unit_test_sources += test/unit/cipher_test.cpp
+unit_test_sources += test/unit/cipher_test.cpp test/unit/exec_test.cpp

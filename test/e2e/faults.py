@@ -37,6 +37,16 @@ def start_waiting(front, *options, script=WAIT):
     return job
 
 
+@contextlib.contextmanager
+def pool_on(hosts):
+    """Gives the options that run a job in the pool."""
+    harness.succeeds(harness.convene("up", "-H", hosts))
+    try:
+        yield "--pool", "default"
+    finally:
+        harness.convene("down")
+
+
 def finishes(job, ranks=6):
     Path("go").touch()
     assert (job.wait(), job.stderr) == (0, "")

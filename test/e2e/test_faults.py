@@ -9,7 +9,7 @@ import pytest
 
 import mpis
 from faults import (FRONTS, SIX_RANKS, WAIT, assert_first_message, await_precautions, finishes,
-                    needs_root, pids_of, scripted)
+                    needs_root, pids_of, pool_on, scripted)
 from harness import (CONVENE, PROGRAMS, PYTHON, Background, run, succeeds, wait_until)
 
 each_front = pytest.mark.parametrize("front", FRONTS)
@@ -141,6 +141,21 @@ def test_what_a_failed_rank_leaves_running_gets_sigterm_too():
         (trap 'echo warned; exit' TERM; touch set; while :; do sleep 0.1; done) &
         until [ -e set ]; do sleep 0.01; done; exit 3""")
     assert (result.returncode, result.stdout) == (3, "warned\n")
+
+
+def test_a_job_spares_another_that_has_reused_the_pid_of_its_rank():
+    with pool_on("node0:3") as pool:
+        old = Background("run", *pool, "-n", 2, "sh", "-c",
+                         "[ $PMI_RANK = 0 ] && exec echo $$; until [ -e go ]; do sleep 0.02; done")
+        pid = int(wait_until(lambda: old.stdout))
+        wait_until(lambda: not Path(f"/proc/{pid}").exists(), "rank 0 to be reaped")
+        new = Background("run", *pool, "-n", 1, PYTHON, "-S", PROGRAMS / "orphan_with_pid.py", pid)
+        new.await_output("ready")
+        Path("go").touch()
+        assert old.wait() == 0
+        assert pid in pids_of("sleep")
+        new.signal(signal.SIGTERM)
+        new.wait()
 
 
 @pytest.mark.quick

@@ -72,10 +72,11 @@ void Children::work(Starter& starter) {
     Task task = std::move(tasks_.front());
     tasks_.pop_front();
     lock.unlock();
+    const std::uint64_t first_serial = next_serial_;
     io::Callback callback = std::exchange(task, nullptr)(starter);
     lock.lock();
-    callbacks_.push_back(std::move(callback));
-    if (callbacks_.size() > 1) continue;
+    finished_.push_back({std::move(callback), first_serial});
+    if (finished_.size() > 1) continue;
     lock.unlock();
     eventfd_write(wake_.get(), 1);
     lock.lock();
@@ -85,13 +86,16 @@ void Children::work(Starter& starter) {
 void Children::run_callbacks() {
   eventfd_t ignored = 0;
   eventfd_read(wake_.get(), &ignored);
-  std::vector<io::Callback> callbacks;
+  std::vector<Finished> batch;
   {
     const std::lock_guard lock(mutex_);
-    callbacks.swap(callbacks_);
+    batch.swap(finished_);
   }
-  for (const io::Callback& callback : callbacks) callback();
-  tasks_in_flight_ -= callbacks.size();
+  for (const Finished& task : batch) {
+    first_claimable_ = task.first_serial;
+    task.callback();
+  }
+  tasks_in_flight_ -= batch.size();
   if (tasks_in_flight_ == 0) unclaimed_.clear();
   rest_if_busy(woken_);
 }
@@ -106,7 +110,8 @@ void Children::rest_if_busy(io::Watch& watch) {
 }
 
 void Children::watch(pid_t pid, OnExit on_exit) {
-  if (const auto early = unclaimed_.extract(pid)) return on_exit(early.mapped());
+  const auto early = unclaimed_.extract(pid);
+  if (early && early.mapped().serial >= first_claimable_) return on_exit(early.mapped().exit);
   watched_.emplace(pid, std::move(on_exit));
 }
 
@@ -117,7 +122,7 @@ void Children::reap() {
     if (const auto entry = watched_.extract(pid)) {
       entry.mapped()(exit_from(status, usage));
     } else if (tasks_in_flight_ > 0) {
-      unclaimed_[pid] = exit_from(status, usage);
+      unclaimed_[pid] = {exit_from(status, usage), next_serial_++};
     }
   }
 }

@@ -42,6 +42,17 @@ class Children {
   void rest_if_busy(io::Watch& watch);
 
  private:
+  // An exit that was reaped while tasks were in flight: perhaps that of a process which one of them
+  // started. It cannot be that of a task which began later, though the pid may be the same.
+  struct Unclaimed {
+    Exit exit;
+    std::uint64_t serial;
+  };
+  struct Finished {
+    io::Callback callback;
+    std::uint64_t first_serial;  // of the exits that the task may claim
+  };
+
   void work(Starter& starter);
   void run_callbacks();
 
@@ -53,12 +64,14 @@ class Children {
   std::vector<std::thread> threads_;
   std::size_t tasks_in_flight_ = 0;
   std::unordered_map<pid_t, OnExit> watched_;
-  std::unordered_map<pid_t, Exit> unclaimed_;  // reaped while its task was still in flight
+  std::unordered_map<pid_t, Unclaimed> unclaimed_;
+  std::uint64_t first_claimable_ = 0;  // by the callback that is running
+  std::atomic<std::uint64_t> next_serial_ = 0;
 
   std::mutex mutex_;
   std::condition_variable has_tasks_;
   std::deque<Task> tasks_;
-  std::vector<io::Callback> callbacks_;
+  std::vector<Finished> finished_;
   bool stopping_ = false;
 };
 

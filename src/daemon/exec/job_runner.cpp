@@ -10,7 +10,6 @@
 #include "common/os/system.h"
 #include "daemon/core/causes.h"
 #include "daemon/exec/binder.h"
-#include "daemon/exec/orphans.h"
 
 namespace convene::exec {
 namespace {
@@ -225,13 +224,19 @@ void JobRunner::signal(int number, bool ending) {
   if (ending && number != SIGKILL) send(SIGCONT);  // a stopped rank could not handle it
 }
 
+// The group counts only for one that names no job, since the pid of a rank that has exited may have
+// gone to another job. The host's last job takes whatever is left.
+bool JobRunner::owns(const Orphan& orphan) const {
+  return with_.has_one_job() ||
+         (orphan.job.empty() ? groups_.contains(orphan.group) : orphan.job == id_);
+}
+
 void JobRunner::end_orphans() {
   const Millis until_kill = kill_at_ - monotonic_millis();
   const bool has_respite = ending_signal_ < 0 && until_kill > std::min(grace_, kOrphanGrace);
   bool any = false;
   for (const Orphan& orphan : find_orphans()) {
-    const bool in_ranks_group = groups_.contains(orphan.group);
-    if (orphan.job != id_ && !in_ranks_group && !with_.has_one_job()) continue;
+    if (!owns(orphan)) continue;
     any = true;
     if (until_kill <= 0) {
       kill(orphan.pid, SIGKILL);

@@ -3,6 +3,7 @@
 #include "daemon/exec/lifeline.h"
 #include "daemon/exec/mpi/support.h"
 #include "daemon/exec/oom_watch.h"
+#include "daemon/exec/orphans.h"
 #include "daemon/exec/rank_input.h"
 #include "daemon/exec/rank_output.h"
 #include "daemon/exec/rank_start.h"
@@ -41,6 +42,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   void account_for_start();
   void account_for_exit(const wire::RankExit& exit);
   void take_precautions();
+  bool owns(const Orphan& orphan) const;
   void end_orphans();
   void finish();
 
