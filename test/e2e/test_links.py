@@ -30,9 +30,9 @@ def start_by_hand():
     return job, parse_bootstrap(job.stdout)
 
 
-def join(bootstrap, **changes):
+def join(bootstrap, *options, **changes):
     line = MARKER + msgpack.packb({**bootstrap, **changes}).hex() + "\n"
-    return on("node1", PREFIX / "bin/convened", "--join", input=line)
+    return on("node1", PREFIX / "bin/convened", "--join", *options, input=line)
 
 
 @contextlib.contextmanager
@@ -143,6 +143,15 @@ def test_a_daemon_with_another_secret_is_turned_away():
     attempt = join(bootstrap, secret=bytes(32))
     assert attempt.returncode == 125 and "cannot reach the parent" in attempt.stderr
     with meanwhile(join, bootstrap):
+        finishes(job, 1)
+
+
+def test_a_daemon_that_is_not_expected_is_told_why():
+    job, bootstrap = start_by_hand()
+    assert "expects no host named 'stray'" in join(bootstrap, "--name", "stray").stderr
+    with meanwhile(join, bootstrap):
+        job.await_output("ready")
+        assert "node1 has already joined" in join(bootstrap).stderr
         finishes(job, 1)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from faults import assert_first_message
 from harness import CONVENE, HOST_LIST, HOSTS, PREFIX, execute, on, run, succeeds
 from terminal import Terminal
 
@@ -92,6 +93,13 @@ def test_a_slow_launch_shows_what_it_waits_for():
         Path("go").touch()
         assert terminal.wait() == 0
         assert terminal.screen.endswith("\r\x1b[K")
+
+
+def test_a_login_that_hangs_is_given_up_with_its_last_words():
+    stuck = script("stuck", "echo Approve this login on your phone >&2; exec sleep 600")
+    result = run("--rsh", stuck, "--dead-after", 1, "-H", "node1", "true")
+    assert result.returncode == 125
+    assert_first_message(result.stderr, "on node1: it has not answered .*Approve this login")
 
 
 def test_ctrl_c_ends_a_launch_that_hangs():

@@ -117,7 +117,7 @@ void follow(io::Loop& loop, exec::Children& children, exec::Warden& warden, std:
   try {
     daemon.emplace(loop, children, warden, std::move(membership));
     daemon->run();
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     parent->close_with({Status::system, error.what()});
     throw;
   }
@@ -135,7 +135,7 @@ int serve(const Options& options) try {
     follow(loop, children, warden, options.name);
   }
   return 0;
-} catch (const Error& error) {
+} catch (const std::exception& error) {
   if (options.mode != Options::Mode::root) throw;
   // The root's standard error is the launcher's.
   fprintf(stderr, "convene: convened on %s: %s\n", host_name().c_str(), error.what());

@@ -33,19 +33,23 @@ void Queries::reply(const wire::Query& query, Bytes body, std::string error) {
                                         std::move(error), std::move(body)});
 }
 
+// One that has timed out counts for as long as its program is stuck.
+bool Queries::has_room() {
+  std::erase_if(errands_, [](const auto& errand) { return errand->has_ended(); });
+  return errands_.size() < kMostErrands;
+}
+
 // A BindRequest in, a BindResult out.
 void Queries::answer_bind(const wire::Query& query) {
-  if (errands_.size() >= kMostErrands) fail("too many queries are under way");
+  if (!has_room()) fail("too many queries are under way");
   auto request = wire::decode<wire::BindRequest>(query.argument);
   if (daemon_.host().index != kRootHost) {
     for (const std::string& entry : gpu_variables_of_step()) request.env.push_back(entry);
   }
-  const auto errand = errands_.emplace(errands_.end());
-  *errand = exec::ask_topology(daemon_.loop(), daemon_.children(), wire::encode(request),
-                               [this, query, errand](Bytes result) {
-                                 reply(query, std::move(result));
-                                 errands_.erase(errand);
-                               });
+  errands_.push_back(exec::ask_topology(daemon_.loop(), daemon_.children(), request,
+                                        [this, query](const wire::BindResult& result) {
+                                          reply(query, Bytes(wire::encode(result)));
+                                        }));
 }
 
 // Here and below, a job that has not reached this host, or has left it, gets an empty report.
@@ -63,14 +67,14 @@ void Queries::answer_peers(const wire::Query& query) {
 // A job in trouble may have made /proc block or used up the processes. The waits still tell much.
 void Queries::answer_ranks(const wire::Query& query) {
   const Bytes ranks = ranks_known_to_core(query.job);
-  if (ranks.empty() || errands_.size() >= kMostErrands) return reply(query, ranks);
+  if (ranks.empty() || !has_room()) return reply(query, ranks);
   inspect(query, ranks, kProcPatience, [this, query, ranks](exec::Errand::Outcome outcome) {
     reply(query, outcome.succeeded() ? Bytes(std::move(outcome.output)) : ranks);
   });
 }
 
 void Queries::answer_stacks(const wire::Query& query) {
-  if (errands_.size() >= kMostErrands) fail("too many queries are under way");
+  if (!has_room()) fail("too many queries are under way");
   inspect(query, ranks_known_to_core(query.job), wire::StacksReport::kPatience + kProcPatience,
           [this, query](exec::Errand::Outcome outcome) {
             if (outcome.succeeded()) return reply(query, Bytes(std::move(outcome.output)));
@@ -89,13 +93,8 @@ void Queries::inspect(const wire::Query& query, const Bytes& ranks, Millis timeo
   exec::Errand::Request request{.argv = {path_of_program("convene-inspect"), query.topic},
                                 .input = std::string(ranks.view()),
                                 .timeout = timeout};
-  const auto errand = errands_.emplace(errands_.end());
-  *errand = std::make_unique<exec::Errand>(
-      daemon_.loop(), daemon_.children(), std::move(request),
-      [this, errand, on_done = std::move(on_done)](exec::Errand::Outcome outcome) {
-        on_done(std::move(outcome));
-        errands_.erase(errand);
-      });
+  errands_.push_back(std::make_unique<exec::Errand>(daemon_.loop(), daemon_.children(),
+                                                    std::move(request), std::move(on_done)));
 }
 
 }  // namespace convene::app

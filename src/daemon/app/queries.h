@@ -1,7 +1,5 @@
 #pragma once
 
-#include <list>
-
 #include "common/wire/control_messages.h"
 #include "daemon/exec/errand.h"
 
@@ -19,6 +17,7 @@ class Queries {
 
  private:
   void reply(const wire::Query& query, Bytes body, std::string error = {});
+  bool has_room();
   void answer_bind(const wire::Query& query);
   void answer_keys(const wire::Query& query);
   void answer_peers(const wire::Query& query);
@@ -29,7 +28,7 @@ class Queries {
                std::function<void(exec::Errand::Outcome)> on_done);
 
   Daemon& daemon_;
-  std::list<std::unique_ptr<exec::Errand>> errands_;
+  std::vector<std::unique_ptr<exec::Errand>> errands_;
 };
 
 }  // namespace convene::app

@@ -1,23 +1,33 @@
 #include "daemon/exec/binder.h"
 
+#include "common/base/error.h"
 #include "common/os/system.h"
 
 namespace convene::exec {
+namespace {
+
+constexpr Millis kTimeout = 60000;
+
+wire::BindResult result_of(Errand::Outcome outcome) try {
+  if (!outcome.succeeded()) fail("{}", outcome.describe());
+  return wire::decode<wire::BindResult>(Bytes(std::move(outcome.output)));
+} catch (const Error& error) {
+  wire::BindResult failure;
+  failure.error = fmt::format("convene-topo failed: {}", error.what());
+  return failure;
+}
+
+}  // namespace
 
 std::unique_ptr<Errand> ask_topology(io::Loop& loop, Children& children,
-                                     std::string encoded_request,
-                                     std::function<void(Bytes)> on_done) {
-  constexpr Millis kTimeout = 60000;
-  Errand::Request request{.argv = {path_of_program("convene-topo")},
-                          .input = std::move(encoded_request),
-                          .timeout = kTimeout};
-  return std::make_unique<Errand>(loop, children, std::move(request),
+                                     const wire::BindRequest& request,
+                                     std::function<void(wire::BindResult)> on_done) {
+  Errand::Request errand{.argv = {path_of_program("convene-topo")},
+                         .input = wire::encode(request),
+                         .timeout = kTimeout};
+  return std::make_unique<Errand>(loop, children, std::move(errand),
                                   [on_done = std::move(on_done)](Errand::Outcome outcome) {
-                                    if (outcome.succeeded())
-                                      return on_done(Bytes(std::move(outcome.output)));
-                                    wire::BindResult failure;
-                                    failure.error = "convene-topo failed: " + outcome.describe();
-                                    on_done(Bytes(wire::encode(failure)));
+                                    on_done(result_of(std::move(outcome)));
                                   });
 }
 

@@ -5,10 +5,10 @@
 
 namespace convene::exec {
 
-// Runs convene-topo, the only program that loads hwloc. `on_done` gets an encoded BindResult, whose
-// error also covers a program that failed.
+// Runs convene-topo, the only program that loads hwloc. The result's error also covers a program
+// that failed.
 std::unique_ptr<Errand> ask_topology(io::Loop& loop, Children& children,
-                                     std::string encoded_request,
-                                     std::function<void(Bytes)> on_done);
+                                     const wire::BindRequest& request,
+                                     std::function<void(wire::BindResult)> on_done);
 
 }  // namespace convene::exec

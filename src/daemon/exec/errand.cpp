@@ -41,14 +41,15 @@ Started start(Starter& starter, Errand::Request& request) try {
   return {{0, wire::kOwnFailureStatus, error.what()}};
 }
 
+std::string last_line_of(std::string_view text) {
+  return printable(trim(split(trim(text), '\n').back()));
+}
+
 }  // namespace
 
 struct Errand::State {
   State(io::Loop& event_loop, std::function<void(Outcome)> callback)
-      : loop(event_loop), on_done(std::move(callback)), deadline(loop, [this] {
-          outcome.timed_out = true;
-          kill();
-        }) {}
+      : loop(event_loop), on_done(std::move(callback)), deadline(loop, [this] { time_out(); }) {}
 
   void capture(std::optional<io::Stream>& stream, Fd fd,
                std::function<void(std::string_view)> keep) {
@@ -71,29 +72,42 @@ struct Errand::State {
       kept += bytes;
       kept.erase(0, kept.size() - std::min(kept.size(), kErrorsKept));
     });
-    if (!on_done || outcome.timed_out) kill();
+    if (!on_done) kill();
   }
 
   void kill() const {
     if (pid > 0) killpg(pid, SIGKILL);
   }
 
+  // Does not wait for the program to die: it may be stuck in the kernel.
+  void time_out() {
+    outcome.timed_out = true;
+    kill();
+    report();
+  }
+
+  void report() {
+    if (on_done) std::exchange(on_done, nullptr)(std::exchange(outcome, {}));
+  }
+
   // Does not wait for the pipes to close: ssh may have left a ControlMaster that holds them.
   void finish(const Exit& exit) {
     pid = 0;
+    has_ended = true;
     deadline.cancel();
     outcome.exit = exit;
     for (std::optional<io::Stream>* stream : {&output, &errors}) {
       if (*stream) (*stream)->read_pending();
       stream->reset();
     }
-    if (on_done) std::exchange(on_done, nullptr)(outcome);
+    report();
   }
 
   io::Loop& loop;
   std::function<void(Outcome)> on_done;
   io::Timer deadline;
   pid_t pid = 0;
+  bool has_ended = false;
   Outcome outcome;
   std::optional<io::Stream> output;
   std::optional<io::Stream> errors;
@@ -123,17 +137,21 @@ Errand::~Errand() {
   state_->kill();
 }
 
-const std::string& Errand::errors() const {
-  return state_->outcome.errors;
+bool Errand::has_ended() const {
+  return state_->has_ended;
+}
+
+std::string Errand::last_words() const {
+  return last_line_of(state_->outcome.errors);
 }
 
 std::string Errand::Outcome::describe() const {
-  const std::string_view last_line = trim(split(trim(errors), '\n').back());
-  if (!last_line.empty() && !timed_out && exit.signal == 0) return printable(last_line);
+  std::string last_line = last_line_of(errors);
+  if (!last_line.empty() && !timed_out && exit.signal == 0) return last_line;
   const std::string end =
       timed_out ? "it did not finish in time"
                 : "it " + wire::RankExit{.code = exit.code, .signal = exit.signal}.describe();
-  return last_line.empty() ? end : fmt::format("{}, after saying: {}", end, printable(last_line));
+  return last_line.empty() ? end : fmt::format("{}, after saying: {}", end, last_line);
 }
 
 }  // namespace convene::exec

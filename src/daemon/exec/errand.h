@@ -25,7 +25,7 @@ class Errand {
     std::string output;  // the first 64 MiB
     std::string errors;  // the end of its standard error, or why it did not start
 
-    bool succeeded() const { return started && exit.code == 0 && exit.signal == 0; }
+    bool succeeded() const { return started && !timed_out && exit.code == 0 && exit.signal == 0; }
     // Its last words, or else how it ended. Safe to print.
     std::string describe() const;
   };
@@ -35,8 +35,10 @@ class Errand {
   Errand(const Errand&) = delete;
   ~Errand();
 
-  // Its standard error so far.
-  const std::string& errors() const;
+  // After a timeout, this comes later than `on_done`, or never.
+  bool has_ended() const;
+  // The last line on its standard error so far. Safe to print.
+  std::string last_words() const;
 
  private:
   struct State;

@@ -64,12 +64,11 @@ void JobRunner::start(const core::Job& job) {
   request.claim_path = cpu_claim_ = cpu_claim_path_in(with_.host.run_directory, number_);
   request.env = users_environment(job.spec, job.spec.programs[job.spec.program_of(ranks_.front())],
                                   with_.host);
-  binder_ = ask_topology(with_.loop, with_.children, wire::encode(request),
-                         [this](const Bytes& result) { on_bound(result); });
+  binder_ = ask_topology(with_.loop, with_.children, request,
+                         [this](wire::BindResult result) { on_bound(std::move(result)); });
 }
 
-void JobRunner::on_bound(const Bytes& encoded) {
-  auto result = wire::decode<wire::BindResult>(encoded);
+void JobRunner::on_bound(wire::BindResult result) {
   if (result.error.empty() && result.ranks.size() == ranks_.size()) {
     with_.core().on_ranks_bound(number_, std::move(result.ranks));
     return prepare();
@@ -78,7 +77,7 @@ void JobRunner::on_bound(const Bytes& encoded) {
 }
 
 void JobRunner::fail_to_start(std::string_view problem) {
-  stage_ = Stage::running;
+  is_preparing_ = false;
   for (const Rank rank : ranks_) cannot_start(rank, wire::kOwnFailureStatus, problem);
 }
 
@@ -86,13 +85,13 @@ void JobRunner::prepare() {
   const core::Job* job = with_.core().find_job(number_);
   if (job == nullptr) return start_ranks();
   mpi_.prepare(*job, [this] {
-    if (stage_ == Stage::preparing) start_ranks();
+    if (is_preparing_) start_ranks();
   });
 }
 
 void JobRunner::start_ranks() {
   if (with_.core().find_job(number_) == nullptr) return fail_to_start("the job has ended");
-  stage_ = Stage::running;
+  is_preparing_ = false;
   const core::Job& job = *with_.core().find_job(number_);
   const std::vector<HostIndex> nodes = job.spec.placement.nodes();
   JobFacts facts{id_,
@@ -176,12 +175,11 @@ void JobRunner::on_exit(Rank rank, const Exit& exit) {
   const Process& process = entry.mapped();
   with_.read_last_words({number_, rank});  // an abort has no reply to wait for
   // So that the user reads a rank's own complaint before convene's.
-  if (ending_signal_ < 0 && (exit.code != 0 || exit.signal != 0)) output_.catch_up_with(rank);
+  if (!is_ending_ && (exit.code != 0 || exit.signal != 0)) output_.catch_up_with(rank);
   input_.remove(rank);
-  const bool is_ending = ending_signal_ >= 0;
-  if (is_ending) warned_groups_.insert(process.pid);
+  if (is_ending_) warned_groups_.insert(process.pid);
   // A wrapper script passes its program's SIGKILL on as a status.
-  const bool was_killed = !is_ending && (exit.signal == SIGKILL || exit.code == 128 + SIGKILL);
+  const bool was_killed = !is_ending_ && (exit.signal == SIGKILL || exit.code == 128 + SIGKILL);
   account_for_exit({.rank = rank,
                     .pid = process.pid,
                     .code = exit.code,
@@ -197,22 +195,20 @@ void JobRunner::account_for_exit(const wire::RankExit& exit) {
   with_.core().on_rank_exit(number_, exit);
   if (--unexited_ > 0) return;
   if (!cpu_claim_.empty()) unlink(cpu_claim_.c_str());
-  stage_ = Stage::ending_orphans;
-  if (ending_signal_ < 0)
-    kill_at_ = monotonic_millis() + kOrphanRespite + std::min(grace_, kOrphanGrace);
+  if (!is_ending_) kill_at_ = monotonic_millis() + kOrphanRespite + std::min(grace_, kOrphanGrace);
   orphan_timer_.soon();
 }
 
 void JobRunner::signal(int number, bool ending) {
   if (ending) {
     cancelled_ = true;
-    ending_signal_ = number;
+    is_ending_ = true;
     const Millis now = monotonic_millis();
     kill_at_ = std::min(kill_at_, now + (number == SIGKILL ? 0 : grace_));
     if (number != SIGKILL) kill_timer_.start(kill_at_ - now);
-    if (stage_ == Stage::preparing) {
+    if (is_preparing_) {
       binder_.reset();
-      stage_ = Stage::running;
+      is_preparing_ = false;
       for (const Rank rank : ranks_) never_ran(rank, wire::kOwnFailureStatus);
     }
   }
@@ -233,7 +229,7 @@ bool JobRunner::owns(const Orphan& orphan) const {
 
 void JobRunner::end_orphans() {
   const Millis until_kill = kill_at_ - monotonic_millis();
-  const bool has_respite = ending_signal_ < 0 && until_kill > std::min(grace_, kOrphanGrace);
+  const bool has_respite = !is_ending_ && until_kill > std::min(grace_, kOrphanGrace);
   bool any = false;
   for (const Orphan& orphan : find_orphans()) {
     if (!owns(orphan)) continue;
@@ -245,14 +241,12 @@ void JobRunner::end_orphans() {
     }
   }
   if (any && until_kill > -kOrphanPatience) return orphan_timer_.start(kOrphanPoll);
-  stage_ = Stage::draining;
   kill_timer_.cancel();
   with_.hang_up(number_);
   mpi_.finish([this] { output_.drain([this] { finish(); }); });
 }
 
 void JobRunner::finish() {
-  stage_ = Stage::finished;
   with_.core().on_all_done(number_, mpi_.diagnosis());
   with_.on_finished(number_);
 }

@@ -26,13 +26,12 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   void discard_output() { output_.discard(); }
 
  private:
-  enum class Stage { preparing, running, ending_orphans, draining, finished };
   struct Process {
     pid_t pid;
     Millis started_at;
   };
 
-  void on_bound(const Bytes& encoded);
+  void on_bound(wire::BindResult result);
   void prepare();
   void start_ranks();
   void on_started(Rank rank, StartedRank& started);
@@ -54,7 +53,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   const bool keep_going_;
   const bool has_readers_;
 
-  Stage stage_ = Stage::preparing;
+  bool is_preparing_ = true;  // no rank has been started or given up yet
   std::uint32_t unstarted_;
   std::uint32_t unexited_;
   std::map<Rank, Process> processes_;
@@ -65,7 +64,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   std::vector<int> pending_signals_;  // for the ranks that are still being started
   std::atomic<bool> cancelled_ = false;
   bool has_complained_ = false;
-  int ending_signal_ = -1;  // -1 until the job is ending
+  bool is_ending_ = false;
   Millis kill_at_ = core::kNever;
 
   RankOutput output_;

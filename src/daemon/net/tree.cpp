@@ -111,17 +111,22 @@ HostIndex Tree::host_named(std::string_view name) const {
 void Tree::on_arrival(const std::shared_ptr<Link>& link, wire::Hello hello) {
   const HostIndex host = hello.host != kRootHost ? hello.host : host_named(hello.name);
   const core::TreeShape::Branch* branch = shape_.branch_of(host);
-  Child* child = branch != nullptr ? &children_.at(branch->child) : nullptr;
-  if (child == nullptr || child->state == Child::State::gone ||
-      (host == branch->child && child->state == Child::State::up)) {
-    return link->close_with({Status::denied, "no such host is expected"});
+  const auto refuse = [&](std::string why) { link->close_with({Status::denied, std::move(why)}); };
+  if (branch == nullptr) {
+    return refuse(fmt::format("it expects no host named '{}'", printable(hello.name)));
+  }
+  Child& child = children_.at(branch->child);
+  if (child.state == Child::State::gone)
+    return refuse("it has given up on " + name_of(branch->child));
+  if (child.state == Child::State::up && host == branch->child) {
+    return refuse(name_of(host) + " has already joined");
   }
   if (shape_.is_root() && !std::exchange(was_reached_, true))
     hooks_.on_reached(local_address(link->fd()));
   if (host == branch->child) return welcome(host, link, std::move(hello));
   link->hand_over({[](const wire::Frame&) {}, [](const std::string&) {}});
-  child->callers.push_back(link);
-  if (child->state == Child::State::up) send_callers_on(*child);
+  child.callers.push_back(link);
+  if (child.state == Child::State::up) send_callers_on(child);
 }
 
 void Tree::welcome(HostIndex host, const std::shared_ptr<Link>& link, wire::Hello hello) {
@@ -173,11 +178,18 @@ void Tree::beat() {
                        name_of(host), silence()));
     } else if (child.state == Child::State::starting &&
                ++child.beats_starting * interval > time_to_start(spec_)) {
-      lose(host, fmt::format("cannot start convened on {}: it has not answered after {:g} s\n"
-                             "`convene doctor` checks each host; --dead-after allows more time",
-                             name_of(host), seconds(time_to_start(spec_))));
+      give_up_starting(host);
     }
   }
+}
+
+void Tree::give_up_starting(HostIndex host) {
+  const exec::Errand* starter = srun_ ? srun_.get() : children_.at(host).shell.get();
+  const std::string said = starter != nullptr ? starter->last_words() : "";
+  lose(host, fmt::format("cannot start convened on {}: it has not answered after {:g} s{}\n"
+                         "`convene doctor` checks each host; --dead-after allows more time",
+                         name_of(host), seconds(time_to_start(spec_)),
+                         said.empty() ? "" : "; the last message was: " + said));
 }
 
 // A daemon that cannot go on says why before it hangs up.

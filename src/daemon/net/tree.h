@@ -53,6 +53,7 @@ class Tree {
   void start_shell(HostIndex host);
   void on_shell_exit(HostIndex host, const exec::Errand::Outcome& outcome);
   void on_srun_exit(const exec::Errand::Outcome& outcome);
+  void give_up_starting(HostIndex host);
   void on_arrival(const std::shared_ptr<Link>& link, wire::Hello hello);
   HostIndex host_named(std::string_view name) const;
   void welcome(HostIndex host, const std::shared_ptr<Link>& link, wire::Hello hello);
