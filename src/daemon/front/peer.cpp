@@ -42,6 +42,7 @@ wire::ClientId Peer::client_id() const {
 }
 
 bool Peer::pass_on(const core::Aside& aside) {
+  if (state_ == PeerState::closed) return false;  // the table must not point to it again
   if (aside.kind == core::Aside::Kind::pmix_ready) table_.on_proxy_ready(*this);
   return table_.on_aside_(aside);
 }

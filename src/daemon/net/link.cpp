@@ -24,12 +24,7 @@ Link::Link(io::Loop& loop, Fd socket, Cipher::Side side, const std::string& secr
       handlers_(std::move(handlers)),
       stream_(loop, std::move(socket),
               {[this](wire::Inbox& received) { on_bytes(received); },
-               [this](int error) {
-                 deliver_frames();
-                 handlers_.on_closed(error == 0 || error == ECONNRESET || error == EPIPE
-                                         ? "the connection was closed"
-                                         : describe_errno(error));
-               }}),
+               [this](int error) { on_stream_closed(error); }}),
       seal_soon_(loop, [this] { seal(); }),
       deliver_soon_(loop, [this] { deliver_frames(); }) {
   set_tcp_option(fd(), TCP_NODELAY, 1);
@@ -57,10 +52,17 @@ void Link::on_bytes(wire::Inbox& received) {
   deliver_frames();
 }
 
+void Link::on_stream_closed(int error) {
+  deliver_frames();
+  if (is_closed_) return;  // by the handler of one of those
+  const bool is_plain_end = error == 0 || error == ECONNRESET || error == EPIPE;
+  handlers_.on_closed(is_plain_end ? "the connection was closed" : describe_errno(error));
+}
+
 void Link::deliver_frames() try {
   for (;;) {
     if (next_handlers_) handlers_ = *std::exchange(next_handlers_, std::nullopt);
-    if (holding_) return;
+    if (holding_ || is_closed_) return;
     const auto frame = wire::parse_frame(plain_.bytes(), limits::kTreeFrame);
     if (!frame) return;
     plain_.consume(frame->size());
@@ -87,7 +89,7 @@ void Link::seal() {
 
 void Link::close() {
   if (is_established()) stream_.send(Bytes(cipher_.seal(std::exchange(unsealed_, {}))));
-  holding_ = true;
+  is_closed_ = true;
   seal_soon_.cancel();
   stream_.close();
 }

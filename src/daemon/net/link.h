@@ -43,6 +43,7 @@ class Link {
 
  private:
   void on_bytes(wire::Inbox& received);
+  void on_stream_closed(int error);
   void deliver_frames();
   void seal();
   void end(const std::string& why);
@@ -57,6 +58,7 @@ class Link {
   std::string unsealed_;
   std::uint32_t silent_beats_ = 0;
   bool holding_ = false;
+  bool is_closed_ = false;  // from this end
 };
 
 }  // namespace convene::net
