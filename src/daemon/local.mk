@@ -57,11 +57,13 @@ libdaemon_a_SOURCES = \
 bin_PROGRAMS += bin/convened
 bin_convened_SOURCES = \
   src/daemon/app/daemon.cpp \
+  src/daemon/app/departure.cpp \
   src/daemon/app/main.cpp \
   src/daemon/app/options.cpp \
-  src/daemon/app/slurm_signals.cpp \
+  src/daemon/app/own_signals.cpp \
   src/daemon/app/queries.cpp \
-  src/daemon/app/reports.cpp
+  src/daemon/app/reports.cpp \
+  src/daemon/app/slurm_signals.cpp
 bin_convened_LDADD = libdaemon.a libcore.a libpmixgate.a libcommon.a $(EVENT_LIBS) $(SODIUM_LIBS)
 bin_convened_LDFLAGS = $(AM_LDFLAGS) $(START_PATH_LDFLAGS)
 unit_test_sources += test/unit/cipher_test.cpp test/unit/exec_test.cpp

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from faults import (CHAIN, DEAD_AFTER, FRONTS, OWN_PROGRAMS, SIX_RANKS, WAIT,
-                    assert_first_message, await_precautions, finishes, pids_of, scripted,
+                    assert_first_message, await_precautions, finishes, pids_of, pool_on, scripted,
                     signal_all, start_waiting)
 from harness import (HOST_LIST, Background, daemon_on, execute, run, shared_memory, succeeds,
                      wait_until)
@@ -57,6 +57,18 @@ def test_a_daemon_is_told_to_stop_or_loses_its_warden(name, number, host):
     signal_all(pids_of(name, host=host), number)
     assert job.wait() == 125
     assert_first_message(job.stderr, f"daemon on {host} got")
+
+
+def test_a_daemon_that_is_stopping_starts_no_more_ranks():
+    with pool_on("node1:2") as pool:
+        job = Background("run", *pool, "-n", 1, "--grace", 600, *WRAPPER, scripted("native"), WAIT)
+        job.await_output("ready")
+        os.kill(daemon_on("node1"), signal.SIGTERM)
+        job.await_output("got SIGTERM")
+        late = run(*pool, "-n", 1, "true")
+        Path("go").touch()
+        assert (job.wait(), late.returncode) == (125, 125)
+        assert_first_message(late.stderr, "on node1: its daemon is stopping")
 
 
 @pytest.mark.parametrize("number", [pytest.param(signal.SIGKILL, marks=pytest.mark.quick),

@@ -1,35 +1,19 @@
 #include "daemon/app/daemon.h"
 
-#include <sys/signalfd.h>
-#include <unistd.h>
-
 #include "common/base/error.h"
 #include "common/base/log.h"
-#include "common/base/text.h"
-#include "common/hosts/slurm.h"
 #include "common/os/network.h"
 #include "common/os/run_directory.h"
 #include "common/os/system.h"
 #include "daemon/app/queries.h"
-#include "daemon/core/causes.h"
 
 namespace convene::app {
 namespace {
 
-constexpr Millis kTimeToLeave = 3000;  // for children, once this host has no ranks left
-constexpr Millis kStopPoll = 20;
 constexpr std::size_t kDescriptorsPerRank = 7;
 constexpr std::size_t kDescriptorsPerChild = 4;
 constexpr std::size_t kDescriptorsOfPool = 4096;
 constexpr std::size_t kOwnDescriptors = 48;
-
-Fd open_signal_descriptor() {
-  sigset_t all;
-  sigfillset(&all);
-  Fd fd(signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC));
-  if (!fd) fail_errno("cannot watch for signals");
-  return fd;
-}
 
 exec::HostFacts guarded_host(exec::Warden& warden, const wire::Welcome& welcome,
                              Millis dead_after) {
@@ -56,14 +40,17 @@ Daemon::Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
                        core().on_deadline();
                      }),
       heartbeat_(loop, [this] { beat(); }),
-      stop_check_(loop, [this] { stop_if_idle(); }),
-      signals_(open_signal_descriptor()),
-      signalled_(loop, signals_.get(), io::Watch::readable, [this] { on_signals(); }),
+      departure_(loop, [this] { return holdup(); }),
       slurm_signals_(loop, spec_->launcher == "slurm",
                      [this](const wire::SignalRanks& order) {
                        exec::JobRunner* runner = runner_of(order.job);
                        if (runner != nullptr) runner->signal(order.signal, order.ending);
                      }),
+      own_signals_(loop, children, slurm_signals_,
+                   {.core = [this]() -> core::Node& { return core(); },
+                    .is_running_here = [this](JobNumber job) { return runners_.contains(job); },
+                    .carry_out_effects = [this] { carry_out_effects(); },
+                    .depart = [this] { departure_.begin(); }}),
       peers_(
           loop, [this]() -> core::Node& { return core(); },
           [this](const core::Aside& aside) {
@@ -84,7 +71,7 @@ Daemon::Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
             {.core = surroundings_.core,
              .on_parent_lost = [this](const std::string& why) { on_parent_lost(why); },
              .on_reached = [this](const std::string& address) { on_reached(address); },
-             .on_child_gone = [this] { stop_check_.soon(); }}),
+             .on_child_gone = [this] { departure_.review(); }}),
       queries_(std::make_unique<Queries>(*this)) {}
 
 Daemon::~Daemon() = default;
@@ -148,6 +135,7 @@ void Daemon::carry_out(const core::StartRanks& order) {
   children_.expect_descriptors(kOwnDescriptors + kDescriptorsPerRank * job->ranks.size());
   const auto runner = std::make_shared<exec::JobRunner>(surroundings_, *job);
   runners_[order.job] = runner;
+  if (departure_.has_begun()) return runner->fail_to_start("its daemon is stopping");
   try {
     runner->start(*job);
   } catch (const Error& error) {
@@ -184,68 +172,17 @@ void Daemon::carry_out(const wire::Forget& order) {
 
 void Daemon::carry_out(const wire::Shutdown& order) {
   tree_.close(order.silent);
-  stop_when_idle();
+  departure_.begin();
 }
 
 void Daemon::on_job_finished(JobNumber job) {
   loop_.discard(std::move(runners_.extract(job).mapped()));
-  stop_check_.soon();
+  departure_.review();
 }
 
 void Daemon::on_reached(const std::string& address) {
   host_.address = address;
   for (const JobNumber job : std::exchange(awaiting_address_, {})) carry_out(wire::Prepare{job});
-}
-
-// Other signals are ignored: a scheduler that sends one to the daemon sends it to the ranks too.
-void Daemon::on_signals() {
-  signalfd_siginfo signals[8];
-  const ssize_t got = read(signals_.get(), signals, sizeof signals);
-  for (ssize_t i = 0; i < got / static_cast<ssize_t>(sizeof signals[0]); ++i) {
-    const auto number = static_cast<int>(signals[i].ssi_signo);
-    if (number == SIGCHLD) {
-      children_.reap();
-      children_.rest_if_busy(signalled_);
-    }
-    if (is_from_slurm(signals[i])) {
-      on_slurms_signal(number);
-    } else if (number == SIGTERM || number == SIGHUP || number == SIGINT) {
-      on_told_to_stop(number);
-    }
-  }
-}
-
-// The ranks have had it too. Unless Slurm is ending the job, what follows is up to them.
-void Daemon::on_slurms_signal(int signal) {
-  slurm_signals_.on_signal(signal);
-  const bool is_ending = slurm_signals_.job_is_ending();
-  if (is_ending && !spec_->pool.empty()) return on_told_to_stop(SIGTERM);
-  for (const auto& [number, job] : node_.site().jobs) {
-    if (!runners_.contains(number)) continue;
-    if (is_ending) {
-      core().on_trouble({"interrupted", 128 + SIGTERM, "Slurm is ending the job", number});
-    } else if (signal != SIGCONT && number == job.spec.run && job.local.contains(0)) {
-      core().tell_root(
-          wire::Notice{number, fmt::format("Slurm sent {} to the ranks", signal_name(signal))});
-    }
-  }
-}
-
-void Daemon::on_told_to_stop(int signal) {
-  const std::string message =
-      fmt::format("the daemon on {} got {}", spec_->hosts[host_.index].name,
-                  signal == SIGHUP ? "SIGHUP, or its warden died" : signal_name(signal));
-  log(LogLevel::info, "{}", message);
-  if (host_.index == kRootHost) {
-    core().on_trouble({"host_lost", wire::kOwnFailureStatus, message});
-    carry_out_effects();  // the cause goes first
-    return core().on_client_frame({wire::kNoClient, wire::Close::kKind});
-  }
-  for (const auto& [number, job] : node_.site().jobs) {
-    core().on_trouble({"host_lost", wire::kOwnFailureStatus, message, number});
-  }
-  core().on_cut_off(SIGTERM);
-  stop_when_idle();
 }
 
 void Daemon::on_parent_lost(const std::string& why) {
@@ -254,7 +191,7 @@ void Daemon::on_parent_lost(const std::string& why) {
   carry_out_effects();
   for (const auto& [job, runner] : std::map(runners_)) runner->discard_output();
   tree_.drop_children();
-  stop_when_idle();
+  departure_.begin();
 }
 
 void Daemon::beat() {
@@ -263,21 +200,12 @@ void Daemon::beat() {
   heartbeat_.start(wire::Heartbeat::interval(spec_->dead_after));
 }
 
-void Daemon::stop_when_idle() {
-  if (!stop_by_) stop_by_ = monotonic_millis() + kTimeToLeave;
-  stop_check_.soon();
-}
-
-void Daemon::stop_if_idle() {
-  if (!stop_by_) return;
-  const Millis now = monotonic_millis();
-  if (!runners_.empty()) {
-    stop_by_ = now + kTimeToLeave;
-  } else if (now >= *stop_by_ || (!tree_.has_children() && !effects_due_.is_pending() &&
-                                  tree_.is_flushed() && peers_.clients_are_flushed())) {
-    return loop_.stop();
-  }
-  stop_check_.start(runners_.empty() && !tree_.has_children() ? 1 : kStopPoll);
+Departure::Holdup Daemon::holdup() const {
+  if (!runners_.empty()) return Departure::Holdup::ranks;
+  if (tree_.has_children()) return Departure::Holdup::children;
+  const bool is_flushed =
+      !effects_due_.is_pending() && tree_.is_flushed() && peers_.clients_are_flushed();
+  return is_flushed ? Departure::Holdup::none : Departure::Holdup::unsent_frames;
 }
 
 }  // namespace convene::app

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "daemon/app/slurm_signals.h"
+#include "daemon/app/departure.h"
+#include "daemon/app/own_signals.h"
 #include "daemon/exec/job_runner.h"
 #include "daemon/exec/run_directory.h"
 #include "daemon/exec/warden.h"
@@ -47,13 +48,9 @@ class Daemon {
   exec::JobRunner* runner_of(JobNumber job);
   void on_job_finished(JobNumber job);
   void on_reached(const std::string& address);
-  void on_signals();
-  void on_slurms_signal(int signal);
-  void on_told_to_stop(int signal);
   void on_parent_lost(const std::string& why);
   void beat();
-  void stop_when_idle();
-  void stop_if_idle();
+  Departure::Holdup holdup() const;
 
   io::Loop& loop_;
   exec::Children& children_;
@@ -65,11 +62,9 @@ class Daemon {
   io::Timer core_deadline_;
   Millis core_deadline_at_ = core::kNever;
   io::Timer heartbeat_;
-  io::Timer stop_check_;
-  std::optional<Millis> stop_by_;
-  Fd signals_;
-  io::Watch signalled_;
+  Departure departure_;
   SlurmSignals slurm_signals_;
+  OwnSignals own_signals_;
   front::Peers peers_;
   exec::Surroundings surroundings_;
   std::map<JobNumber, std::shared_ptr<exec::JobRunner>> runners_;
