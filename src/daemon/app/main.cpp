@@ -73,8 +73,9 @@ wire::TreeSpec await_tree_spec(wire::Inbox& received) {
     if (const auto ident = wire::parse_frame(bytes, limits::kIdentFrame)) {
       const auto next =
           wire::parse_frame(bytes.slice(bytes.view().substr(ident->size())), limits::kControlFrame);
-      if (next && !next->is<wire::TreeSpec>())
+      if (next && !next->is<wire::TreeSpec>()) {
         fail("the frame after the ident must describe the tree");
+      }
       if (next) return next->as<wire::TreeSpec>();
     }
     const std::span<char> room = received.room(32 * limits::kKiB);

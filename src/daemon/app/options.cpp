@@ -31,8 +31,9 @@ const char* const kUsage =
 
 Options parse_options(std::span<char*> words) {
   Options options;
-  if (const char* level = getenv("CONVENE_LOG"); level != nullptr && *level != '\0')
+  if (const char* level = getenv("CONVENE_LOG"); level != nullptr && *level != '\0') {
     set_log_level(level);
+  }
   for (std::size_t i = 0; i < words.size(); ++i) {
     const std::string_view word = words[i];
     const auto value = [&] {

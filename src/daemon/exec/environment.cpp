@@ -85,8 +85,9 @@ Variables users_variables(const wire::JobSpec& spec, const wire::Program& progra
   Variables variables;
   for (const std::string& entry : spec.env) {
     const std::string_view name = variable_name(entry);
-    if (is_among(name, kBelongsToOneJob) || (elsewhere && is_among(name, kBelongsToOneHost)))
+    if (is_among(name, kBelongsToOneJob) || (elsewhere && is_among(name, kBelongsToOneHost))) {
       continue;
+    }
     assign(variables, entry);
   }
   // Intel MPI would take its layout from this instead of asking, and fail in MPI_Init.
@@ -222,8 +223,9 @@ std::vector<std::string> Environment::of_rank(Rank rank, std::uint32_t local_ran
                                               const wire::RankBinding& binding) const {
   std::vector<std::string> entries = binding.env;
   for (const std::string& name : rank_names_) entries.push_back(fmt::format("{}={}", name, rank));
-  for (const std::string& name : local_rank_names_)
+  for (const std::string& name : local_rank_names_) {
     entries.push_back(fmt::format("{}={}", name, local_rank));
+  }
   if (default_threads_ > 0) {
     entries.push_back(fmt::format("OMP_NUM_THREADS={}",
                                   binding.cpus.empty() ? default_threads_ : binding.cpus.size()));

@@ -73,8 +73,9 @@ UNINSTRUMENTED Step prepare_child(const Plan& plan) {
     return Step::binding;
   }
   // Containers often forbid this call, and the memory of a bound process is local by default.
-  if (plan.numa_bytes > 0)
+  if (plan.numa_bytes > 0) {
     syscall(SYS_set_mempolicy, MPOL_BIND, plan.numa_nodes, plan.numa_bytes * 8 + 1);
+  }
   for (std::size_t i = 0; i < plan.limit_count; ++i) {
     syscall(SYS_prlimit64, 0, plan.limits[i].first, &plan.limits[i].second, nullptr);
   }
@@ -234,8 +235,9 @@ StartResult Starter::start(const Command& command, const Instance& instance) {
   for (std::size_t i = 0; i < slots_.size(); ++i) {
     if (needs_slot(i)) dup3(null_.get(), slots_[i].get(), O_CLOEXEC);
   }
-  if (pid < 0)
+  if (pid < 0) {
     return {0, wire::kOwnFailureStatus, "cannot make a process: " + describe_errno(clone_error)};
+  }
   return plan.failed_step == Step::none ? StartResult{pid} : explain(command, paths, plan);
 }
 

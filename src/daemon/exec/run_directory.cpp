@@ -38,8 +38,9 @@ void RunDirectory::sweep_abandoned() const {
         access(socket_path_in(path).c_str(), F_OK) == 0 ||
         (lstat(path.c_str(), &facts) == 0 && time(nullptr) - facts.st_mtime > kSecondsToLock);
     const Fd directory(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-    if (was_locked && directory && flock(directory.get(), LOCK_EX | LOCK_NB) == 0)
+    if (was_locked && directory && flock(directory.get(), LOCK_EX | LOCK_NB) == 0) {
       remove_run_directory(path);
+    }
   }
 }
 

@@ -13,7 +13,6 @@ class RunDirectory {
   RunDirectory(const RunDirectory&) = delete;
   ~RunDirectory();
 
-  const std::string& path() const { return path_; }
   // Removes those of this user whose daemons and wardens were all killed.
   void sweep_abandoned() const;
 

@@ -23,10 +23,9 @@ Peer::Peer(Peers& table, Fd fd, std::uint32_t serial, io::Stream::Style style)
     : table_(table),
       serial_(serial),
       stream_(table.loop_, std::move(fd),
-              {[this](wire::Inbox&) { on_bytes(); },
-               [this](int) { on_closed(); },
-               {},
-               [this] { return on_lull(); }},
+              {.on_bytes = [this](wire::Inbox&) { on_bytes(); },
+               .on_closed = [this](int) { on_closed(); },
+               .on_lull = [this] { return on_lull(); }},
               style) {}
 
 core::Node& Peer::core() {
@@ -72,6 +71,7 @@ void Peer::serve() {
     ++replies_in_a_row_;
     return;
   }
+  // It waits for something, such as a barrier, so its run of gets is over.
   if (is_chatty()) table_.turnstile_.leave(*this);
   replies_in_a_row_ = 0;
 }
@@ -87,7 +87,7 @@ void Peer::identify(PeerState state, Proc proc) {
   proc_ = proc;
   if (ident_deadline_) ident_deadline_->cancel();
   if (state == PeerState::control) table_.clients_[serial_] = this;
-  if (state == PeerState::pmi_unused) table_.special_[proc] = this;
+  if (state == PeerState::pmi_unused) table_.by_proc_[proc] = this;
   log(LogLevel::debug, "connection {} is now {}", fd(), name_of(state));
 }
 
@@ -129,8 +129,9 @@ std::shared_ptr<const Fd> Peer::file_for(const Bytes& segment) {
 
 void Peer::close(std::string_view why) {
   if (state_ == PeerState::closed) return;
-  if (!why.empty())
+  if (!why.empty()) {
     log(LogLevel::warn, "dropped connection {} ({}): {}", fd(), name_of(state_), why);
+  }
   stream_.close();
   if (ident_deadline_) ident_deadline_->cancel();
   table_.remove(*this);

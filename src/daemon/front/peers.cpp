@@ -105,9 +105,9 @@ void Peers::add_pmi(Proc rank, Fd fd) {
 
 void Peers::remove(Peer& peer) {
   turnstile_.leave(peer);
-  if (const auto entry = special_.find(peer.proc_);
-      entry != special_.end() && entry->second == &peer) {
-    special_.erase(entry);
+  if (const auto entry = by_proc_.find(peer.proc_);
+      entry != by_proc_.end() && entry->second == &peer) {
+    by_proc_.erase(entry);
   }
   if (clients_.erase(peer.serial_) > 0) {
     core_().on_client_frame({peer.client_id(), wire::kRefusalKind});
@@ -119,8 +119,9 @@ void Peers::respond(const std::vector<core::Response>& responses) {
   for (const core::Response& response : responses) {
     const std::size_t fd = response.ticket.peer >> 32;
     Peer* peer = by_fd_[fd].get();
-    if (peer != nullptr && peer->id() == response.ticket.peer)
+    if (peer != nullptr && peer->id() == response.ticket.peer) {
       peer->session_->on_response(response);
+    }
   }
   sealed_segment_ = nullptr;
   sealed_file_.reset();
@@ -151,7 +152,7 @@ void Peers::deliver(const wire::ToClient& message) {
 
 void Peers::tell_proxy(const core::Want& want) {
   if (!want.key.starts_with(wire::Wanted::kKeyPrefix)) return;
-  if (const auto proxy = special_.find({want.owner.job, kNoRank}); proxy != special_.end()) {
+  if (const auto proxy = by_proc_.find({want.owner.job, kNoRank}); proxy != by_proc_.end()) {
     return proxy->second->send(Bytes(wire::frame_of(wire::Wanted{want.owner.rank, want.key})));
   }
   auto& early = wants_before_proxy_[want.owner.job];
@@ -160,7 +161,7 @@ void Peers::tell_proxy(const core::Want& want) {
 
 void Peers::on_proxy_ready(Peer& proxy) {
   const JobNumber job = proxy.proc_.job;
-  special_[proxy.proc_] = &proxy;
+  by_proc_[proxy.proc_] = &proxy;
   for (const auto& [rank, key] : std::exchange(wants_before_proxy_[job], {})) {
     tell_proxy({{job, rank}, key});
   }
@@ -174,8 +175,8 @@ void Peers::send_heartbeats(Millis dead_after) {
 }
 
 void Peers::read_pmi_now(Proc rank) {
-  const auto found = special_.find(rank);
-  if (found == special_.end()) return;
+  const auto found = by_proc_.find(rank);
+  if (found == by_proc_.end()) return;
   Peer& peer = *found->second;
   peer.stream_.read_pending();
   peer.serve();

@@ -46,7 +46,7 @@ class Peers {
   std::vector<std::shared_ptr<Peer>> by_fd_;
   std::uint32_t last_serial_ = 0;
   std::map<std::uint32_t, Peer*> clients_;  // by serial
-  std::map<Proc, Peer*> special_;           // each rank's PMI connection, and each job's proxy
+  std::map<Proc, Peer*> by_proc_;  // each rank's PMI connection; at kNoRank, each job's proxy
   std::map<JobNumber, std::set<std::pair<Rank, std::string>>> wants_before_proxy_;
   // The segment that the present batch of responses shares.
   const char* sealed_segment_ = nullptr;

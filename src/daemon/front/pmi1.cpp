@@ -99,8 +99,9 @@ class Pmi1Session : public Session {
   void on_response(const core::Response& response) override {
     if (pmi2_) return pmi2_->on_response(response);
     const std::uint32_t purpose = response.ticket.request.tag;
-    if (purpose < kAbort)
+    if (purpose < kAbort) {
       reply(kReplyNames[purpose], response.reply, purpose == kLookup ? " port=" : "");
+    }
   }
 
  private:

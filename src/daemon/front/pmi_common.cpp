@@ -32,8 +32,9 @@ wire::Reply PmiRank::get(std::string_view key) {
   std::string value;
   if (key == "PMI_process_mapping") value = attribute("process_map");
   if (key == "PMI_dead_processes") value = connection.core().find_job(proc_.job)->dead.to_string();
-  if (value.empty() || value.size() > kLongestMapping)
+  if (value.empty() || value.size() > kLongestMapping) {
     return connection.view().get_job_wide(proc_, key);
+  }
   return {.value = Bytes(std::move(value))};
 }
 

@@ -11,7 +11,7 @@ namespace {
 constexpr std::size_t kPlacesPerCpu = 8;
 // A peer loses its place after a tick without a request, or when it has had it for long.
 constexpr Millis kTick = 2;
-constexpr int kLongestStay = 50;
+constexpr int kLongestStay = 50;  // in ticks
 
 }  // namespace
 
@@ -23,7 +23,9 @@ Turnstile::Turnstile(io::Loop& loop, std::function<void(Peer&)> serve)
 bool Turnstile::admit(Peer& peer) {
   if (capacity_ == 0) capacity_ = kPlacesPerCpu * usable_cpu_count();
   for (Place& place : places_) {
-    if (place.peer == &peer) return place.was_active = true;
+    if (place.peer != &peer) continue;
+    place.was_active = true;
+    return true;
   }
   // One that sends more while it waits is served at once, so that nothing piles up here.
   if (std::erase(waiting_, &peer) > 0) return true;
@@ -44,8 +46,9 @@ void Turnstile::leave(Peer& peer) {
 
 void Turnstile::tick() {
   for (Place& place : places_) {
-    if (!std::exchange(place.was_active, false) || ++place.ticks > kLongestStay)
+    if (!std::exchange(place.was_active, false) || ++place.ticks > kLongestStay) {
       place.peer = nullptr;
+    }
   }
   std::erase_if(places_, [](const Place& place) { return place.peer == nullptr; });
   fill_places();

@@ -48,8 +48,9 @@ std::string Cipher::greeting() const {
 
 std::string Cipher::shake_hands(wire::Inbox& received) {
   const Bytes bytes = received.bytes();
-  if (!kMagic.starts_with(bytes.view().substr(0, kMagic.size())))
+  if (!kMagic.starts_with(bytes.view().substr(0, kMagic.size()))) {
     fail("it is not a convene daemon");
+  }
   if (bytes.size() < kMagic.size() + kNonceSize + kDigestSize) return {};
   received.consume(kMagic.size() + kNonceSize + kDigestSize);
   const std::string theirs(bytes.view().substr(kMagic.size(), kNonceSize));
@@ -105,8 +106,9 @@ void Cipher::open(wire::Inbox& received, wire::Inbox& plain) {
       char length[4];
       open_part(received, sizeof length, length);
       body_size_ = load_little_endian<std::uint32_t>(length);
-      if (*body_size_ > kLongestRecord)
+      if (*body_size_ > kLongestRecord) {
         fail("a record is past the limit of {} bytes", kLongestRecord);
+      }
     }
   }
 }

@@ -87,8 +87,9 @@ class Dialer {
 
   [[noreturn]] void give_up() const {
     std::vector<std::string> parts;
-    for (const auto& [address, why] : problems_)
+    for (const auto& [address, why] : problems_) {
       parts.push_back(fmt::format("{} ({})", address, why));
+    }
     fail("cannot reach the parent daemon on port {} at {}", target_.port, join(parts, ", "));
   }
 
@@ -136,8 +137,9 @@ Membership join_tree(io::Loop& loop, const Bootstrap& bootstrap, const std::stri
       member.welcome = answer.as<wire::Welcome>();
       return member;
     }
-    if (!answer.is<wire::Redirect>())
+    if (!answer.is<wire::Redirect>()) {
       fail("the tree refused this daemon: {}", answer.as<wire::Reply>().message);
+    }
     target = answer.as<wire::Redirect>();
   }
 }

@@ -116,13 +116,15 @@ void Tree::on_arrival(const std::shared_ptr<Link>& link, wire::Hello hello) {
     return refuse(fmt::format("it expects no host named '{}'", printable(hello.name)));
   }
   Child& child = children_.at(branch->child);
-  if (child.state == Child::State::gone)
+  if (child.state == Child::State::gone) {
     return refuse("it has given up on " + name_of(branch->child));
+  }
   if (child.state == Child::State::up && host == branch->child) {
     return refuse(name_of(host) + " has already joined");
   }
-  if (shape_.is_root() && !std::exchange(was_reached_, true))
+  if (shape_.is_root() && !std::exchange(was_reached_, true)) {
     hooks_.on_reached(local_address(link->fd()));
+  }
   if (host == branch->child) return welcome(host, link, std::move(hello));
   link->hand_over({[](const wire::Frame&) {}, [](const std::string&) {}});
   child.callers.push_back(link);
@@ -220,8 +222,9 @@ void Tree::drop(Child& child) {
   child.retry.reset();
   child.backlog.clear();
   dismiss(loop_, std::move(child.link));
-  for (std::shared_ptr<Link>& caller : std::exchange(child.callers, {}))
+  for (std::shared_ptr<Link>& caller : std::exchange(child.callers, {})) {
     dismiss(loop_, std::move(caller));
+  }
 }
 
 void Tree::lose_parent(const std::string& why) {
