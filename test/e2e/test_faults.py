@@ -143,6 +143,20 @@ def test_what_a_failed_rank_leaves_running_gets_sigterm_too():
     assert (result.returncode, result.stdout) == (3, "warned\n")
 
 
+@pytest.mark.quick
+def test_ranks_that_are_ended_in_mpi_init_leave_no_segment_of_their_own():
+    job = Background("run", "-n", 1, "--grace", 600, "sh", "-c", '"$@"; true', "wrapper", PYTHON,
+                     "-S", PROGRAMS / "half_made_segments.py")
+    job.await_output("ready")
+    Path("/dev/shm/mpich_shar_tmpOthers").touch()
+    job.signal(signal.SIGTERM)
+    assert job.wait() == 143
+    left = [path for path in Path("/dev/shm").iterdir() if path.is_file()]
+    assert {path.name for path in left} == {"mpich_shar_tmpOthers", "ucx_shm_posix_beef", "results"}
+    for path in left:
+        path.unlink()
+
+
 def test_a_job_spares_another_that_has_reused_the_pid_of_its_rank():
     with pool_on("node0:3") as pool:
         old = Background("run", *pool, "-n", 2, "sh", "-c",

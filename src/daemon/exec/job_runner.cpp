@@ -212,8 +212,12 @@ void JobRunner::signal(int number, bool ending) {
       for (const Rank rank : ranks_) never_ran(rank, wire::kOwnFailureStatus);
     }
   }
+  std::vector<pid_t> living;
+  living.reserve(processes_.size());
+  for (const auto& [rank, process] : processes_) living.push_back(process.pid);
+  if (ending) mpi_.before_ending(living);
   const auto send = [&](int each) {
-    for (const auto& [rank, process] : processes_) killpg(process.pid, each);
+    for (const pid_t group : living) killpg(group, each);
     if (unstarted_ > 0 && pending_signals_.size() < NSIG) pending_signals_.push_back(each);
   };
   if (number != 0) send(number);

@@ -6,17 +6,21 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <algorithm>
-
 #include "common/base/hash.h"
 #include "common/base/text.h"
 #include "common/os/fd.h"
+#include "daemon/exec/mpi/family.h"
 
 namespace convene::exec {
 namespace {
 
 constexpr std::string_view kDirectory = "/dev/shm/";
 constexpr std::string_view kListSuffix = ".segments";
+// Random names, which the libraries unlink a moment after they have made them.
+constexpr const char* kMpiTemporary =
+    "/dev/shm/@(mpich_shar_tmp|mpich_s_shar_tmp|Intel_MPI_)"
+    "[[:alnum:]][[:alnum:]][[:alnum:]][[:alnum:]][[:alnum:]][[:alnum:]]";
+constexpr const char* kUcxTemporary = "/dev/shm/ucx_shm_posix_+([0-9a-f])";
 
 std::uint32_t jenkins_one_at_a_time(std::string_view text) {
   std::uint32_t hash = 0;
@@ -30,19 +34,15 @@ std::uint32_t jenkins_one_at_a_time(std::string_view text) {
   return hash + (hash << 15);
 }
 
-// The file's name, if `text` starts with a path that one of the libraries has from mkstemp().
-std::string_view temporary_segment(std::string_view text) {
-  constexpr std::size_t kRandomLetters = 6;
-  if (!text.starts_with(kDirectory)) return {};
-  const std::string_view name = text.substr(kDirectory.size(), text.find('\0') - kDirectory.size());
-  for (const std::string_view stem : {"mpich_shar_tmp", "mpich_s_shar_tmp", "Intel_MPI_"}) {
-    if (name.starts_with(stem) && name.size() == stem.size() + kRandomLetters &&
-        std::all_of(name.begin() + stem.size(), name.end(),
-                    [](unsigned char letter) { return std::isalnum(letter); })) {
-      return name;
-    }
-  }
-  return {};
+bool matches(const char* pattern, const std::string& text) {
+  return fnmatch(pattern, text.c_str(), FNM_EXTMATCH) == 0;
+}
+
+// When the file last changed, if it is this user's.
+std::optional<std::time_t> change_time_of_own(const std::string& path) {
+  struct stat facts {};
+  if (lstat(path.c_str(), &facts) != 0 || facts.st_uid != geteuid()) return std::nullopt;
+  return facts.st_ctime;
 }
 
 void remove_listed(const std::string& list_path) {
@@ -51,10 +51,9 @@ void remove_listed(const std::string& list_path) {
   for (const std::string_view line : split(list, '\n')) {
     const std::string pattern(line);
     for (const std::string& name : names) {
-      if (fnmatch(pattern.c_str(), name.c_str(), FNM_EXTMATCH) != 0) continue;
+      if (!matches(pattern.c_str(), name)) continue;
       const std::string path = std::string(kDirectory) + name;
-      struct stat facts {};
-      if (lstat(path.c_str(), &facts) == 0 && facts.st_uid == geteuid()) unlink(path.c_str());
+      if (change_time_of_own(path)) unlink(path.c_str());
     }
   }
   unlink(list_path.c_str());
@@ -84,9 +83,33 @@ void MpiSegments::note_pmix_job(std::string_view name_space) {
 
 void MpiSegments::note_pmi_value(std::string_view value) {
   const bool is_hex_path = value.starts_with("2F") || value.starts_with("2f");
-  const std::string decoded = is_hex_path ? from_hex(value).value_or("") : "";
-  const std::string_view name = temporary_segment(is_hex_path ? decoded : value);
-  if (!name.empty()) note(fmt::format("{}\n", name));
+  if (is_hex_path) return note_if(kMpiTemporary, from_hex(value).value_or(""));
+  if (value.starts_with(kDirectory)) note_if(kMpiTemporary, std::string(value));
+}
+
+bool MpiSegments::may_be_in_the_making() const {
+  for (const std::string& name : list_directory(std::string(kDirectory))) {
+    const std::string path = std::string(kDirectory) + name;
+    if (!matches(kMpiTemporary, path) && !matches(kUcxTemporary, path)) continue;
+    if (change_time_of_own(path) >= job_began_) return true;
+  }
+  return false;
+}
+
+// One of UCX's that is only mapped may be another job's: its maker is the one that has it open.
+void MpiSegments::note_those_held_by(pid_t rank) {
+  for (const std::string& process : family_of(rank)) {
+    for (const std::string& path : open_files(process)) {
+      note_if(kMpiTemporary, path);
+      note_if(kUcxTemporary, path);
+    }
+    for (const std::string& path : mapped_files(process)) note_if(kMpiTemporary, path);
+  }
+}
+
+// The path ends at its first null byte.
+void MpiSegments::note_if(const char* pattern, const std::string& path) {
+  if (matches(pattern, path)) note(fmt::format("{}\n", base_name(path.c_str())));
 }
 
 void MpiSegments::note(const std::string& patterns) {

@@ -2,6 +2,9 @@
 // names that are its own in the run directory, so that whoever outlives it can remove them.
 #pragma once
 
+#include <sys/types.h>
+
+#include <ctime>
 #include <string>
 #include <string_view>
 
@@ -20,14 +23,20 @@ class MpiSegments {
   void note_pmix_job(std::string_view name_space);
   // MPICH 4, MVAPICH and Intel MPI pick a random name, and put it for the host's other ranks.
   void note_pmi_value(std::string_view value);
+  // They and UCX make more, whose names only the ranks know. A rank that is about to be killed is
+  // looked into, but only if some such file has appeared since the job began.
+  bool may_be_in_the_making() const;
+  void note_those_held_by(pid_t rank);
 
   // For whoever outlives the jobs.
   static void remove_all_listed_in(const std::string& run_directory);
 
  private:
+  void note_if(const char* pattern, const std::string& path);
   void note(const std::string& patterns);
 
   std::string list_path_;
+  std::time_t job_began_ = std::time(nullptr);
   bool has_list_ = false;
   bool knows_pmi_job_ = false;
 };

@@ -99,6 +99,12 @@ void MpiSupport::on_aside(const core::Aside& aside) {
   if (aside.kind == Kind::pmi_value) segments_->note_pmi_value(aside.text);
 }
 
+void MpiSupport::before_ending(const std::vector<pid_t>& ranks) {
+  if (ranks.empty() || !segments_ || !segments_->may_be_in_the_making()) return;
+  for (const pid_t rank : ranks) killpg(rank, SIGSTOP);  // or they would make more meanwhile
+  for (const pid_t rank : ranks) segments_->note_those_held_by(rank);
+}
+
 void MpiSupport::finish(io::Callback on_finished) {
   watch_due_.cancel();
   on_ready_ = nullptr;

@@ -18,6 +18,9 @@ class MpiSupport {
   void describe(JobFacts& facts) const;
   void on_rank_started(Rank rank, pid_t pid);
   void on_aside(const core::Aside& aside);
+  // Call before a signal that ends these ranks. It may stop them, so SIGKILL or SIGCONT must
+  // follow.
+  void before_ending(const std::vector<pid_t>& ranks);
   // Call once the job's connections have been closed.
   void finish(io::Callback on_finished);
   // What to tell the user, should no rank on any host turn out to have joined.

@@ -1,39 +1,28 @@
 #include "daemon/exec/mpi/watch.h"
 
-#include <fmt/core.h>
-
 #include <condition_variable>
 #include <thread>
 
 #include "common/base/log.h"
 #include "common/base/text.h"
-#include "common/os/fd.h"
+#include "daemon/exec/mpi/family.h"
 
 namespace convene::exec {
 namespace {
 
-constexpr std::size_t kMostProcesses = 32;
-constexpr std::size_t kLongestMaps = 1 << 20;
-
-std::optional<LinkedMpi> mpi_loaded_by(const std::string& pid) {
-  const std::string maps = read_file("/proc/" + pid + "/maps", kLongestMaps).value_or("");
-  // PyTorch may be built with MPI and yet use Gloo or NCCL.
-  if (maps.find("/libtorch") != std::string::npos) return std::nullopt;
-  for (const std::string_view line : split(maps, '\n')) {
-    if (auto mpi = mpi_of_library(base_name(line))) return mpi;
+std::optional<LinkedMpi> mpi_loaded_by(const std::string& process) {
+  std::optional<LinkedMpi> mpi;
+  for (const std::string& path : mapped_files(process)) {
+    // PyTorch may be built with MPI and yet use Gloo or NCCL.
+    if (base_name(path).starts_with("libtorch")) return std::nullopt;
+    if (!mpi) mpi = mpi_of_library(base_name(path));
   }
-  return std::nullopt;
+  return mpi;
 }
 
 std::optional<LinkedMpi> mpi_loaded_below(pid_t top) {
-  std::vector<std::string> pids{std::to_string(top)};
-  for (std::size_t i = 0; i < pids.size() && i < kMostProcesses; ++i) {
-    if (auto mpi = mpi_loaded_by(pids[i])) return mpi;
-    const std::string children =
-        read_file(fmt::format("/proc/{0}/task/{0}/children", pids[i])).value_or("");
-    for (const std::string_view child : split(children, ' ')) {
-      if (!child.empty()) pids.emplace_back(child);
-    }
+  for (const std::string& process : family_of(top)) {
+    if (auto mpi = mpi_loaded_by(process)) return mpi;
   }
   return std::nullopt;
 }
