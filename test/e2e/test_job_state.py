@@ -346,3 +346,19 @@ def test_a_host_whose_daemon_has_not_started_is_named(tmp_path):
     with job("--rsh", rsh, "true"):
         until(lambda report: report["starting_hosts"] == ["node1", "node2"], "why")
         shows("why", lines=["node1, node2 have no daemon yet"])
+
+
+def test_a_job_stands_for_those_that_it_has_spawned():
+    script = r"""
+        printf '%s\n' 'cmd=init pmi_version=1 pmi_subversion=1' >&$PMI_FD; read -r _ <&$PMI_FD
+        printf '%s\n' mcmd=spawn nprocs=1 execname=sleep totspawns=1 spawnssofar=1 arg1=600 \
+            argcnt=1 preput_num=0 info_num=0 endcmd >&$PMI_FD; read -r _ <&$PMI_FD
+        echo spawned; exec sleep 600"""
+    with job("bash", "-c", script, ranks=1) as launcher:
+        launcher.await_output("spawned")
+        parent, child = (each["id"] for each in json.loads(succeeds(convene("ps", "--json"))))
+        lines = succeeds(convene("status")).splitlines()
+        assert lines[0].startswith(f"job {parent} ") and f"spawned job {child} " in lines[1]
+        assert succeeds(convene("status", child)).startswith(f"job {child} ")
+        succeeds(convene("kill"))
+        assert launcher.wait() == 143

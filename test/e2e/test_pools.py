@@ -295,7 +295,9 @@ def test_a_detached_array_is_shown_and_signalled_as_a_whole(pool):
     assert "2 of 5 jobs done, 3 running, 1 failed" in succeeds(convene("why", array))
     assert len(json.loads(succeeds(convene("top", "--json", array)))) == 3
     succeeds(convene("kill", "-s", "USR1", array))
-    assert convene("wait", array).returncode == 4
+    waited = convene("wait", array)
+    assert waited.returncode == 4 and f"`convene logs {array}` ends with" in waited.stderr
+    assert convene("logs", array).stderr.endswith("--array 2\n")
     for word in array, "sweep":
         shown = status_of(word)
         assert (shown["state"], shown["exit_status"], shown["shown_index"]) == ("failed", 4, 2)

@@ -34,7 +34,13 @@ class Tally {
     }
   }
   void add(const LoggedJob& job) {
-    if (const auto outcome = await_outcome(job)) add(job.id, *outcome);
+    std::optional<wire::Cause> outcome = await_outcome(job);
+    if (!outcome) return;
+    // After a failure of its own, the launcher may not have got that far.
+    if (job.is_array && outcome->kind != "failure")
+      outcome->message +=
+          fmt::format("\n`convene logs {}` ends with the indices to run again", job.id);
+    add(job.id, *outcome);
   }
 
   int finish() const {

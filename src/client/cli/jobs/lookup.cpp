@@ -1,6 +1,7 @@
 #include "client/cli/jobs/lookup.h"
 
 #include <algorithm>
+#include <set>
 
 #include "client/cli/jobs/job_view.h"
 #include "common/base/text.h"
@@ -14,9 +15,12 @@ constexpr std::size_t kJobsListed = 8;
 std::vector<FoundJob> jobs_matching(const Survey& survey, std::string_view wanted) {
   std::vector<FoundJob> matches;
   for (const FoundTree& tree : survey.trees) {
+    std::set<JobNumber> matched;
     for (const wire::JobSummary& job : tree.state.jobs) {
       if (job.id == wanted) return {{tree, job}};
       if (!wanted.empty() && display_name(job) != wanted) continue;
+      if (matched.contains(job.run)) continue;  // the job that spawned it stands for both
+      matched.insert(job.number);
       // Only a sole match needs its tree, which may list thousands of jobs.
       matches.push_back({matches.empty() ? tree : FoundTree{}, job});
     }

@@ -4,6 +4,7 @@
 
 #include "client/cli/jobs/job_view.h"
 #include "common/base/error.h"
+#include "common/base/listing.h"
 #include "common/base/text.h"
 
 namespace convene {
@@ -12,6 +13,23 @@ namespace {
 wire::JobSummary single_job_of(const Subject& subject) {
   if (subject.live) return subject.live->job;
   return subject.past ? subject.past->job : wire::JobSummary();
+}
+
+std::string headline_of_array(const Subject& subject) {
+  const Standing& standing = subject.log->standing;
+  std::string text = fmt::format("{}: {}\n{}", title_of(*subject.log), fate_of(subject.summary()),
+                                 standing.array.describe());
+  if (subject.live || subject.past)
+    text += fmt::format("\nindex {} is {}", standing.index, headline_of(single_job_of(subject)));
+  return text;
+}
+
+std::string mention_of_spawned_jobs(const FoundJob& found) {
+  std::vector<std::string> titles;
+  for (const wire::JobSummary& job : found.tree.state.jobs) {
+    if (job.run == found.job.number && job.number != job.run) titles.push_back(title_of(job));
+  }
+  return titles.empty() ? "" : "\nit has spawned " + name_some(titles);
 }
 
 }  // namespace
@@ -43,20 +61,14 @@ wire::JobSummary Subject::summary() const {
 }
 
 std::string Subject::headline() const {
+  std::string text = log && log->is_array ? headline_of_array(*this) : headline_of(summary());
   if (!log && past && past->origin.index)
-    return fmt::format("index {} is {}", *past->origin.index, headline_of(past->job));
-  if (!log) return headline_of(summary());
-  const Standing& standing = log->standing;
-  if (!log->is_array) {
-    if (standing.attempt == 0) return headline_of(summary());
-    return fmt::format("{}\nafter {}, it is job {}", headline_of(summary()),
-                       counted(standing.attempt, "restart"), printable(standing.job_id));
+    text = fmt::format("index {} is {}", *past->origin.index, text);
+  if (log && !log->is_array && log->standing.attempt > 0) {
+    text += fmt::format("\nafter {}, it is job {}", counted(log->standing.attempt, "restart"),
+                        printable(log->standing.job_id));
   }
-  std::string text = fmt::format("{}: {}", title_of(*log), fate_of(summary()));
-  text += '\n' + standing.array.describe();
-  if (live || past)
-    text += fmt::format("\nindex {} is {}", standing.index, headline_of(single_job_of(*this)));
-  return text;
+  return live ? text + mention_of_spawned_jobs(*live) : text;
 }
 
 Json Subject::to_json() const {
