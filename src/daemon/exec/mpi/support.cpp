@@ -6,7 +6,6 @@
 
 #include "common/base/text.h"
 #include "common/os/run_directory.h"
-#include "daemon/core/causes.h"
 
 namespace convene::exec {
 namespace {
@@ -24,7 +23,7 @@ MpiSupport::MpiSupport(const Surroundings& surroundings, const core::Job& job)
             {[this] { return pmix_environment(); },
              [this](const std::string& problem) {
                core::Node& node = with_.core();
-               node.on_trouble(core::causes::own_failure(
+               node.on_trouble(wire::own_failure(
                    fmt::format("on {}, {}", node.site().name_of(with_.host.index), problem),
                    number_));
              }}),
