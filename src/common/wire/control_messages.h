@@ -55,10 +55,11 @@ struct TreeState {
   std::vector<JobSummary> jobs;  // those that have not ended
   std::uint64_t runs_ended = 0;
   std::uint64_t runs_failed = 0;
-  Cause cause;  // why the first host was lost
+  Cause cause;                     // why the first host was lost
+  std::vector<JobNumber> batches;  // those that have not ended, even if they have no job just now
   void fields(Fields& f) {
     f("id", id)("pool", pool)("hosts", hosts)("jobs", jobs)("runs_ended", runs_ended);
-    f("runs_failed", runs_failed)("cause", cause);
+    f("runs_failed", runs_failed)("cause", cause)("batches", batches);
   }
 };
 
@@ -90,9 +91,11 @@ struct Submitted {
 
 // Requests without a reply.
 
+// SIGSTOP holds until SIGCONT, also for ranks that start meanwhile. Any other signal reaches only
+// the jobs that have been launched.
 struct Signal {
   static constexpr Kind kKind = 36;
-  JobNumber run = 0;
+  JobNumber run = 0;  // 0: all that this connection has submitted
   std::int32_t signal = 0;
   void fields(Fields& f) { f("run", run)("signal", signal); }
 };
@@ -141,11 +144,32 @@ struct Query {
 };
 
 // Asks for the RunEnded of a run, or with 0 of every run from now on. The reply is a TreeState: a
-// run that it does not list has already ended.
+// run that it does not list has already ended. With `batch`, it asks for that one's BatchEnded
+// instead.
 struct Watch {
   static constexpr Kind kKind = 41;
   JobNumber run = 0;
-  void fields(Fields& f) { f("run", run); }
+  JobNumber batch = 0;
+  void fields(Fields& f) { f("run", run)("batch", batch); }
+};
+
+// Requests without a reply, which the root passes on as events.
+
+// An End for each run of the batch. It goes on to the launcher, which is to submit no more.
+struct EndBatch {
+  static constexpr Kind kKind = 42;
+  JobNumber batch = 0;
+  Cause cause;
+  std::int32_t signal = 15;
+  void fields(Fields& f) { f("batch", batch)("cause", cause)("signal", signal); }
+};
+
+// From a launcher after its last job, for those who watch. The root speaks for one that has gone.
+struct BatchEnded {
+  static constexpr Kind kKind = 43;
+  Cause outcome;
+  JobNumber batch = 0;  // the root fills it in
+  void fields(Fields& f) { f("outcome", outcome)("batch", batch); }
 };
 
 // Events.

@@ -33,7 +33,7 @@ void JobSpec::fields(Fields& f) {
   f("env", env)("directory", directory)("limits", limits)("umask", umask)("torch", torch);
   f("input", input)("input_rank", input_rank)("terminal", terminal);
   f("keep_going", keep_going)("grace", grace)("join_notice", join_notice);
-  f("report_ranks", report_ranks);
+  f("report_ranks", report_ranks)("in_batch", in_batch);
   f("number", number)("run", run)("parent", parent)("parent_rank", parent_rank)("preput", preput);
   f("master_address", master_address)("master_port", master_port);
 }
@@ -70,7 +70,7 @@ void JobSummary::fields(Fields& f) {
   f("number", number)("run", run)("id", id)("name", name)("command", command)("state", state);
   f("size", size)("placement", placement)("program_sizes", program_sizes);
   f("joined", joined)("exited", exited)("dead", dead)("cause", cause);
-  f("submitted_at", submitted_at)("started_at", started_at)("ended_at", ended_at);
+  f("submitted_at", submitted_at)("started_at", started_at)("ended_at", ended_at)("batch", batch);
 }
 
 }  // namespace convene::wire

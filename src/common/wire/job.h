@@ -62,6 +62,10 @@ struct JobSpec {
   Millis join_notice = 60000;  // when to name the ranks that others wait for
   bool report_ranks = false;   // send every rank's exit, not only the failures
 
+  // A batch is the jobs of one array, or the attempts at one job: all that one connection submits
+  // with this set. It is known by the number of the first, and lasts until its BatchEnded.
+  bool in_batch = false;
+
   // A run is a submitted job and all that it spawns. The root daemon fills these in.
   JobNumber number = 0;
   JobNumber run = 0;
@@ -150,6 +154,7 @@ struct JobSummary {
   Millis submitted_at = 0;  // since 1970; 0 until it happens
   Millis started_at = 0;
   Millis ended_at = 0;
+  JobNumber batch = 0;  // 0 if it is in none
   void fields(Fields& f);
 };
 
