@@ -10,6 +10,7 @@ libcommon_a_SOURCES = \
   src/common/io/loop.cpp \
   src/common/io/stream.cpp \
   src/common/os/capture.cpp \
+  src/common/os/devices.cpp \
   src/common/os/fd.cpp \
   src/common/os/frame_connection.cpp \
   src/common/os/linked_mpi.cpp \

@@ -26,6 +26,7 @@ libdaemon_a_SOURCES = \
   src/daemon/exec/job_runner.cpp \
   src/daemon/exec/lifeline.cpp \
   src/daemon/exec/mpi/family.cpp \
+  src/daemon/exec/mpi/linkage.cpp \
   src/daemon/exec/mpi/pmix_host.cpp \
   src/daemon/exec/mpi/segments.cpp \
   src/daemon/exec/mpi/support.cpp \

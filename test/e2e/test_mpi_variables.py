@@ -3,7 +3,8 @@ import os
 
 import pytest
 
-from harness import HOST_LIST, PYTHON, run, succeeds
+from harness import CONVENE, HOST_LIST, PYTHON, execute, run, succeeds
+from mpis import MPICH4, OPENMPI4
 
 pytestmark = pytest.mark.quick
 TUNING = ["OMP_NUM_THREADS", "MPIR_CVAR_PMI_VERSION", "OMPI_MCA_schizo", "MASTER_PORT",
@@ -57,3 +58,18 @@ def test_the_users_values_win(how):
     options = [word for name in TUNING for word in ("-x", f"{name}=77")] if how == "-x" else []
     assert values(TUNING, "-H", "node0:4,node1:1", *options, env=None if options else chosen) == (
         5 * [" ".join(chosen.values())])
+
+
+@pytest.mark.parametrize("mpi, flags, devices, options, value", [
+    (OPENMPI4, [], "", [], ""),
+    (OPENMPI4, [], "", ["-x", "HWLOC_PLUGINS_PATH=/mine"], "/mine"),
+    (OPENMPI4, [], "infiniband/mlx5_0", [], "not set"),
+    (OPENMPI4, ["-Wl,--no-as-needed", "-lhwloc"], "", [], "not set"),
+    (MPICH4, [], "", [], "not set")], ids=["bare", "chosen", "card", "own_hwloc", "mpich"])
+def test_hwloc_loses_its_plugins_only_where_they_find_nothing(mpi, flags, devices, options, value):
+    host = f'mount -t tmpfs none /sys/class && mkdir -p /sys/class/{devices} && exec "$@"'
+    if value == "" and (os.path.exists("/dev/nvidiactl") or os.path.exists("/dev/kfd")):
+        value = "not set"  # this machine has a GPU
+    result = execute("unshare", "--mount", "sh", "-c", host, "sh", CONVENE, "run", "-n", 2,
+                     *options, mpi.build("mpi_variable.c", *flags), "HWLOC_PLUGINS_PATH")
+    assert (result.returncode, result.stdout) == (0, f"[{value}]\n" * 2), result.stderr

@@ -151,6 +151,7 @@ void add_mpi_variables(Additions& add, const wire::JobSpec& spec, const HostFact
   add.defaults["PMIX_SECURITY_MODE"] = "native";  // or libpmix would use munge where that runs
   add.defaults["MPIR_CVAR_PMI_VERSION"] = "1";    // or MPICH 5 aborts on seeing both PMI and PMIx
   add.defaults["OMPI_MCA_schizo"] = "ompi";       // or Open MPI 4 runs as singletons
+  if (!job.needs_hwloc_plugins) add.defaults["HWLOC_PLUGINS_PATH"] = "";
   if (job.local_size > host.cpus) add.defaults["OMPI_MCA_mpi_yield_when_idle"] = "1";
 }
 

@@ -37,9 +37,9 @@ PmixHost::~PmixHost() {
   if (has_directory_) remove_tree(directory_);
 }
 
-bool PmixHost::start_with_shared_store() {
+bool PmixHost::start_early(bool with_shared_store) {
   if (!first_connection_ || !first_connection_->is_enabled()) return false;
-  start(true);
+  start(with_shared_store);
   return true;
 }
 

@@ -17,9 +17,10 @@ class PmixHost {
   ~PmixHost();
 
   std::uint16_t port() const { return port_; }
-  // Ranks attach to libpmix's shared-memory store before they connect, so for that the server must
-  // be ready first. False if there is no port, or if a stray connection has started it already.
-  bool start_with_shared_store();
+  // For a program that is known to use PMIx, so that its ranks need not wait for the server. They
+  // attach to a shared store before they connect, so with one they must not start until it is
+  // ready. False if there is no port, or if a connection has started the server already.
+  bool start_early(bool with_shared_store);
   void on_ready();
   // Call once the server has been told to leave. Calls back when it has, at once if there is none.
   void await_exit(io::Callback on_exit);

@@ -33,14 +33,11 @@ MpiSupport::MpiSupport(const Surroundings& surroundings, const core::Job& job)
       }) {}
 
 void MpiSupport::prepare(const core::Job& job, io::Callback on_ready) {
+  if (job.spec.size() == 1) return on_ready();
+  on_ready_ = std::move(on_ready);
+  has_one_program_ = job.spec.programs.size() == 1;
   // libpmix keeps one kind of store for a job, so all of its ranks must link the same library.
-  const bool may_share = job.ranks.size() >= kRanksToShareAStore && job.spec.programs.size() == 1;
-  if (may_share) {
-    on_ready_ = std::move(on_ready);
-  } else {
-    on_ready();
-    if (job.spec.size() == 1 || !job.local.contains(0)) return;  // no diagnosis is due from here
-  }
+  may_share_store_ = has_one_program_ && job.ranks.size() >= kRanksToShareAStore;
 
   const wire::Program& program = job.spec.programs.front();
   const auto command = std::make_shared<Command>();
@@ -50,23 +47,18 @@ void MpiSupport::prepare(const core::Job& job, io::Callback on_ready) {
       find_variable(program.env, "PATH").value_or(find_variable(job.spec.env, "PATH").value_or(""));
   if (!path.empty()) command->env = {fmt::format("PATH={}", path)};
   with_.children.submit([this, command](Starter&) -> io::Callback {
-    return
-        [this, libraries = needed_libraries(find_program(*command))] { on_inspected(libraries); };
+    return [this, linkage = linkage_of(*command)] { on_inspected(linkage); };
   });
   inspecting_ = true;  // only now, since `submit` may throw
 }
 
-void MpiSupport::on_inspected(const std::vector<std::string>& libraries) {
+void MpiSupport::on_inspected(const Linkage& linkage) {
   inspecting_ = false;
-  bool uses_pmix = false;
-  for (const std::string& library : libraries) {
-    if (!linked_) linked_ = mpi_of_library(library);
-    uses_pmix |= library.starts_with("libpmix.so") || (linked_ && linked_->speaks_pmix);
-  }
+  linkage_ = linkage;
   if (on_finished_) return finish(std::exchange(on_finished_, nullptr));
-  if (!on_ready_) return;
-  if (uses_pmix && pmix_.start_with_shared_store()) return;
-  std::exchange(on_ready_, nullptr)();
+  const bool has_started = linkage.uses_pmix && pmix_.start_early(may_share_store_);
+  if (has_started && may_share_store_) return;
+  if (on_ready_) std::exchange(on_ready_, nullptr)();
 }
 
 void MpiSupport::on_pmix_ready(std::string_view shared_store) {
@@ -79,6 +71,7 @@ void MpiSupport::on_pmix_ready(std::string_view shared_store) {
 void MpiSupport::describe(JobFacts& facts) const {
   facts.pmix_port = pmix_.port();
   facts.pmix_store = shared_store_;
+  facts.needs_hwloc_plugins = linkage_.needs_hwloc_plugins || !has_one_program_;
 }
 
 void MpiSupport::on_rank_started(Rank rank, pid_t pid) {
@@ -119,11 +112,12 @@ void MpiSupport::finish(io::Callback on_finished) {
 
 std::string MpiSupport::diagnosis() {
   const core::Job* job = with_.core().find_job(number_);
-  const std::optional<LinkedMpi> mpi = linked_ || !watch_ ? linked_ : watch_->seen();
+  const std::optional<LinkedMpi> mpi = linkage_.mpi || !watch_ ? linkage_.mpi : watch_->seen();
   if (!mpi || job == nullptr || job->ending || !job->local.contains(0)) return {};
   const char* cause =
       mpi->speaks_pmix && pmix_.port() == 0 ? "PMIx needs the loopback interface, which is down"
-      : !linked_ ? "a wrapper may have cleared the environment, as `env -i`, sudo and containers do"
+      : !linkage_.mpi
+          ? "a wrapper may have cleared the environment, as `env -i`, sudo and containers do"
       : !job->spec.programs.front().unset.empty()
           ? "--unset may have removed a variable that the library needs"
           : "the library may be built for one launcher only, such as srun; or MPI_Init was not "

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/exec/mpi/linkage.h"
 #include "daemon/exec/mpi/pmix_host.h"
 #include "daemon/exec/mpi/segments.h"
 #include "daemon/exec/mpi/watch.h"
@@ -13,7 +14,7 @@ class MpiSupport {
  public:
   MpiSupport(const Surroundings& surroundings, const core::Job& job);
 
-  // Calls back when the ranks may start, which for most jobs is at once.
+  // Calls back when the ranks may start.
   void prepare(const core::Job& job, io::Callback on_ready);
   void describe(JobFacts& facts) const;
   void on_rank_started(Rank rank, pid_t pid);
@@ -27,7 +28,7 @@ class MpiSupport {
   std::string diagnosis();
 
  private:
-  void on_inspected(const std::vector<std::string>& libraries);
+  void on_inspected(const Linkage& linkage);
   void on_pmix_ready(std::string_view shared_store);
   std::vector<std::string> pmix_environment() const;
   bool any_joined() const;
@@ -40,7 +41,9 @@ class MpiSupport {
   std::string shared_store_;
 
   bool inspecting_ = false;
-  std::optional<LinkedMpi> linked_;
+  Linkage linkage_;  // of the first program
+  bool has_one_program_ = true;
+  bool may_share_store_ = false;
   pid_t watched_ = 0;
   io::Timer watch_due_;
   std::optional<MpiWatch> watch_;

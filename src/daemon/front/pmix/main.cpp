@@ -1,5 +1,5 @@
 // convene-pmix hosts libpmix's server for one job on one host, and turns its callbacks into the
-// requests of common/wire/rank_messages.h. The daemon starts it at a rank's first PMIx connection,
+// requests of common/wire/rank_messages.h. The daemon starts it when a job needs it,
 // with the listener as its standard input. See docs/mpi.md.
 #include <sys/resource.h>
 #include <unistd.h>

@@ -1,24 +1,15 @@
 #include "daemon/front/pmix/topology.h"
 
 #include <hwloc.h>
-#include <unistd.h>
 
 #include "common/base/error.h"
-#include "common/os/fd.h"
+#include "common/os/devices.h"
 
 namespace convene::pmix {
 namespace {
 
-// Finding I/O devices takes ten times as long as all the rest. An MPI looks at them only to choose
-// among fabric cards and GPUs.
-bool has_fabric_or_gpu() {
-  for (const char* kind : {"infiniband", "cxi", "gni", "bxi", "accel"}) {
-    if (!list_directory(std::string("/sys/class/") + kind).empty()) return true;
-  }
-  return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/kfd", F_OK) == 0;
-}
-
 hwloc_topology_t probe() {
+  // Finding I/O devices takes ten times as long as all the rest.
   const bool with_devices = has_fabric_or_gpu();
   if (!with_devices) setenv("HWLOC_PLUGINS_PATH", "", 1);
   hwloc_topology_t topology = nullptr;

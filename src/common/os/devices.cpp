@@ -1,0 +1,16 @@
+#include "common/os/devices.h"
+
+#include <unistd.h>
+
+#include "common/os/fd.h"
+
+namespace convene {
+
+bool has_fabric_or_gpu() {
+  for (const char* kind : {"infiniband", "cxi", "gni", "bxi", "accel"}) {
+    if (!list_directory(std::string("/sys/class/") + kind).empty()) return true;
+  }
+  return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/kfd", F_OK) == 0;
+}
+
+}  // namespace convene

@@ -1,0 +1,8 @@
+#pragma once
+
+namespace convene {
+
+// Whether this host has any of the devices among which an MPI library chooses.
+bool has_fabric_or_gpu();
+
+}  // namespace convene
