@@ -75,13 +75,9 @@ wire::Cause host_lost(const Site& site, const wire::HostsLost& lost, const RankS
 }
 
 wire::Cause proxy_gave_up(const Site& site, JobNumber job, const wire::GiveUp& request) {
-  return own_failure(fmt::format("on {}, the PMIx server cannot go on:\n{}",
-                                 site.name_of(site.shape.self()), quote_of(request.reason)),
-                     job);
-}
-
-wire::Cause own_failure(std::string message, JobNumber job) {
-  return {"failure", wire::kOwnFailureStatus, std::move(message), job};
+  return wire::own_failure(fmt::format("on {}, the PMIx server cannot go on:\n{}",
+                                       site.name_of(site.shape.self()), quote_of(request.reason)),
+                           job);
 }
 
 std::string never_joined(const Site& site, const wire::JobSpec& spec, const RankSet& missing) {

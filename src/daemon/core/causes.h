@@ -19,7 +19,6 @@ wire::Cause rank_left(const Site& site, const wire::JobSpec& spec, Rank rank, st
                       Departure departure, const RankSet& waiting, std::string_view where);
 wire::Cause host_lost(const Site& site, const wire::HostsLost& lost, const RankSet& ranks);
 wire::Cause proxy_gave_up(const Site& site, JobNumber job, const wire::GiveUp& request);
-wire::Cause own_failure(std::string message, JobNumber job = 0);
 
 std::string never_joined(const Site& site, const wire::JobSpec& spec, const RankSet& missing);
 

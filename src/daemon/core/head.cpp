@@ -4,7 +4,6 @@
 
 #include "common/base/error.h"
 #include "daemon/core/attributes.h"
-#include "daemon/core/causes.h"
 
 namespace convene::core {
 
@@ -151,7 +150,7 @@ void Head::on_client_gone(ClientId client) {
   }
   // Latest first, so that no queued one starts in the slots that another leaves.
   for (auto run = orphans.rbegin(); run != orphans.rend(); ++run) {
-    record(*run, causes::own_failure("the job's launcher has gone"));
+    record(*run, wire::own_failure("the job's launcher has gone"));
     end_run(*run, SIGTERM);
   }
   if (client == owner_) on_close({});

@@ -2,7 +2,6 @@
 #include <csignal>
 
 #include "common/base/error.h"
-#include "daemon/core/causes.h"
 #include "daemon/core/head.h"
 
 namespace convene::core {
@@ -113,7 +112,7 @@ void Head::start_queued_jobs() {
     } catch (const Error& error) {
       record(job.spec.run, !losses_.empty() && site_.tree->pool.empty()
                                ? loss_of(slots_.lost())
-                               : causes::own_failure(error.what()));
+                               : wire::own_failure(error.what()));
       finish(job);
       continue;
     }

@@ -8,7 +8,6 @@
 #include "common/base/error.h"
 #include "common/base/log.h"
 #include "common/os/run_directory.h"
-#include "daemon/core/causes.h"
 
 namespace convene::front {
 namespace {
@@ -20,7 +19,7 @@ void fail_local_jobs(core::Node& node, const std::string& problem) {
   const core::Site& site = node.site();
   for (const auto& [number, job] : site.jobs) {
     if (job.local.empty()) continue;
-    node.on_trouble(core::causes::own_failure(
+    node.on_trouble(wire::own_failure(
         fmt::format("convened on {} {}", site.name_of(site.shape.self()), problem), number));
   }
 }
