@@ -3,12 +3,8 @@
 namespace convene::core {
 namespace {
 
-bool has_exited(const LocalRank& rank) {
-  return rank.phase == Phase::exited;
-}
-
 bool left_pmix_quietly(const LocalRank& rank) {
-  return has_exited(rank) && rank.front == Front::pmix && rank.exit.status() == 0;
+  return rank.phase == Phase::exited && rank.front == Front::pmix && rank.exit.status() == 0;
 }
 
 }  // namespace
@@ -16,7 +12,7 @@ bool left_pmix_quietly(const LocalRank& rank) {
 void HiddenWaits::on_change(const Job& job) {
   looks_due_.cancel(job.number());
   if (job.ending) return;
-  if (std::ranges::all_of(job.ranks, has_exited)) return look_for_unfinalized(job);
+  if (job.exits == job.ranks.size()) return look_for_unfinalized(job);
   if (!job.in_library.empty()) looks_due_.set(job.number(), site_.now + kTimeToLeaveLibrary);
 }
 

@@ -39,6 +39,7 @@ struct Job {
   RankSet local;
   std::vector<RankSet> below;    // the ranks in each of the tree's branches
   std::vector<LocalRank> ranks;  // by local rank
+  std::size_t exits = 0;         // how many of those have exited
   Store store;
 
   RankSet gone;        // anywhere, as far as is known here

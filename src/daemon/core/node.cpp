@@ -224,6 +224,7 @@ void Node::on_rank_exit(JobNumber number, wire::RankExit exit) {
   if (job == nullptr) return;
   const Proc proc{number, exit.rank};
   LocalRank& rank = job->at(exit.rank);
+  if (rank.phase != Phase::exited) ++job->exits;
   const bool finalized = std::exchange(rank.phase, Phase::exited) == Phase::finalized;
   exit.ended_by_convene = job->ending;
   rank.exit = exit;
