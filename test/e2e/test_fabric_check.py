@@ -60,7 +60,7 @@ def test_a_failed_check_is_listed_as_the_user_knows_it():
     [job] = json.loads(succeeds(convene("ps", "-a", "--json")))
     assert " ".join(job["command"]) == \
         f"convene fabric check --hosts {HOST_LIST} --min-bandwidth 900Gbit/s -N 2"
-    assert "found a bad host or link" in job["cause"]["message"]
+    assert job["cause"]["message"] == "the check found bad link node0 - node1"
     assert "convene-traffic" not in succeeds(convene("ps", "-a"))
 
 
@@ -68,6 +68,7 @@ def test_a_slowed_host_is_a_bad_host():
     with slowed("node2"):
         report = report_of(check("--json", *PATIENT), 1)
     assert (report["suspects"], report["bad_links"]) == (["node2"], [])
+    assert "the check found bad host node2\n" in succeeds(convene("ps", "-a"))
     assert {bad_pairs(report)["node2", peer] for peer in HOSTS[:2]} == {"low bandwidth"}
 
 

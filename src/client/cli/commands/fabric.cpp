@@ -176,7 +176,7 @@ int launch(const Arguments& arguments, const HostOptions& hosts, Plan plan) {
   options.leader = {
       {.argv = {program},
        .env = {fmt::format("{}={}", traffic::kPlanVariable, to_hex(wire::encode(plan)))}},
-      plan.is_check ? "the check found a bad host or link, or could not test them all"
+      plan.is_check ? "the check could not test every link"
                     : "the benchmark failed, or did not run to its end"};
   return run_job(std::move(options));
 }

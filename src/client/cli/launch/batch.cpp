@@ -33,6 +33,12 @@ std::string label_of(const RunOptions& options, const wire::Output& output,
                      output.stream == wire::Stream::out ? "out" : "err");
 }
 
+// The root puts an abort's own message after the first colon.
+std::string meaning_of(const wire::Cause& abort, const Leader& leader) {
+  const std::size_t colon = abort.message.find(": ");
+  return colon == std::string::npos ? leader.meaning_of_abort : abort.message.substr(colon + 2);
+}
+
 // A job must time out even if it cannot be explained. If the daemon is lost, the next wait says so.
 std::string try_to_explain(Control& control, JobNumber job) try {
   return explain_job(control, job);
@@ -213,7 +219,8 @@ void Batch::on_ended(const wire::JobSummary& job) {
   if (run.job.state == wire::JobState::queued) --queued_;
   run.job = job;
   if (ended_by_slurm_ && job.cause.is_failure()) run.job.cause = stop_->cause;
-  if (is_leaders_abort(run.job.cause)) run.job.cause.message = options_.leader->meaning_of_abort;
+  if (is_leaders_abort(run.job.cause))
+    run.job.cause.message = meaning_of(run.job.cause, *options_.leader);
   input_.end();
   if (!is_array()) output_.release_held();
   if (job.cause.is_failure()) say_of(run, explain_failure(run, tree_.host_names));

@@ -11,7 +11,8 @@ namespace convene {
 // One more rank, the last, that runs on this host whatever the host options say.
 struct Leader {
   wire::Program program;
-  // It explains its own abort, so this is not said, but only recorded as the job's cause.
+  // It explains its own abort, so the abort's message is not said, but only recorded as the job's
+  // cause. This stands in for an empty one.
   std::string meaning_of_abort;
 };
 

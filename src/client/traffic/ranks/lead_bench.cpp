@@ -111,8 +111,8 @@ class Bench {
 
 }  // namespace
 
-int lead_bench(Client& client, const Plan& plan) {
-  return Bench(client, plan).run();
+Ending lead_bench(Client& client, const Plan& plan) {
+  return {Bench(client, plan).run()};
 }
 
 }  // namespace convene::traffic

@@ -20,7 +20,7 @@ std::vector<Reading> measure(Team& team, const Round& round, std::string_view st
 
 }  // namespace
 
-int lead_check(Client& client, const Plan& plan) {
+Ending lead_check(Client& client, const Plan& plan) {
   Team team(client, plan);
   std::optional<Survey> survey;
   team.lead(kProbeSize, [&] {
@@ -30,11 +30,13 @@ int lead_check(Client& client, const Plan& plan) {
   });
   const Roster& roster = team.roster();
   const Diagnosis diagnosis = diagnose(survey ? survey->links() : Links(), roster, plan);
-  if (plan.display.format == Format::table) {
-    return team.conclude(check_text(diagnosis, roster, plan.display), diagnosis.ok);
+  const bool is_text = plan.display.format == Format::table;
+  if (!is_text) {
+    for (const std::string& warning : check_warnings(diagnosis, roster)) say(printable(warning));
   }
-  for (const std::string& warning : check_warnings(diagnosis, roster)) say(printable(warning));
-  return team.conclude(check_json(diagnosis, roster), diagnosis.ok);
+  const std::string report =
+      is_text ? check_text(diagnosis, roster, plan.display) : check_json(diagnosis, roster);
+  return {team.conclude(report, diagnosis.ok), check_finding(diagnosis, roster)};
 }
 
 }  // namespace convene::traffic

@@ -22,9 +22,10 @@ int run() {
     return 0;
   }
   const auto plan = wire::decode<Plan>(Bytes(from_hex(encoded).value_or("")));
-  const int status = plan.is_check ? lead_check(client, plan) : lead_bench(client, plan);
+  const auto [status, finding] =
+      plan.is_check ? lead_check(client, plan) : lead_bench(client, plan);
   // This also ends the followers that no longer listen.
-  if (status != 0) convene_abort(client.native_handle(), status, "");
+  if (status != 0) convene_abort(client.native_handle(), status, finding.c_str());
   return status;
 }
 

@@ -23,17 +23,24 @@ std::string transports_of(const Links& links) {
   return join(parts, ", ");
 }
 
+std::string name_of(const BadHost& host, const Roster& roster) {
+  return "bad host " + roster.name(host.follower);
+}
+
+std::string name_of(const BadLink& link, const Roster& roster) {
+  return fmt::format("bad link {} - {}", roster.name(link.ends.from), roster.name(link.ends.to));
+}
+
 std::string findings_of(const Diagnosis& diagnosis, const Roster& roster) {
   std::vector<std::string> lines;
-  for (const auto& [follower, reason] : diagnosis.bad_hosts) {
-    lines.push_back("bad host " + roster.name(follower));
-    lines.push_back("  " + reason);
+  for (const BadHost& host : diagnosis.bad_hosts) {
+    lines.push_back(name_of(host, roster));
+    lines.push_back("  " + host.reason);
   }
   const std::size_t listed = std::min(diagnosis.bad_links.size(), kMostLinksListed);
   for (std::size_t i = 0; i < listed; ++i) {
-    const auto& [ends, reason] = diagnosis.bad_links[i];
-    lines.push_back(fmt::format("bad link {} - {}", roster.name(ends.from), roster.name(ends.to)));
-    lines.push_back("  " + reason);
+    lines.push_back(name_of(diagnosis.bad_links[i], roster));
+    lines.push_back("  " + diagnosis.bad_links[i].reason);
   }
   if (const std::size_t more = diagnosis.bad_links.size() - listed; more > 0) {
     lines.push_back(fmt::format("and {} more, which --json lists", more));
@@ -71,6 +78,13 @@ std::vector<std::string> check_warnings(const Diagnosis& diagnosis, const Roster
       fmt::format("fell back to TCP despite an RDMA device on {}; look at UCX_TLS, "
                   "UCX_NET_DEVICES and the ports' state in `ibv_devinfo`",
                   name_some(hosts))};
+}
+
+std::string check_finding(const Diagnosis& diagnosis, const Roster& roster) {
+  std::vector<std::string> culprits;
+  for (const BadHost& host : diagnosis.bad_hosts) culprits.push_back(name_of(host, roster));
+  for (const BadLink& link : diagnosis.bad_links) culprits.push_back(name_of(link, roster));
+  return culprits.empty() ? "" : "the check found " + name_some(culprits);
 }
 
 std::string check_text(const Diagnosis& diagnosis, const Roster& roster, const Display& display) {

@@ -15,6 +15,8 @@ std::string heat_map(Metric metric, const Diagnosis& diagnosis, const Roster& ro
 
 std::string check_text(const Diagnosis& diagnosis, const Roster& roster, const Display& display);
 std::string check_json(const Diagnosis& diagnosis, const Roster& roster);
+// One line that names the bad hosts and links; empty if there are none.
+std::string check_finding(const Diagnosis& diagnosis, const Roster& roster);
 std::vector<std::string> check_warnings(const Diagnosis& diagnosis, const Roster& roster);
 
 std::string bench_text(const BenchResults& results, const Roster& roster, const Plan& plan);
