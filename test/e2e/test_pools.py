@@ -139,6 +139,25 @@ def test_jobs_queue_in_order(pool):
     assert Path("order").read_text().split() == ["first", "large", "small"]
 
 
+def test_ctrl_z_holds_for_a_job_that_is_still_queued(pool):
+    def rank_states():
+        pids = [rank["pid"] for rank in status_of("second")["ranks"] if rank["pid"]]
+        return [Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] for pid in pids]
+
+    detach("-n", 6, "sh", "-c", WAIT_FOR_GO)
+    job = Background("run", "--name", "second", "-n", 3, "sleep", 600,
+                     preexec_fn=os.setpgrp)
+    wait_until(lambda: "second" in succeeds(convene("ps")), "the job to queue")
+    job.signal(signal.SIGTSTP)
+    assert os.WIFSTOPPED(os.waitpid(job.process.pid, os.WUNTRACED)[1])
+    Path("go").touch()
+    wait_until(lambda: rank_states() == ["T"] * 3, "the ranks to start and stop")
+    job.signal(signal.SIGCONT)
+    wait_until(lambda: rank_states() == ["S"] * 3, "the ranks to go on")
+    job.signal(signal.SIGTERM)
+    assert job.wait() == 143
+
+
 @pytest.mark.quick
 def test_a_detached_job_can_be_followed_and_waited_for(pool):
     job = detach("--name", "sim", "-n", 1, "-H", "node1", "sh", "-c",

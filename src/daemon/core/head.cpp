@@ -105,7 +105,9 @@ void Head::on_client_frame(const wire::FromClient& message) try {
       return submit(request, frame.as<wire::Submit>().spec);
     case wire::Signal::kKind: {
       const auto order = frame.as<wire::Signal>();
-      return signal(order.run, order.signal);
+      if (order.run != 0) return signal(order.run, order.signal);
+      for (const JobNumber run : runs_of(message.client)) signal(run, order.signal);
+      return;
     }
     case wire::End::kKind: {
       auto order = frame.as<wire::End>();
@@ -140,14 +142,18 @@ void Head::on_deadline() {
   }
 }
 
+std::vector<JobNumber> Head::runs_of(ClientId client) const {
+  std::vector<JobNumber> numbers;
+  for (const auto& [number, run] : runs_) {
+    if (run.client == client) numbers.push_back(number);
+  }
+  return numbers;
+}
+
 void Head::on_client_gone(ClientId client) {
   std::erase_if(watchers_, [&](const auto& watcher) { return watcher.second == client; });
-  std::vector<JobNumber> orphans;
-  for (auto& [number, run] : runs_) {
-    if (run.client != client) continue;
-    run.client = kNoClient;
-    orphans.push_back(number);
-  }
+  const std::vector<JobNumber> orphans = runs_of(client);
+  for (const JobNumber run : orphans) runs_.at(run).client = kNoClient;
   // Latest first, so that no queued one starts in the slots that another leaves.
   for (auto run = orphans.rbegin(); run != orphans.rend(); ++run) {
     record(*run, wire::own_failure("the job's launcher has gone"));

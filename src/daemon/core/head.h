@@ -49,6 +49,7 @@ class Head {
     std::set<JobNumber> jobs;
     bool keep_going = false;
     bool ending = false;
+    bool stopped = false;  // between SIGSTOP and SIGCONT
     wire::Cause cause;
     std::optional<wire::Stranded> stranded;  // a cause, once the other hosts have added to it
     wire::JobSummary summary;                // of the submitted job, once that has ended
@@ -74,6 +75,7 @@ class Head {
 
   // head.cpp
   void on_ask(HostIndex host, const wire::Ask& ask);
+  std::vector<JobNumber> runs_of(ClientId client) const;
   void on_client_gone(ClientId client);
   void on_close(const Request& request);
   void on_hosts_changed();

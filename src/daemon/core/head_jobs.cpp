@@ -148,6 +148,8 @@ void Head::launch(Job& job) {
   job.launched = true;
   job.not_started = job.not_done = job.spec.placement.hosts();
   site_.send(kRootHost, wire::Launch{job.spec});
+  if (runs_.at(job.spec.run).stopped)
+    site_.send(kRootHost, wire::SignalRanks{job.spec.number, SIGSTOP});
   for (const wire::Frame& input : std::exchange(job.early_input, {})) pass_input(job, input);
 }
 
@@ -200,6 +202,7 @@ void Head::advance(JobNumber number) {
 
 void Head::signal(JobNumber run, int signal) {
   if (!runs_.contains(run)) return;
+  if (signal == SIGSTOP || signal == SIGCONT) runs_.at(run).stopped = signal == SIGSTOP;
   for (const JobNumber job : runs_.at(run).jobs) {
     if (jobs_.at(job).launched) site_.send(kRootHost, wire::SignalRanks{job, signal});
   }

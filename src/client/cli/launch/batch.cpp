@@ -74,7 +74,7 @@ void Batch::submit(std::optional<std::uint32_t> index, std::uint32_t attempt, Mi
 }
 
 void Batch::submit_more() {
-  while (!unsubmitted_.empty() && tree_.is_up && queued_ < kQueuedJobs &&
+  while (!unsubmitted_.empty() && tree_.is_up && !is_suspended_ && queued_ < kQueuedJobs &&
          runs_.size() < kJobsAtOnce) {
     submit(unsubmitted_.front(), 0, kForever);
     unsubmitted_.remove(unsubmitted_.front());
@@ -261,6 +261,12 @@ void Batch::restart(const RunRecord& run) {
 }
 
 void Batch::signal(int number) {
+  // The root holds these for jobs that have yet to start, which a stopped launcher could not.
+  if (number == SIGSTOP || number == SIGCONT) {
+    is_suspended_ = number == SIGSTOP;
+    tree_.control->send(wire::Signal{.signal = number});
+    return;
+  }
   if (runs_.empty() && !unconfirmed_.empty()) early_signals_.push_back(number);
   for (const auto& [run, record] : runs_) tree_.control->send(wire::Signal{run, number});
 }

@@ -85,6 +85,7 @@ class Batch {
   std::map<JobNumber, RunRecord> runs_;
   std::size_t queued_ = 0;  // submitted, and not yet placed
   std::vector<int> early_signals_;
+  bool is_suspended_ = false;  // between SIGSTOP and SIGCONT
   std::string first_id_;
 
   std::optional<Stop> stop_;
