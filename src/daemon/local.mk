@@ -5,6 +5,7 @@ libcore_a_SOURCES = \
   src/daemon/core/fences.cpp \
   src/daemon/core/gets.cpp \
   src/daemon/core/head.cpp \
+  src/daemon/core/head_batches.cpp \
   src/daemon/core/head_faults.cpp \
   src/daemon/core/head_jobs.cpp \
   src/daemon/core/hidden_waits.cpp \

@@ -33,6 +33,17 @@ def status_of(*job):
     return json.loads(succeeds(convene("status", "--json", *job)))
 
 
+def is_watching(waiter):
+    """Whether it sleeps on, through the time in which a daemon answers another command."""
+    def activity():
+        text = Path(f"/proc/{waiter.process.pid}/status").read_text()
+        return re.findall(r"(?:State|ctxt_switches):\s+(\w+)", text)
+
+    before = activity()
+    succeeds(convene("ps"))
+    return before[0] == "S" and activity() == before
+
+
 def await_log(job, text, count=1):
     wait_until(lambda: convene("logs", job).stdout.count(text) >= count, f"{text!r} in the log")
 
@@ -360,6 +371,51 @@ def test_a_name_that_two_arrays_have_is_not_guessed_at(pool):
     assert result.stderr.splitlines() == [
         "convene: 2 jobs are named 'sleep'; give the id of one:",
         f"convene:   array {first} (sleep)", f"convene:   array {second} (sleep)"]
+
+
+def test_two_arrays_of_one_name_are_told_apart(pool):
+    first, second = (detach("--array", indices, "sh", "-c", "echo ready; exec sleep 600")
+                     for indices in ("1-2", "3-5"))
+    await_log(first, "ready", 2)
+    await_log(second, "ready", 3)
+    assert len(json.loads(succeeds(convene("top", "--json", first)))) == 2
+    succeeds(convene("kill", first))
+    assert len(json.loads(succeeds(convene("top", "--json", second)))) == 3
+
+
+@pytest.mark.parametrize("where", ["pool", "own daemons"])
+def test_an_array_that_is_not_detached_is_killed_by_its_name(request, where):
+    if where == "pool":
+        request.getfixturevalue("pool")
+    array = Background("run", "-H", "node0:2,node1:2", "--name", "sweep", "--array", "1-200",
+                       "sh", "-c", "echo ready; exec sleep 600")
+    array.await_output("ready", 4)
+    assert "the oldest of its array's" in succeeds(convene("status", "sweep"))
+    succeeds(convene("kill", "sweep"))
+    assert array.wait() == 143
+    assert array.stderr.count("`convene kill`") == 1 and array.stderr.endswith("--array 1-200\n")
+
+
+@pytest.mark.parametrize("where, ending, status", [
+    ("pool", "go", 7), ("own daemons", "go", 7), ("pool", "kill", 143), ("pool", "down", 143),
+    ("pool", "launcher dies", 125)])
+def test_waiting_by_name_follows_the_restarts_of_a_job_that_is_not_detached(
+        request, where, ending, status):
+    if where == "pool":
+        request.getfixturevalue("pool")
+    job = Background("run", "--name", "sim", "-n", 1, "--max-restarts", 2, "sh", "-c",
+                     f"echo ready; {WAIT_FOR_GO}; exit $((5 + CONVENE_ATTEMPT))")
+    job.await_output("ready")
+    waiter = Background("wait", "sim")
+    wait_until(lambda: is_watching(waiter), "the waiter to watch")
+    if ending == "go":
+        Path("go").touch()
+    elif ending == "launcher dies":
+        job.signal(signal.SIGKILL)
+    else:
+        succeeds(convene(ending))
+    assert waiter.wait() == status
+    assert job.wait() == (-signal.SIGKILL if ending == "launcher dies" else status)
 
 
 def test_an_array_uses_each_slot_and_no_more():

@@ -24,7 +24,6 @@ libcli_a_SOURCES = \
   src/client/cli/jobs/history.cpp \
   src/client/cli/jobs/job_log.cpp \
   src/client/cli/jobs/job_view.cpp \
-  src/client/cli/jobs/kill_request.cpp \
   src/client/cli/jobs/log_segments.cpp \
   src/client/cli/jobs/lookup.cpp \
   src/client/cli/jobs/standing.cpp \

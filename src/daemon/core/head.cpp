@@ -95,9 +95,7 @@ void Head::on_client_frame(const wire::FromClient& message) try {
     case wire::DescribeTree::kKind:
       return reply(request, state());
     case wire::Watch::kKind:
-      if (const JobNumber run = frame.as<wire::Watch>().run; run == 0 || runs_.contains(run)) {
-        watchers_.emplace(run, message.client);
-      }
+      on_watch(message.client, frame.as<wire::Watch>());
       return reply(request, state());
     case wire::Close::kKind:
       return on_close(request);
@@ -114,6 +112,10 @@ void Head::on_client_frame(const wire::FromClient& message) try {
       record(order.run, std::move(order.cause));
       return end_run(order.run, order.signal);
     }
+    case wire::EndBatch::kKind:
+      return end_batch(frame.as<wire::EndBatch>());
+    case wire::BatchEnded::kKind:
+      return conclude_batch(batch_of(message.client), frame.as<wire::BatchEnded>().outcome);
     case wire::Input::kKind:
       if (Job* job = find_job(frame.as<wire::Input>().job)) pass_input(*job, frame);
       return;
@@ -154,23 +156,30 @@ void Head::on_client_gone(ClientId client) {
   std::erase_if(watchers_, [&](const auto& watcher) { return watcher.second == client; });
   const std::vector<JobNumber> orphans = runs_of(client);
   for (const JobNumber run : orphans) runs_.at(run).client = kNoClient;
-  // Latest first, so that no queued one starts in the slots that another leaves.
-  for (auto run = orphans.rbegin(); run != orphans.rend(); ++run) {
-    record(*run, wire::own_failure("the job's launcher has gone"));
-    end_run(*run, SIGTERM);
-  }
+  for (auto& [number, batch] : batches_) batch.watchers.erase(client);
+  const wire::Cause cause = wire::own_failure("the job's launcher has gone");
+  conclude_batch(batch_of(client), cause);
+  end_runs(orphans, cause, SIGTERM);
   if (client == owner_) on_close({});
+}
+
+void Head::on_watch(ClientId client, const wire::Watch& watch) {
+  if (watch.batch != 0) {
+    if (batches_.contains(watch.batch)) batches_.at(watch.batch).watchers.insert(client);
+  } else if (watch.run == 0 || runs_.contains(watch.run)) {
+    watchers_.emplace(watch.run, client);
+  }
 }
 
 void Head::on_close(const Request& request) {
   closing_ = true;
   closers_.push_back(request);
+  const wire::Cause cause{"killed", 128 + SIGTERM,
+                          "the job was ended because its daemons were stopped"};
+  for (const auto& [number, batch] : std::map(batches_)) conclude_batch(number, cause);
   std::vector<JobNumber> runs;
   for (const auto& [number, run] : runs_) runs.push_back(number);
-  for (const JobNumber run : runs) {
-    record(run, {"killed", 128 + SIGTERM, "the job was ended because its daemons were stopped"});
-    end_run(run, SIGTERM);
-  }
+  end_runs(runs, cause, SIGTERM);
   shut_down_if_closing();
 }
 
@@ -198,6 +207,7 @@ wire::TreeState Head::state() const {
     for (const JobNumber job : run.jobs) state.jobs.push_back(jobs_.at(job).summary);
     state.jobs[first].cause = run.cause;
   }
+  for (const auto& [number, batch] : batches_) state.batches.push_back(number);
   return state;
 }
 

@@ -9,8 +9,8 @@ using wire::ClientId;
 using wire::kNoClient;
 
 // The part of the core that only the root has. It admits jobs, decides why and when each one ends,
-// and talks to the control clients. head.cpp has the messages, head_jobs.cpp a job's life, and
-// head_faults.cpp the judging of faults.
+// and talks to the control clients. head.cpp has the messages, head_jobs.cpp a job's life,
+// head_faults.cpp the judging of faults, and head_batches.cpp what a launcher's jobs share.
 class Head {
  public:
   explicit Head(Site& site) : site_(site), slots_(*site.tree), names_(site) {}
@@ -19,7 +19,9 @@ class Head {
   void on_client_frame(const wire::FromClient& message);
   Millis next_deadline() const { return std::min(alarms_.next(), names_.next_deadline()); }
   void on_deadline();
-  bool is_idle() const { return runs_.empty() && jobs_.empty() && names_.is_idle(); }
+  bool is_idle() const {
+    return runs_.empty() && jobs_.empty() && batches_.empty() && names_.is_idle();
+  }
 
  private:
   struct Job {
@@ -55,6 +57,14 @@ class Head {
     wire::JobSummary summary;                // of the submitted job, once that has ended
   };
 
+  // See wire::JobSpec::in_batch. It ends once it has an outcome and no runs.
+  struct Batch {
+    ClientId launcher = kNoClient;
+    std::set<JobNumber> runs;
+    std::set<ClientId> watchers;
+    std::optional<wire::Cause> outcome;
+  };
+
   enum class Alarm {
     announce_gone,    // tell the hosts which ranks have exited
     judge_stranded,   // ranks wait for one that has gone
@@ -77,6 +87,7 @@ class Head {
   void on_ask(HostIndex host, const wire::Ask& ask);
   std::vector<JobNumber> runs_of(ClientId client) const;
   void on_client_gone(ClientId client);
+  void on_watch(ClientId client, const wire::Watch& watch);
   void on_close(const Request& request);
   void on_hosts_changed();
   void shut_down_if_closing();
@@ -104,6 +115,7 @@ class Head {
   void advance(JobNumber number);
   void signal(JobNumber run, int signal);
   void end_run(JobNumber run, int signal);
+  void end_runs(const std::vector<JobNumber>& runs, const wire::Cause& cause, int signal);
   void end_job(JobNumber number, int signal);
   void finish(Job& job);
 
@@ -122,11 +134,20 @@ class Head {
   wire::Cause loss_of(const RankSet& hosts) const;
   void give_up_on(Job& job, const RankSet& hosts, std::string_view why);
 
+  // head_batches.cpp
+  JobNumber batch_of(ClientId launcher) const;  // 0 if it has none
+  JobNumber join_batch(ClientId launcher, JobNumber run);
+  void leave_batch(JobNumber number, JobNumber run);
+  void end_batch(const wire::EndBatch& order);
+  void conclude_batch(JobNumber number, wire::Cause outcome);
+  void announce_if_ended(JobNumber number);
+
   Site& site_;
   Slots slots_;
   Names names_;
   std::map<JobNumber, Job> jobs_;
   std::map<JobNumber, Run> runs_;
+  std::map<JobNumber, Batch> batches_;
   std::set<JobNumber> queue_;
   Agenda<std::pair<JobNumber, Alarm>> alarms_;
   std::set<std::pair<JobNumber, ClientId>> watchers_;  // run 0 is every run

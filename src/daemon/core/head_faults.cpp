@@ -117,6 +117,7 @@ void Head::on_hosts_lost(wire::HostsLost lost) {
   std::set<ClientId> clients;
   for (const auto& [number, run] : runs_) clients.insert(run.client);
   for (const auto& [run, client] : watchers_) clients.insert(client);
+  for (const auto& [number, batch] : batches_) clients.insert(batch.launcher);
   for (const ClientId client : clients) {
     if (lost.hosts.contains(wire::host_of_client(client))) on_client_gone(client);
   }

@@ -50,6 +50,7 @@ void Head::submit(const Request& request, wire::JobSpec spec) {
   Run& run = runs_.at(last_job_);
   run.client = request.client;
   run.keep_going = job.spec.keep_going;
+  if (job.spec.in_batch) job.summary.batch = join_batch(request.client, job.spec.run);
   reply(request, wire::Submitted{"", job.spec.number, job.summary.id});
   if (!queues) return start(job);
   queue_.insert(job.spec.number);
@@ -80,6 +81,7 @@ void Head::spawn(const Asker& asker, Rank rank, wire::Spawn request) try {
   spec.master_port = 0;
   Job& job = admit(std::move(spec));
   job.spawner = asker;
+  job.summary.batch = jobs_.at(asker.job).summary.batch;
   start(job);
 } catch (const Error& error) {
   asker.tell(site_, {Status::spawn_failed, error.what()});
@@ -214,6 +216,14 @@ void Head::end_run(JobNumber run, int signal) {
   for (const JobNumber job : std::set(runs_.at(run).jobs)) end_job(job, signal);
 }
 
+void Head::end_runs(const std::vector<JobNumber>& runs, const wire::Cause& cause, int signal) {
+  // Latest first, so that no queued one starts in the slots that another leaves.
+  for (auto run = runs.rbegin(); run != runs.rend(); ++run) {
+    record(*run, cause);
+    end_run(*run, signal);
+  }
+}
+
 void Head::end_job(JobNumber number, int signal) {
   Job* job = find_job(number);
   if (job == nullptr) return;
@@ -261,6 +271,7 @@ void Head::finish(Job& job) {
     return watcher.first == run_number;
   });
   for (const ClientId client : clients) reply({client, wire::RunEnded::kKind, 0}, ended);
+  if (ended.job.batch != 0) leave_batch(ended.job.batch, run_number);
   ++runs_ended_;
   if (run.cause.is_failure()) ++runs_failed_;
   names_.forget_names_of(run_number);

@@ -3,7 +3,6 @@
 #include <csignal>
 
 #include "client/cli/jobs/job_view.h"
-#include "client/cli/jobs/kill_request.h"
 #include "client/cli/jobs/lookup.h"
 #include "client/cli/options/arguments.h"
 #include "common/base/text.h"
@@ -31,31 +30,52 @@ int parse_signal(const std::string& text) {
        title_of(job), printable(job.id));
 }
 
-void await_end(Control& control, const wire::JobSummary& job) {
+bool lists(const wire::TreeState& state, const wire::Watch& watched) {
+  if (watched.batch != 0) return std::ranges::count(state.batches, watched.batch) > 0;
+  return std::ranges::count(state.jobs, watched.run, &wire::JobSummary::run) > 0;
+}
+
+// False if it has not ended in time.
+template <class Order>
+bool order_end(Control& control, const wire::Watch& watched, const Order& order) try {
+  control.send(watched);
+  control.send(order);
   const Millis deadline = monotonic_millis() + kEndPatience;
-  while (const auto frame = control.receive(deadline)) {
-    if (frame->is<wire::RunEnded>()) return;
-    if (frame->is<wire::Watch>()) {
-      const auto jobs = frame->as<wire::TreeState>().jobs;
-      const auto is_of_run = [&](const wire::JobSummary& each) { return each.run == job.run; };
-      if (std::none_of(jobs.begin(), jobs.end(), is_of_run)) return;
-    }
+  while (const std::optional<wire::Frame> frame = control.receive(deadline)) {
+    if (frame->is<wire::RunEnded>() || frame->is<wire::BatchEnded>()) return true;
+    if (frame->is<wire::Watch>() && !lists(frame->as<wire::TreeState>(), watched)) return true;
   }
-  fail_to_end(job);
+  return false;
+} catch (const DaemonLost&) {
+  return true;  // a job's own tree ends with it
 }
 
-void end_job(Control& control, const wire::JobSummary& job, const KillRequest& request) {
-  control.send(wire::Watch{job.run});
-  control.send(wire::End{job.run, request.cause(), request.signal});
-  try {
-    await_end(control, job);
-  } catch (const DaemonLost&) {
-    return;  // a job's own tree ends with it
+void end_job(const FoundJob& found, const wire::Cause& cause, int signal) {
+  const JobNumber run = found.job.run;
+  if (!order_end(*found.tree.control, {run}, wire::End{run, cause, signal})) fail_to_end(found.job);
+}
+
+void end_batch(const Subject& subject, const wire::Cause& cause, int signal) {
+  const auto& [tree, batch] = *subject.batch;
+  if (!order_end(*tree.control, {.batch = batch}, wire::EndBatch{batch, cause, signal})) {
+    fail_to_end(subject.summary());
+  }
+  // Other commands go by the log, so it must be complete too.
+  const Deadline deadline(kEndPatience);
+  for (; subject.log && subject.log->is_running(); poll(nullptr, 0, kEndCheck)) {
+    if (deadline.passed()) fail_to_end(subject.summary());
   }
 }
 
-void signal_job(Control& control, const wire::JobSummary& job, int signal) {
-  control.send(wire::Signal{job.run, signal});
+void signal_ranks(const Subject& subject, int signal) {
+  const FoundTree& tree = subject.batch ? subject.batch->tree : subject.live->tree;
+  const auto jobs = subject.batch ? subject.batch->jobs() : std::vector{subject.live->job};
+  if (std::ranges::all_of(jobs,
+                          [](const auto& job) { return job.state == wire::JobState::queued; })) {
+    fail("{} has no ranks to signal yet; without -s, this cancels it", title_of(subject.summary()));
+  }
+  Control& control = *tree.control;
+  for (const wire::JobSummary& job : jobs) control.send(wire::Signal{job.run, signal});
   try {
     // Requests are taken in order, so this reply shows that the signal is on its way.
     if (control.call<wire::TreeState>(wire::DescribeTree{}, monotonic_millis() + kEndPatience)) {
@@ -64,34 +84,21 @@ void signal_job(Control& control, const wire::JobSummary& job, int signal) {
   } catch (const DaemonLost&) {
     return;  // the signal has ended the job and its tree
   }
-  throw Error(describe_silence(job.id));
-}
-
-void ask_launcher(const Subject& subject, const KillRequest& request) {
-  request.send_to(launcher_of(*subject.log));
-  const Deadline deadline(kEndPatience);
-  for (; request.ends_job && subject.log->is_running(); poll(nullptr, 0, kEndCheck)) {
-    if (deadline.passed()) fail_to_end(subject.summary());
-  }
+  throw Error(describe_silence(subject.summary().id));
 }
 
 int kill_job(const Arguments& arguments) {
   const int signal = parse_signal(arguments.text("--signal", "TERM"));
-  const KillRequest request{signal, !arguments.has("--signal") || signal == SIGKILL};
   const Subject subject = require_subject(arguments.operand(0));
-  // The daemons know neither an array nor a job that is about to be restarted.
-  if (subject.log && !subject.log->outcome && (subject.log->is_array || !subject.live)) {
-    ask_launcher(subject, request);
-    return 0;
-  }
-  if (!subject.live) subject.refuse_as_ended();
-  const auto& [tree, job] = *subject.live;
-  if (request.ends_job) {
-    end_job(*tree.control, job, request);
-  } else if (job.state == wire::JobState::queued) {
-    fail("{} has no ranks to signal yet; without -s, this cancels it", title_of(job));
+  if (!subject.live && !subject.batch) subject.refuse_as_ended();
+  const wire::Cause cause{"killed", 128 + signal,
+                          "the job was ended by `convene kill` on " + host_name()};
+  if (arguments.has("--signal") && signal != SIGKILL) {
+    signal_ranks(subject, signal);
+  } else if (subject.batch) {
+    end_batch(subject, cause, signal);
   } else {
-    signal_job(*tree.control, job, signal);
+    end_job(*subject.live, cause, signal);
   }
   return 0;
 }

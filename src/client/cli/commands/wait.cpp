@@ -1,8 +1,10 @@
 // convene wait: wait for jobs, and end with their status.
+#include <algorithm>
 #include <set>
 
 #include "client/cli/jobs/history.h"
 #include "client/cli/jobs/job_log.h"
+#include "client/cli/jobs/job_view.h"
 #include "client/cli/jobs/lookup.h"
 #include "client/cli/options/arguments.h"
 #include "client/display/console.h"
@@ -71,12 +73,26 @@ bool watch(Control& control, JobNumber run, Tally& tally) {
   return true;
 }
 
+// False if it has ended already.
+bool watch(const FoundBatch& batch, Tally& tally) {
+  Control& control = *batch.tree.control;
+  const auto state = control.call<wire::TreeState>(wire::Watch{.batch = batch.number}, kForever);
+  if (std::ranges::count(state->batches, batch.number) == 0) return false;
+  auto frame = control.receive(kForever);
+  while (!frame->is<wire::BatchEnded>()) frame = control.receive(kForever);
+  tally.add(wire::job_id(state->id, batch.number), frame->as<wire::BatchEnded>().outcome);
+  return true;
+}
+
 void wait_for_one(const std::string& id_or_name, const std::string& pool, Tally& tally) {
   Subject subject = identify(id_or_name, pool);
   if (!subject.is_found())
     subject.log = find_logged_job(id_or_name, pool);  // the only one, though it has ended
   if (subject.log) return tally.add(*subject.log);
-  if (const auto& live = subject.live) {
+  if (subject.batch) {
+    if (watch(*subject.batch, tally)) return;
+    subject.past = find_in_history(display_name(subject.live->job), pool);
+  } else if (const auto& live = subject.live) {
     if (watch(*live->tree.control, live->job.run, tally)) return;
     subject.past = find_in_history(live->job.id);
   }

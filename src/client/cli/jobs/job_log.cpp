@@ -6,7 +6,6 @@
 
 #include <algorithm>
 
-#include "client/cli/jobs/job_view.h"
 #include "client/cli/jobs/log_segments.h"
 #include "client/cli/jobs/state_directory.h"
 #include "client/display/json.h"
@@ -93,11 +92,9 @@ bool LoggedJob::is_running() const {
   return !is_released(id, LOCK_NB);
 }
 
-// An array's jobs come and go too fast to be listed, so they are known by their name.
 bool LoggedJob::includes(const wire::JobSummary& job) const {
-  if (wire::job_number(tree(), job.id) < wire::job_number(tree(), id)) return false;
-  return is_array ? display_name(job) == name
-                  : job.run == wire::job_number(tree(), standing.job_id);
+  return wire::job_number(tree(), job.id) != 0 &&
+         (job.batch != 0 ? job.batch : job.run) == first_job();
 }
 
 bool LoggedJob::is_reported() const {
@@ -202,17 +199,6 @@ std::optional<LoggedJob> find_logged_job(const std::string& id_or_name, std::str
          running.empty() ? matches.size() : running.size());
   }
   return matches.empty() ? std::nullopt : std::optional(matches.back());
-}
-
-pid_t launcher_of(const LoggedJob& job) {
-  const std::string launcher = read_file(log_directory_of(job.id) + "/lock").value_or("");
-  const auto words = split(trim(launcher), ' ');
-  const pid_t pid = parse_number<pid_t>(words.back()).value_or(0);
-  if (words.front() != host_name() || pid <= 0) {
-    fail("the launcher of {} runs on {}; do this there", printable(job.id),
-         printable(words.front()));
-  }
-  return pid;
 }
 
 std::optional<wire::Cause> await_outcome(const LoggedJob& job) {

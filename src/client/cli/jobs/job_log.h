@@ -22,6 +22,7 @@ struct LoggedJob {
   Millis ended_at = 0;
 
   std::string_view tree() const { return std::string_view(id).substr(0, id.find('.')); }
+  JobNumber first_job() const { return wire::job_number(tree(), id); }
   // Whether its launcher still runs.
   bool is_running() const;
   // Whether that is one of the jobs that its launcher runs now.
@@ -65,9 +66,6 @@ std::vector<LoggedJob> logged_jobs_named(std::string_view name, std::string_view
 std::optional<LoggedJob> find_logged_job(const std::string& id_or_name, std::string_view pool = {});
 // Waits for its launcher to end. Nothing if the log has been removed.
 std::optional<wire::Cause> await_outcome(const LoggedJob& job);
-
-// Throws unless it runs on this host.
-pid_t launcher_of(const LoggedJob& job);
 
 // Where a job's log is, whether or not there is one.
 std::string log_directory_of(std::string_view id);

@@ -12,15 +12,29 @@ namespace {
 
 constexpr std::size_t kJobsListed = 8;
 
+// When it is found by name, that is.
+bool stands_for_batch(const wire::JobSummary& job) {
+  return job.batch != 0 && job.number == job.run;
+}
+
+Subject subject_of(FoundJob found, std::string_view wanted) {
+  Subject subject;
+  if (stands_for_batch(found.job) && found.job.id != wanted)
+    subject.batch = {found.tree, found.job.batch};
+  subject.live = std::move(found);
+  return subject;
+}
+
 std::vector<FoundJob> jobs_matching(const Survey& survey, std::string_view wanted) {
   std::vector<FoundJob> matches;
   for (const FoundTree& tree : survey.trees) {
-    std::set<JobNumber> matched;
+    std::set<JobNumber> matched, batches;
     for (const wire::JobSummary& job : tree.state.jobs) {
       if (job.id == wanted) return {{tree, job}};
       if (!wanted.empty() && display_name(job) != wanted) continue;
       if (matched.contains(job.run)) continue;  // the job that spawned it stands for both
       matched.insert(job.number);
+      if (stands_for_batch(job) && !batches.insert(job.batch).second) continue;
       // Only a sole match needs its tree, which may list thousands of jobs.
       matches.push_back({matches.empty() ? tree : FoundTree{}, job});
     }
@@ -65,7 +79,7 @@ Subject latest_finished(const std::string& wanted, std::string_view pool,
   return {.log = log};
 }
 
-// Finds the job that the log's standing names.
+// Finds the job that the log's standing names, and its batch.
 void add_shown_job(Subject& subject) {
   LoggedJob& log = *subject.log;
   if (!log.outcome && !log.is_running()) log.outcome = await_outcome(log);
@@ -79,6 +93,8 @@ void add_shown_job(Subject& subject) {
       fail("job {} runs in pool {}, which has no daemon on {}", printable(log.id),
            printable(log.pool), host_name());
     }
+    if (std::ranges::count(tree->state.batches, log.first_job()) > 0)
+      subject.batch = {*tree, log.first_job()};
     for (const wire::JobSummary& job : tree->state.jobs) {
       if (job.id == log.standing.job_id) subject.live = {*tree, job};
     }
@@ -102,7 +118,7 @@ Subject identify(const std::string& id_or_name, std::string_view pool) {
   }
   if (launchers.size() + matches.size() > 1) refuse_to_choose(launchers, matches, id_or_name);
   if (!launchers.empty()) return {.log = launchers.front()};
-  if (!matches.empty()) return {.live = std::move(matches.front())};
+  if (!matches.empty()) return subject_of(std::move(matches.front()), id_or_name);
   if (!survey.silent.empty()) throw Error(describe_silence(survey.silent.front()));
   return id_or_name.empty() ? Subject() : latest_finished(id_or_name, pool, logs);
 }

@@ -34,8 +34,20 @@ std::string mention_of_spawned_jobs(const FoundJob& found) {
 
 }  // namespace
 
+bool FoundBatch::includes(const wire::JobSummary& job) const {
+  return job.batch == number && wire::job_number(tree.state.id, job.id) != 0;
+}
+
+std::vector<wire::JobSummary> FoundBatch::jobs() const {
+  std::vector<wire::JobSummary> own;
+  for (const wire::JobSummary& job : tree.state.jobs) {
+    if (includes(job) && job.number == job.run) own.push_back(job);
+  }
+  return own;
+}
+
 bool Subject::includes(const wire::JobSummary& job) const {
-  return log && log->is_array ? log->includes(job) : live && job.id == live->job.id;
+  return batch ? batch->includes(job) : live && job.id == live->job.id;
 }
 
 wire::JobSummary Subject::summary() const {
@@ -67,6 +79,9 @@ std::string Subject::headline() const {
   if (log && !log->is_array && log->standing.attempt > 0) {
     text += fmt::format("\nafter {}, it is job {}", counted(log->standing.attempt, "restart"),
                         printable(log->standing.job_id));
+  }
+  if (const std::size_t count = !log && batch ? batch->jobs().size() : 0; count > 1) {
+    text += fmt::format("\nit is the oldest of its array's {} running or queued jobs", count);
   }
   return live ? text + mention_of_spawned_jobs(*live) : text;
 }

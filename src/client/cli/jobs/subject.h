@@ -11,11 +11,22 @@ struct FoundJob {
   wire::JobSummary job;
 };
 
-// What an id or a name stands for: one job, or all the work of a detached launcher, with every
-// restart and every job of an array.
+// An array's jobs, or a job's attempts, while more of them may come.
+struct FoundBatch {
+  FoundTree tree;
+  JobNumber number = 0;
+
+  bool includes(const wire::JobSummary& job) const;
+  // Those that it has now, without what they have spawned.
+  std::vector<wire::JobSummary> jobs() const;
+};
+
+// What an id or a name stands for: one job, or all the work of a launcher, with every restart and
+// every job of an array.
 struct Subject {
   std::optional<LoggedJob> log;  // the launcher's; it has an outcome once that has ended
-  // At most one of these. With a log, it is the job that the log's standing names.
+  std::optional<FoundBatch> batch;
+  // At most one of these: the job that the log's standing names, or else the batch's oldest.
   std::optional<FoundJob> live;
   std::optional<PastJob> past;
 

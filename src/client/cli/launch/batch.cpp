@@ -15,6 +15,7 @@ namespace {
 // Enough queued jobs that a slot never waits for the launcher.
 constexpr std::size_t kQueuedJobs = 64;
 constexpr std::size_t kJobsAtOnce = limits::kJobs / 2;
+constexpr Millis kSendPatience = 1000;
 
 Millis deadline_in(Millis timeout) {
   return timeout == kForever ? kForever : monotonic_millis() + timeout;
@@ -56,6 +57,7 @@ Batch::Batch(const RunOptions& options, Tree& tree, JobOutput& output, JobInput&
       request_{options.job},
       unsubmitted_(options.array),
       scorecard_(options.array) {
+  request_.spec.in_batch = is_array() || options.max_restarts > 0;
   // Where nobody waits at a terminal for this one job, its time in the queue does not count.
   if (!is_array())
     submit(std::nullopt, 0, options.detach ? kForever : deadline_in(options.timeout));
@@ -132,6 +134,8 @@ void Batch::on_frame(const wire::Frame& frame) {
       return on_failed(frame.as<wire::RunFailed>());
     case wire::RunEnded::kKind:
       return on_ended(frame.as<wire::RunEnded>().job);
+    case wire::EndBatch::kKind:
+      return on_killed(frame.as<wire::EndBatch>());
     case wire::Notice::kKind: {
       if (is_slurm_step() && stop_if_slurm_is_ending()) return;
       const auto notice = frame.as<wire::Notice>();
@@ -213,6 +217,11 @@ void Batch::on_failed(const wire::RunFailed& failed) {
     say_of(*run, failed.cause.message);
 }
 
+void Batch::on_killed(const wire::EndBatch& order) {
+  if (!is_stopped()) output_.say(order.cause.message);
+  stop(order.cause, order.signal);
+}
+
 void Batch::on_ended(const wire::JobSummary& job) {
   if (!runs_.contains(job.run)) return;
   RunRecord run = std::move(runs_.extract(job.run).mapped());
@@ -254,6 +263,7 @@ void Batch::restart(const RunRecord& run) {
   say_of(run, fmt::format("starting the job again (restart {} of {})", run.attempt + 1,
                           options_.max_restarts));
   if (run.job.cause.kind == "host_lost" && tree_.own && !is_array()) {
+    announce_end(run.job.cause);
     tree_.control->close_tree();
     tree_ = Tree::start(*tree_.own);
   }
@@ -304,6 +314,14 @@ void Batch::abandon(const wire::Cause& cause) {
     record(run);
     conclude(run);
   }
+}
+
+void Batch::announce_end(const wire::Cause& outcome) try {
+  if (!request_.spec.in_batch) return;
+  tree_.control->send(wire::BatchEnded{outcome});
+  tree_.control->flush_within(kSendPatience);
+} catch (const DaemonLost&) {
+  return;  // no job is left to fail by that
 }
 
 bool Batch::is_done() const {

@@ -32,6 +32,9 @@ class Batch {
   // The daemon has gone, and so has every job.
   void abandon(const wire::Cause& cause);
 
+  // For those who wait for the whole.
+  void announce_end(const wire::Cause& outcome);
+
   bool is_done() const;
   bool is_stopped() const { return stop_.has_value(); }
   const std::string& first_id() const { return first_id_; }
@@ -57,6 +60,7 @@ class Batch {
   void on_output(const wire::Output& output);
   void on_exits(const wire::RankExits& news);
   void on_failed(const wire::RunFailed& failed);
+  void on_killed(const wire::EndBatch& order);
   void on_ended(const wire::JobSummary& job);
   void record(const RunRecord& run);
   void conclude(const RunRecord& run);

@@ -7,7 +7,6 @@
 
 #include "client/cli/jobs/job_log.h"
 #include "client/cli/jobs/job_view.h"
-#include "client/cli/jobs/kill_request.h"
 #include "client/cli/launch/report.h"
 #include "client/display/console.h"
 #include "common/base/text.h"
@@ -69,10 +68,11 @@ void Launcher::serve_jobs() try {
     progress_.advance(batch_, tree_, output_);
     advance_output();
     if (output_.backlog() < kOutputBacklog) batch_.submit_more();
-    if (batch_.is_done()) return;
+    if (batch_.is_done()) break;
     if (log_) log_->note(batch_.standing());
     wait();
   }
+  batch_.announce_end(batch_.outcome());
 } catch (const DaemonLost& error) {
   connected_ = false;
   output_.show_progress("");
@@ -137,9 +137,7 @@ void Launcher::take_signals() {
       if (signal == SIGTSTP || signal == SIGCONT) continue;
       if (signal == SIGTERM && batch_.stop_if_slurm_is_ending()) continue;
     }
-    if (const auto request = KillRequest::carried_by(*info)) {
-      obey(*request);
-    } else if (ends_job(signal)) {
+    if (ends_job(signal)) {
       interrupt(signal);
     } else if (signal == SIGTSTP) {
       suspend();
@@ -147,12 +145,6 @@ void Launcher::take_signals() {
       batch_.signal(signal);
     }
   }
-}
-
-void Launcher::obey(const KillRequest& request) {
-  if (!request.ends_job) return batch_.signal(request.signal);
-  if (!batch_.is_stopped()) output_.say(request.cause().message);
-  batch_.stop(request.cause(), request.signal);
 }
 
 void Launcher::interrupt(int signal) {
@@ -175,11 +167,7 @@ void Launcher::interrupt(int signal) {
 // after. The SIGCONT that follows is forwarded like any other signal.
 void Launcher::suspend() {
   batch_.signal(SIGSTOP);
-  const Millis deadline = monotonic_millis() + kStall;
-  for (tree_.control->flush(); connected_ && tree_.control->unsent() > 0; tree_.control->flush()) {
-    if (monotonic_millis() >= deadline) break;
-    tree_.control->wait({}, deadline);
-  }
+  if (connected_) tree_.control->flush_within(kStall);
   Signals::stop_this_process();
 }
 

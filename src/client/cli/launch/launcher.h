@@ -9,7 +9,6 @@ namespace convene {
 
 class JobLog;
 class Report;
-struct KillRequest;
 
 // The loop of `convene run`: it joins this process's signals and streams to a batch of jobs.
 class Launcher {
@@ -27,7 +26,6 @@ class Launcher {
   void wait();
   void drain_output();
   void take_signals();
-  void obey(const KillRequest& request);
   void interrupt(int signal);
   void suspend();
   void fail_with(const wire::Cause& cause);

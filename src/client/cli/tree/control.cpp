@@ -149,6 +149,11 @@ wire::TreeState Control::await_tree() {
   return state;
 }
 
+void Control::flush_within(Millis patience) {
+  const Millis deadline = monotonic_millis() + patience;
+  for (flush(); unsent() > 0 && monotonic_millis() < deadline; flush()) wait({}, deadline);
+}
+
 void Control::close_tree() noexcept {
   if (daemon_ == 0) return;
   bool closed = false;

@@ -59,6 +59,8 @@ class Control {
   void wait(std::span<pollfd> others, Millis deadline);
   std::optional<wire::Frame> next();
   void flush() { connection_.write_some(); }
+  // For when this process is about to stop or end: waits until all has been sent.
+  void flush_within(Millis patience);
   std::size_t unsent() const { return connection_.unsent(); }
   // From now on, gives up on a silent daemon sooner than --dead-after says.
   void limit_silence(Millis limit) { silence_limit_ = limit; }
