@@ -59,7 +59,7 @@ std::string command_line(const wire::JobSummary& job) {
 }
 
 std::string note_on(const Listed& listed) {
-  const std::string cause(split(listed.job.cause.message, '\n')[0]);
+  std::string cause(split(listed.job.cause.message, '\n')[0]);
   if (cause.empty() || !listed.origin.index) return cause;
   return fmt::format("index {}: {}", *listed.origin.index, cause);
 }
