@@ -123,7 +123,7 @@ def standing_daemons(convene: Path) -> Iterator[None]:
 
 def report(race: Race) -> bool:
     times = medians({"convene": race.ours, **race.peers,
-                     **({"floor": race.floor} if race.floor else {})}, race.rounds)
+                     **({"floor": race.floor} if race.floor else {})}, race.rounds, race.peers)
     peer = min(race.peers, key=lambda name: times[name])
     ratio = times[peer] / times["convene"]
     floor = f"{times['floor']:,.1f}" if race.floor else ""

@@ -4,12 +4,13 @@ import select
 import signal
 import statistics
 import subprocess
+import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 Command = Sequence[object]
-PATIENCE = 120
+PATIENCE = 60
 
 
 def words(command: Command) -> list[str]:
@@ -42,12 +43,22 @@ def time_once(command: Command) -> float:
     return elapsed * 1000
 
 
-def medians(commands: dict[str, Command], rounds: int) -> dict[str, float]:
+def time_forgivingly(command: Command) -> float:
+    """For the peers, which now and then crash or hang. That run is left out, in their favour."""
+    try:
+        return time_once(command)
+    except RuntimeError as error:
+        print(f"Trying again: {error}", file=sys.stderr)
+        return time_once(command)
+
+
+def medians(commands: dict[str, Command], rounds: int,
+            peers: Container[str] = ()) -> dict[str, float]:
     """The commands take turns, after one round that warms the caches."""
     times: dict[str, list[float]] = {name: [] for name in commands}
     for _ in range(rounds + 1):
         for name, command in commands.items():
-            times[name].append(time_once(command))
+            times[name].append((time_forgivingly if name in peers else time_once)(command))
     return {name: statistics.median(each[1:]) for name, each in times.items()}
 
 
