@@ -104,7 +104,7 @@ struct Signal {
 // RunEnded follows even if a host is silent, and a Notice names that host.
 struct End {
   static constexpr Kind kKind = 37;
-  JobNumber run = 0;
+  JobNumber run = 0;  // 0: all that this connection has submitted
   Cause cause;
   std::int32_t signal = 15;  // 0 if the ranks have already been told
   void fields(Fields& f) { f("run", run)("cause", cause)("signal", signal); }

@@ -108,9 +108,9 @@ void Head::on_client_frame(const wire::FromClient& message) try {
       return;
     }
     case wire::End::kKind: {
-      auto order = frame.as<wire::End>();
-      record(order.run, std::move(order.cause));
-      return end_run(order.run, order.signal);
+      const auto order = frame.as<wire::End>();
+      return end_runs(order.run != 0 ? std::vector{order.run} : runs_of(message.client),
+                      order.cause, order.signal);
     }
     case wire::EndBatch::kKind:
       return end_batch(frame.as<wire::EndBatch>());

@@ -169,7 +169,6 @@ void Batch::on_submitted(const wire::Submitted& reply) {
   if (first_id_.empty()) first_id_ = reply.id;
   run.job = {.number = reply.run, .run = reply.run, .id = reply.id, .name = options_.job.name};
   runs_[reply.run] = std::move(run);
-  if (stop_) tree_.control->send(wire::End{reply.run, stop_->cause, stop_->signal});
 }
 
 void Batch::on_placed(const wire::JobSummary& job) {
@@ -227,7 +226,7 @@ void Batch::on_ended(const wire::JobSummary& job) {
   RunRecord run = std::move(runs_.extract(job.run).mapped());
   if (run.job.state == wire::JobState::queued) --queued_;
   run.job = job;
-  if (ended_by_slurm_ && job.cause.is_failure()) run.job.cause = stop_->cause;
+  if (ended_by_slurm_ && job.cause.is_failure()) run.job.cause = *stop_;
   if (is_leaders_abort(run.job.cause))
     run.job.cause.message = meaning_of(run.job.cause, *options_.leader);
   input_.end();
@@ -282,13 +281,12 @@ void Batch::signal(int number) {
 }
 
 void Batch::stop(const wire::Cause& cause, int signal) {
-  stop_ = {stop_ ? stop_->cause : cause, signal};
+  if (!stop_) stop_ = cause;
   unsubmitted_ = {};
   input_.end();
-  // Latest first, so that no queued job starts in the slots that another leaves.
-  for (auto run = runs_.rbegin(); run != runs_.rend(); ++run) {
-    tree_.control->send(wire::End{run->first, stop_->cause, signal});
-  }
+  if (runs_.empty() && unconfirmed_.empty()) return;
+  // All at once, or one that is not yet confirmed could start in the slots that another leaves.
+  tree_.control->send(wire::End{0, *stop_, signal});
 }
 
 bool Batch::stop_if_slurm_is_ending() {
@@ -302,7 +300,7 @@ bool Batch::stop_if_slurm_is_ending() {
 }
 
 void Batch::abandon(const wire::Cause& cause) {
-  if (!stop_) stop_ = {cause, SIGKILL};
+  if (!stop_) stop_ = cause;
   unsubmitted_ = {};
   unconfirmed_.clear();
   queued_ = 0;
@@ -310,7 +308,7 @@ void Batch::abandon(const wire::Cause& cause) {
   for (auto& [number, run] : std::exchange(runs_, {})) {
     run.job.state = wire::JobState::ended;
     run.job.ended_at = unix_millis();
-    if (!run.job.cause.is_failure()) run.job.cause = stop_->cause;
+    if (!run.job.cause.is_failure()) run.job.cause = *stop_;
     record(run);
     conclude(run);
   }
@@ -329,7 +327,7 @@ bool Batch::is_done() const {
 }
 
 wire::Cause Batch::outcome() const {
-  return stop_ && (is_array() || !first_failure_.is_failure()) ? stop_->cause : first_failure_;
+  return stop_ && (is_array() || !first_failure_.is_failure()) ? *stop_ : first_failure_;
 }
 
 std::vector<std::string> Batch::closing_messages() const {

@@ -48,11 +48,6 @@ class Batch {
   std::function<void(const RunRecord&)> on_job_ended;
 
  private:
-  struct Stop {
-    wire::Cause cause;
-    int signal;
-  };
-
   void submit(std::optional<std::uint32_t> index, std::uint32_t attempt, Millis deadline);
   void on_tree_state(const wire::TreeState& state);
   void on_submitted(const wire::Submitted& reply);
@@ -70,7 +65,7 @@ class Batch {
   void say_of(const RunRecord& run, const std::string& message);
   RunRecord* find(JobNumber run);
   bool is_stopped_by(const wire::Cause& cause) const {
-    return stop_ && stop_->cause.message == cause.message;
+    return stop_ && stop_->message == cause.message;
   }
   bool is_leaders_abort(const wire::Cause& cause) const {
     return options_.leader && cause.kind == "abort";
@@ -92,7 +87,7 @@ class Batch {
   bool is_suspended_ = false;  // between SIGSTOP and SIGCONT
   std::string first_id_;
 
-  std::optional<Stop> stop_;
+  std::optional<wire::Cause> stop_;  // why the launcher is ending its jobs
   bool ended_by_slurm_ = false;
   bool was_refused_ = false;
   Scorecard scorecard_;
