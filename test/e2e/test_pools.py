@@ -428,6 +428,15 @@ def test_an_array_uses_each_slot_and_no_more():
     assert job.stderr.endswith("--array 0-999999999\n")
 
 
+def test_no_job_of_an_array_starts_after_an_interrupt():
+    """The signal comes while the launcher's latest submissions may still be unconfirmed."""
+    program = "echo $CONVENE_ARRAY_INDEX; [ $CONVENE_ARRAY_INDEX = 0 ] && kill $0; exec sleep 600"
+    for _ in range(15):
+        result = execute("sh", "-c", 'exec "$@" $$', "sh", CONVENE, "run", "-H",
+                         "node0:2", "--array", "0-9999", "sh", "-c", program)
+        assert result.returncode == 143 and set(result.stdout.split()) <= {"0", "1"}
+
+
 def test_an_arrays_jobs_have_their_own_files_restarts_and_reports():
     program = ("echo $CONVENE_ARRAY_INDEX.$CONVENE_ATTEMPT; "
                "[ $CONVENE_ARRAY_INDEX.$CONVENE_ATTEMPT != 2.0 ]")
