@@ -2,7 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 ARFLAGS = cr
 
 AM_CPPFLAGS = -I$(srcdir)/src -I$(srcdir)/include -D_GNU_SOURCE \
-  $(EVENT_CFLAGS) $(SODIUM_CFLAGS) $(FMT_CFLAGS) $(JSON_CFLAGS)
+  $(EVENT_CFLAGS) $(SODIUM_CFLAGS) $(FMT_CFLAGS) $(JSON_CFLAGS) $(HWLOC_CFLAGS) $(UCX_CFLAGS)
 AM_CXXFLAGS = $(language_flags) $(pch_flags)
 language_flags = -std=c++20 -pthread -fPIC -fvisibility=hidden -ffunction-sections \
   -fdata-sections -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(WERROR) $(SANITIZE)
@@ -25,6 +25,17 @@ CLEANFILES =
 TESTS =
 noinst_PROGRAMS =
 unit_test_sources =
+unit_test_objects =
+
+# Each folder of src/ is compiled as one unit, merged/FOLDER.cpp, which includes all of its files but
+# main.cpp. The standard headers and templates are most of a small file's cost, and this pays for
+# them once. So a new file needs no entry here, but its private names must be unique in its folder.
+merged/%.cpp: $(srcdir)/src/%/.
+	$(AM_V_at)$(MKDIR_P) $(@D) && printf '#include "$*/%s"\n' \
+	  $(filter-out main.cpp,$(notdir $(sort $(wildcard $</*.cpp)))) >$@
+.PRECIOUS: merged/%.cpp
+distclean-local:
+	rm -rf merged
 
 # $(relative_path)FROM TO prints the way from one directory of the installation to another.
 relative_path = realpath -ms --relative-to=
@@ -39,7 +50,6 @@ precompiled.h.gch: src/precompiled.h
 endif
 
 include src/common/local.mk
-include src/common/hosts/local.mk
 include src/daemon/local.mk
 include src/daemon/front/pmix/local.mk
 include src/daemon/inspect/local.mk

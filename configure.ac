@@ -6,6 +6,8 @@ AC_CONFIG_MACRO_DIRS([m4])
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-ustar -Wall -Wno-portability])
 AM_SILENT_RULES([yes])
 
+# Line numbers are enough for a backtrace, and full debug information takes a third of the build.
+: "${CXXFLAGS=-O2 -g1}"
 AC_PROG_CC
 AC_PROG_CXX
 AC_LANG([C++])

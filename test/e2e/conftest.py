@@ -41,6 +41,7 @@ def leaves_nothing_behind(tmp_path, tmp_path_factory, monkeypatch):
     """Every test runs in an empty directory, and fails if a process or a segment outlives it."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)  # it would hide lost output
     old_processes, old_files = harness.processes(), harness.shared_memory()
 
     def leftovers():

@@ -1,6 +1,6 @@
 #include <cstdlib>
 
-#include "daemon/front/pmix/greeting.h"
+#include "daemon/front/pmix/admission/greeting.h"
 #include "fuzz.h"
 
 // The gate must never be told to wait for bytes that it has, or has no room for.

@@ -31,7 +31,7 @@ class Rig : public front::Connection {
   }
 
   core::Node& core() override { return node_; }
-  bool pass_on(const core::Aside&) override { return true; }
+  bool pass_on(const core::FrontEvent&) override { return true; }
   std::uint64_t id() const override { return 1; }
   void identify(front::PeerState, Proc proc) override { job_ = proc.job; }
   void send(Bytes) override {}

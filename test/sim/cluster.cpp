@@ -75,20 +75,20 @@ void Cluster::over_link(HostIndex from, HostIndex to, std::function<void()> arri
 }
 
 RankSet Cluster::subtree_of(HostIndex host) const {
-  const auto& branches = daemons_[host].node->site().shape.branches();
+  const auto& branches = daemons_[host].node->context().shape.branches();
   return RankSet::span(host, branches.empty() ? host + 1 : branches.back().end);
 }
 
 void Cluster::kill_daemon(HostIndex host) {
   if (std::exchange(daemons_[host].dead, true) || is_cut_off(host)) return;
-  const HostIndex parent = daemons_[host].node->site().shape.parent();
+  const HostIndex parent = daemons_[host].node->context().shape.parent();
   over_link(host, parent,
             [this, host, parent] { node(parent).on_child_lost(host, "it was killed"); });
   cut_off_children(host);
 }
 
 void Cluster::cut_off_children(HostIndex host) {
-  for (const auto& branch : daemons_[host].node->site().shape.branches()) {
+  for (const auto& branch : daemons_[host].node->context().shape.branches()) {
     over_link(host, branch.child, [this, child = branch.child] {
       daemons_[child].cut_off = true;
       node(child).on_cut_off(SIGTERM);

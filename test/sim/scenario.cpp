@@ -34,7 +34,7 @@ struct Request {
 
 struct Fault {
   Millis time;
-  std::string kind;  // the cause that it would be
+  wire::CauseKind kind;  // the cause that it would be
   Rank rank;
   std::string host;
   bool must_fail;
@@ -204,7 +204,9 @@ class Scenario {
     const std::uint32_t choice = cluster_.below(4);
     if (choice == 0 && shape_.hosts > 1) return kill_daemon(1 + cluster_.below(shape_.hosts - 1));
     if (!is_alive(rank)) return;
-    const char* kind = choice == 1 ? "abort" : choice == 2 ? "rank_left" : "rank_failed";
+    wire::CauseKind kind = choice == 1   ? wire::CauseKind::abort
+                           : choice == 2 ? wire::CauseKind::rank_left
+                                         : wire::CauseKind::rank_failed;
     faults_.push_back(
         {cluster_.now(), kind, rank, "host" + std::to_string(ranks_[rank].host), choice != 2});
     if (choice == 1) {
@@ -214,14 +216,14 @@ class Scenario {
   }
 
   void kill_daemon(HostIndex host) {
-    const RankSet hosts = cluster_.subtree_of(host);
+    const HostSet hosts = cluster_.subtree_of(host);
     bool takes_a_rank = false;
     for (const SimRank& rank : ranks_) {
       takes_a_rank = takes_a_rank || (rank.running && rank.host == host);
     }
     if (hosts.intersects(spec_.placement.hosts())) {
-      faults_.push_back(
-          {cluster_.now(), "host_lost", kNoRank, "host" + std::to_string(host), takes_a_rank});
+      faults_.push_back({cluster_.now(), wire::CauseKind::host_lost, kNoRank,
+                         "host" + std::to_string(host), takes_a_rank});
     }
     cluster_.kill_daemon(host);
   }

@@ -3,7 +3,7 @@
 
 #include <future>
 
-#include "daemon/exec/errand.h"
+#include "daemon/exec/subprocess.h"
 #include "unit.h"
 
 namespace convene::exec {
@@ -56,15 +56,15 @@ TEST(an_old_exit_is_not_taken_for_that_of_a_new_process_with_the_same_pid) {
 }
 
 // Nothing reaps here, so the program seems stuck in the kernel.
-TEST(an_errand_times_out_even_if_its_program_does_not_die) {
+TEST(an_subprocess_times_out_even_if_its_program_does_not_die) {
   io::Loop loop;
   Children children(loop);
-  Errand::Outcome outcome;
-  const Errand errand(loop, children, {.argv = {"sleep", "600"}, .timeout = 10},
-                      [&](Errand::Outcome result) {
-                        outcome = std::move(result);
-                        loop.stop();
-                      });
+  Subprocess::Outcome outcome;
+  const Subprocess subprocess(loop, children, {.argv = {"sleep", "600"}, .timeout = 10},
+                              [&](Subprocess::Outcome result) {
+                                outcome = std::move(result);
+                                loop.stop();
+                              });
   loop.run();
   ck_assert(!outcome.succeeded());
   ASSERT_TEXT(outcome.describe(), "it did not finish in time");

@@ -4,8 +4,8 @@
 #include <random>
 
 #include "common/os/network.h"
-#include "daemon/front/pmix/greeting.h"
-#include "daemon/front/pmix/socket_owner.h"
+#include "daemon/front/pmix/admission/greeting.h"
+#include "daemon/front/pmix/admission/socket_owner.h"
 #include "unit.h"
 
 namespace convene::pmix {

@@ -9,12 +9,12 @@ using topo::Level;
 namespace {
 
 // Two packages of four cores, each with two threads, of which `usable` may be used.
-topo::Machine machine_with(const RankSet& usable) {
+topo::Machine machine_with(const CpuSet& usable) {
   topo::Machine machine{.cpus = usable, .installed_cpus = 16};
   for (const auto& [level, width] : {std::pair(Level::package, 8U), std::pair(Level::numa, 8U),
                                      std::pair(Level::core, 2U), std::pair(Level::hwthread, 1U)}) {
     for (std::uint32_t index = 0; index < 16 / width; ++index) {
-      const RankSet cpus = RankSet::span(index * width, (index + 1) * width).intersection(usable);
+      const CpuSet cpus = CpuSet::span(index * width, (index + 1) * width).intersection(usable);
       if (!cpus.empty()) machine.levels[static_cast<int>(level)].push_back({index, cpus});
     }
   }
@@ -23,15 +23,15 @@ topo::Machine machine_with(const RankSet& usable) {
 
 std::string bound(wire::BindingPolicy policy, std::uint32_t ranks, std::string_view busy) {
   std::string text;
-  const wire::BindRequest request{std::move(policy), ranks, *RankSet::parse(busy)};
-  for (const auto& rank : bind_ranks(machine_with(RankSet::span(0, 16)), request).ranks) {
+  const wire::BindRequest request{std::move(policy), ranks, *CpuSet::parse(busy)};
+  for (const auto& rank : bind_ranks(machine_with(CpuSet::span(0, 16)), request).ranks) {
     text += rank.cpus.to_string() + ';';
   }
   return text;
 }
 
-RankSet some_cpus(std::mt19937& random) {
-  RankSet cpus = RankSet::only(random() % 16);
+CpuSet some_cpus(std::mt19937& random) {
+  CpuSet cpus = CpuSet::only(random() % 16);
   for (std::uint32_t count = random() % 24; count > 0; --count) cpus.add(random() % 16);
   return cpus;
 }
@@ -56,7 +56,7 @@ TEST(reserved_cpus_are_usable_and_never_shared) {
       ASSERT_FAILS(bind_ranks(machine, request), "cannot give");
       continue;
     }
-    RankSet left = machine.cpus;
+    CpuSet left = machine.cpus;
     for (const wire::RankBinding& rank : bind_ranks(machine, request).ranks) {
       ck_assert_uint_eq(rank.cpus.size(), each);
       ck_assert(rank.cpus.minus(left).empty());

@@ -2,16 +2,7 @@ lib_LTLIBRARIES += libconvene.la
 pkginclude_HEADERS += include/convene/convene.h include/convene/convene.hpp
 dist_examples_DATA += examples/hello.c
 
-libconvene_la_SOURCES = \
-  src/client/lib/api.cpp \
-  src/client/lib/arguments.cpp \
-  src/client/lib/channel.cpp \
-  src/client/lib/client.cpp \
-  src/client/lib/puts.cpp \
-  src/client/lib/readiness.cpp \
-  src/client/lib/roster.cpp \
-  src/client/lib/solo.cpp \
-  src/client/lib/values.cpp
+nodist_libconvene_la_SOURCES = merged/client/lib.cpp
 EXTRA_DIST += src/client/lib/libconvene.map
 EXTRA_libconvene_la_DEPENDENCIES = libcommon.a src/client/lib/libconvene.map
 

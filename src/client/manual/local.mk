@@ -3,10 +3,8 @@ CLEANFILES += manual/*
 # A cross build cannot run the generator, and goes without.
 if NATIVE
 noinst_PROGRAMS += convene-manual
-convene_manual_SOURCES = \
-  src/client/manual/completions.cpp \
-  src/client/manual/main.cpp \
-  src/client/manual/pages.cpp
+convene_manual_SOURCES = src/client/manual/main.cpp
+nodist_convene_manual_SOURCES = merged/client/manual.cpp
 convene_manual_LDADD = $(bin_convene_LDADD)
 
 # The pages, whose names the generator knows, are made along with the table.

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "common/base/rank_set.h"
+#include "common/base/index_set.h"
 #include "common/base/text.h"
 
 namespace convene {

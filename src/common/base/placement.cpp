@@ -58,7 +58,7 @@ RankSet Placement::ranks_on(HostIndex first_host, HostIndex end_host) const {
 }
 
 RankSet Placement::hosts() const {
-  RankSet hosts;
+  HostSet hosts;
   for (const Block& block : blocks_) {
     hosts.add_span(block.first_host, block.first_host + block.hosts);
   }
@@ -66,7 +66,7 @@ RankSet Placement::hosts() const {
 }
 
 RankSet Placement::hosts_of(const RankSet& ranks) const {
-  RankSet hosts;
+  HostSet hosts;
   for (const Rank rank : ranks) hosts.add(host_of(rank));
   return hosts;
 }

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "common/base/ids.h"
-#include "common/base/rank_set.h"
+#include "common/base/index_set.h"
 
 namespace convene {
 
@@ -27,7 +27,7 @@ class Placement {
   HostIndex host_of(Rank rank) const;
   RankSet ranks_on(HostIndex host) const { return ranks_on(host, host + 1); }
   RankSet ranks_on(HostIndex first_host, HostIndex end_host) const;
-  RankSet hosts() const;
+  HostSet hosts() const;
   RankSet hosts_of(const RankSet& ranks) const;
   // The hosts in the order of their first ranks: a host's position here is its node rank.
   std::vector<HostIndex> nodes() const;

@@ -17,7 +17,7 @@ bool belong_together(std::string_view before, std::string_view after) {
          after.starts_with(':') || before.ends_with(',') || after.starts_with(',');
 }
 
-std::vector<std::string> words_of(std::string_view line) {
+std::vector<std::string> words_of_line(std::string_view line) {
   std::vector<std::string> words;
   for (line = trim(line.substr(0, line.find('#'))); !line.empty(); line = trim(line)) {
     const std::string_view word = line.substr(0, line.find_first_of(" \t"));
@@ -63,7 +63,7 @@ bool is_grid_engine_line(const std::vector<std::string>& words) {
 }
 
 void add_line(std::string_view line, HostList& list) {
-  std::vector<std::string> words = words_of(line);
+  std::vector<std::string> words = words_of_line(line);
   if (words.empty()) return;
   if (is_grid_engine_line(words)) words.resize(2);
   ListedHost settings;

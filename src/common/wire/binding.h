@@ -33,7 +33,7 @@ struct BindingPolicy {
 struct BindRequest {
   BindingPolicy policy;
   std::uint32_t ranks = 0;       // on this host
-  RankSet busy_cpus;             // to keep off; convene-topo adds the claims of other jobs
+  CpuSet busy_cpus;              // to keep off; convene-topo adds the claims of other jobs
   std::vector<std::string> env;  // the ranks', for CUDA_VISIBLE_DEVICES and its kin
   bool dry_run = false;
   std::string claim_path;  // where to record the chosen CPUs; the daemon removes it after the job
@@ -44,8 +44,8 @@ struct BindRequest {
 };
 
 struct RankBinding {
-  RankSet cpus;  // by the kernel's numbers; empty if the rank is not bound
-  RankSet numa_nodes;
+  CpuSet cpus;  // by the kernel's numbers; empty if the rank is not bound
+  IndexSet numa_nodes;
   std::vector<std::string> env;
   std::string locality;           // as PMIX_LOCALITY_STRING has it
   std::vector<std::string> gpus;  // as `env` names them
@@ -58,7 +58,7 @@ struct CoreSummary {
   std::uint32_t index = 0;
   std::uint32_t package = 0;
   std::uint32_t numa = 0;
-  RankSet cpus;
+  CpuSet cpus;
   void fields(Fields& f) { f("index", index)("package", package)("numa", numa)("cpus", cpus); }
 };
 

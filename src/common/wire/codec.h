@@ -14,9 +14,9 @@
 #include <vector>
 
 #include "common/base/bytes.h"
+#include "common/base/index_set.h"
 #include "common/base/limits.h"
 #include "common/base/placement.h"
-#include "common/base/rank_set.h"
 
 namespace convene::wire {
 

@@ -134,7 +134,7 @@ struct Query {
   std::string topic;  // see daemon/app/queries.cpp
   JobNumber job = 0;
   Bytes argument;
-  RankSet hosts;             // none: all
+  HostSet hosts;             // none: all
   std::uint32_t ticket = 0;  // the client's, repeated in each Answer
   std::uint64_t client = 0;  // the root fills it in
   void fields(Fields& f) {

@@ -33,7 +33,9 @@ void JobSpec::fields(Fields& f) {
   f("env", env)("directory", directory)("limits", limits)("umask", umask)("torch", torch);
   f("input", input)("input_rank", input_rank)("terminal", terminal);
   f("keep_going", keep_going)("grace", grace)("join_notice", join_notice);
-  f("report_ranks", report_ranks)("in_batch", in_batch);
+  f("report_ranks", report_ranks)("in_batch", in_batch)("environment", environment);
+  f("universe_size", universe_size)("max_restarts", max_restarts);
+  f("first_attempt", first_attempt)("attempt", attempt);
   f("number", number)("run", run)("parent", parent)("parent_rank", parent_rank)("preput", preput);
   f("master_address", master_address)("master_port", master_port);
 }
@@ -58,6 +60,7 @@ std::string RankExit::describe() const {
 void RankExit::fields(Fields& f) {
   f("rank", rank)("pid", pid)("code", code)("signal", signal);
   f("ended_by_convene", ended_by_convene)("out_of_memory", out_of_memory);
+  f("outlived_grace", outlived_grace);
   f("wall_time", wall_time)("cpu_time", cpu_time)("peak_kib", peak_kib);
 }
 

@@ -3,7 +3,8 @@
 
 #include "common/base/ids.h"
 #include "common/wire/binding.h"
-#include "common/wire/codec.h"
+#include "common/wire/cause.h"
+#include "common/wire/environment.h"
 
 namespace convene::wire {
 
@@ -52,6 +53,8 @@ struct JobSpec {
   std::vector<ResourceLimit> limits;
   std::uint32_t umask = 022;
   bool torch = true;  // set torchrun's variables
+  EnvironmentPolicy environment;
+  std::uint32_t universe_size = 0;  // MPI_UNIVERSE_SIZE, if it is not to be the hosts' slots
 
   InputMode input = InputMode::none;
   Rank input_rank = 0;
@@ -59,6 +62,7 @@ struct JobSpec {
 
   bool keep_going = false;
   Millis grace = 3000;
+  std::uint32_t max_restarts = 0;
   Millis join_notice = 60000;  // when to name the ranks that others wait for
   bool report_ranks = false;   // send every rank's exit, not only the failures
 
@@ -69,6 +73,8 @@ struct JobSpec {
   // A run is a submitted job and all that it spawns. The root daemon fills these in.
   JobNumber number = 0;
   JobNumber run = 0;
+  JobNumber first_attempt = 0;  // the job of which this is a restart, or else this one
+  std::uint32_t attempt = 0;
   JobNumber parent = 0;
   Rank parent_rank = 0;
   std::vector<Entry> preput;  // job-wide keys that a spawned job starts with
@@ -97,6 +103,7 @@ struct RankExit {
   std::int32_t signal = 0;
   bool ended_by_convene = false;
   bool out_of_memory = false;
+  bool outlived_grace = false;  // convene had to kill it
   Millis wall_time = 0;
   Millis cpu_time = 0;
   std::int64_t peak_kib = 0;
@@ -106,33 +113,6 @@ struct RankExit {
   std::string describe() const;
   void fields(Fields& f);
 };
-
-inline constexpr int kTimeoutStatus = 124;
-inline constexpr int kOwnFailureStatus = 125;
-inline constexpr int kCannotRunStatus = 126;
-inline constexpr int kNotFoundStatus = 127;
-
-// Why a run ends. The first cause to reach the root daemon is the one reported.
-struct Cause {
-  // "rank_failed", "abort", "rank_left", "cannot_start", "host_lost", "interrupted", "timeout",
-  // "killed" or "failure"; empty for success.
-  std::string kind;
-  std::int32_t status = 0;  // the launcher's exit status
-  std::string message;      // safe to print; further lines explain the first
-  JobNumber job = 0;
-  Rank rank = kNoRank;
-  std::string host;
-
-  bool is_failure() const { return !kind.empty(); }
-  void fields(Fields& f) {
-    f("kind", kind)("status", status)("message", message)("job", job)("rank", rank)("host", host);
-  }
-};
-
-// What neither a rank nor the user brought about.
-inline Cause own_failure(std::string message, JobNumber job = 0) {
-  return {"failure", kOwnFailureStatus, std::move(message), job};
-}
 
 enum class JobState : std::uint8_t { queued, starting, running, ending, ended };
 const char* name_of(JobState state);

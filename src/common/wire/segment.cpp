@@ -10,7 +10,7 @@
 namespace convene::wire {
 namespace {
 
-constexpr std::string_view kMagic = "CSG1";
+constexpr std::string_view kSegmentMagic = "CSG1";
 constexpr std::size_t kSegmentHeader = 8;
 constexpr std::size_t kRecordHeader = 20;
 
@@ -96,7 +96,7 @@ std::vector<Record> parse_records(std::string_view records) {
 std::string build_segment(std::string_view records) {
   const std::vector<Record> parsed = parse_records(records);
   const auto slots = static_cast<std::uint32_t>(std::bit_ceil(2 * parsed.size() + 2));
-  std::string bytes(kMagic);
+  std::string bytes(kSegmentMagic);
   bytes.reserve(slot_offset(slots) + records.size());
   bytes.resize(slot_offset(slots));
   store_little_endian(&bytes[4], slots);
@@ -111,7 +111,8 @@ std::string build_segment(std::string_view records) {
 }
 
 Segment::Segment(std::string_view bytes) : bytes_(bytes) {
-  if (bytes.size() < kSegmentHeader || !bytes.starts_with(kMagic)) fail("not a data segment");
+  if (bytes.size() < kSegmentHeader || !bytes.starts_with(kSegmentMagic))
+    fail("not a data segment");
   slots_ = load_little_endian<std::uint32_t>(&bytes[4]);
   if (!std::has_single_bit(slots_) || bytes.size() < slot_offset(slots_)) {
     fail("a data segment's table is damaged");

@@ -44,7 +44,7 @@ struct HostUp {
 // The first of the hosts failed, and the others lie behind it. The root passes this on to all.
 struct HostsLost {
   static constexpr Kind kKind = 71;
-  RankSet hosts;
+  HostSet hosts;
   std::string message;
   bool from_root = false;
   void fields(Fields& f) { f("hosts", hosts)("message", message)("from_root", from_root); }
@@ -184,7 +184,7 @@ struct Told {
 
 struct Shutdown {
   static constexpr Kind kKind = 87;
-  RankSet silent;  // hosts not to wait for
+  HostSet silent;  // hosts not to wait for
   void fields(Fields& f) { f("silent", silent); }
 };
 

@@ -2,7 +2,6 @@
 
 #include "common/base/error.h"
 #include "common/base/log.h"
-#include "common/os/network.h"
 #include "common/os/run_directory.h"
 #include "common/os/system.h"
 #include "daemon/app/queries.h"
@@ -53,22 +52,23 @@ Daemon::Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
                     .depart = [this] { departure_.begin(); }}),
       peers_(
           loop, [this]() -> core::Node& { return core(); },
-          [this](const core::Aside& aside) {
-            exec::JobRunner* runner = runner_of(aside.from.job);
-            return runner != nullptr && runner->on_aside(aside);
+          [this](const core::FrontEvent& event) {
+            exec::JobRunner* runner = runner_of(event.from.job);
+            return runner != nullptr && runner->on_front_event(event);
           },
           socket_path_in(host_.run_directory)),
-      surroundings_{.loop = loop,
-                    .children = children,
-                    .host = host_,
-                    .core = [this]() -> core::Node& { return core(); },
-                    .serve_pmi = [this](Proc rank, Fd fd) { peers_.add_pmi(rank, std::move(fd)); },
-                    .read_last_words = [this](Proc rank) { peers_.read_pmi_now(rank); },
-                    .hang_up = [this](JobNumber job) { peers_.hang_up(job); },
-                    .has_one_job = [this] { return runners_.size() == 1; },
-                    .on_finished = [this](JobNumber job) { on_job_finished(job); }},
+      services_{.loop = loop,
+                .children = children,
+                .host = host_,
+                .master_ports = master_ports_,
+                .core = [this]() -> core::Node& { return core(); },
+                .serve_pmi = [this](Proc rank, Fd fd) { peers_.add_pmi(rank, std::move(fd)); },
+                .read_last_words = [this](Proc rank) { peers_.read_pmi_now(rank); },
+                .hang_up = [this](JobNumber job) { peers_.hang_up(job); },
+                .has_one_job = [this] { return runners_.size() == 1; },
+                .on_finished = [this](JobNumber job) { on_job_finished(job); }},
       tree_(loop, children, std::move(membership),
-            {.core = surroundings_.core,
+            {.core = services_.core,
              .on_parent_lost = [this](const std::string& why) { on_parent_lost(why); },
              .on_reached = [this](const std::string& address) { on_reached(address); },
              .on_child_gone = [this] { departure_.review(); }}),
@@ -86,7 +86,7 @@ void Daemon::adopt_launcher(Fd connection, std::string_view received) {
 void Daemon::run() {
   log(LogLevel::info, "host {} of tree {} is up, in {}", host_.index, host_.tree_id,
       host_.run_directory);
-  const std::size_t children = node_.site().shape.branches().size();
+  const std::size_t children = node_.context().shape.branches().size();
   if (children > 0 || !spec_->pool.empty()) {
     // Threads start before the jobs' sizes are known.
     children_.expect_descriptors(kDescriptorsOfPool + kDescriptorsPerChild * children);
@@ -133,7 +133,7 @@ void Daemon::carry_out(const core::StartRanks& order) {
   log(LogLevel::info, "job {} starts {}", wire::job_id(host_.tree_id, order.job),
       job->local.describe());
   children_.expect_descriptors(kOwnDescriptors + kDescriptorsPerRank * job->ranks.size());
-  const auto runner = std::make_shared<exec::JobRunner>(surroundings_, *job);
+  const auto runner = std::make_shared<exec::JobRunner>(services_, *job);
   runners_[order.job] = runner;
   if (departure_.has_begun()) return runner->fail_to_start("its daemon is stopping");
   try {
@@ -153,7 +153,7 @@ void Daemon::carry_out(const wire::OutputTaken& order) {
 
 void Daemon::carry_out(const wire::Prepare& order) {
   if (host_.address.empty()) return awaiting_address_.push_back(order.job);
-  core().tell_root(wire::Prepared{order.job, host_.address, find_free_port()});
+  core().tell_root(wire::Prepared{order.job, host_.address, master_ports_.reserve(order.job)});
 }
 
 void Daemon::carry_out(const wire::Query& order) {
@@ -168,6 +168,7 @@ void Daemon::carry_out(const wire::Forget& order) {
     runner->discard_output();
   }
   peers_.hang_up(order.job);
+  master_ports_.release(order.job);
 }
 
 void Daemon::carry_out(const wire::Shutdown& order) {

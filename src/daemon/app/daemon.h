@@ -66,7 +66,8 @@ class Daemon {
   SlurmSignals slurm_signals_;
   OwnSignals own_signals_;
   front::Peers peers_;
-  exec::Surroundings surroundings_;
+  exec::MasterPorts master_ports_;
+  exec::Services services_;
   std::map<JobNumber, std::shared_ptr<exec::JobRunner>> runners_;
   std::vector<JobNumber> awaiting_address_;
   net::Tree tree_;

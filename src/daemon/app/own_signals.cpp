@@ -52,11 +52,12 @@ void OwnSignals::on_slurms_signal(int signal) {
   core::Node& node = hooks_.core();
   slurm_.on_signal(signal);
   const bool is_ending = slurm_.job_is_ending();
-  if (is_ending && !node.site().tree->pool.empty()) return on_told_to_stop(SIGTERM);
-  for (const auto& [number, job] : node.site().jobs) {
+  if (is_ending && !node.context().tree->pool.empty()) return on_told_to_stop(SIGTERM);
+  for (const auto& [number, job] : node.context().jobs) {
     if (!hooks_.is_running_here(number)) continue;
     if (is_ending) {
-      node.on_trouble({"interrupted", 128 + SIGTERM, "Slurm is ending the job", number});
+      node.on_trouble(
+          {wire::CauseKind::interrupted, 128 + SIGTERM, "Slurm is ending the job", number});
     } else if (signal != SIGCONT && number == job.spec.run && job.local.contains(0)) {
       node.tell_root(
           wire::Notice{number, fmt::format("Slurm sent {} to the ranks", signal_name(signal))});
@@ -66,18 +67,18 @@ void OwnSignals::on_slurms_signal(int signal) {
 
 void OwnSignals::on_told_to_stop(int signal) {
   core::Node& node = hooks_.core();
-  const core::Site& site = node.site();
+  const core::Context& context = node.context();
   const std::string message =
-      fmt::format("the daemon on {} got {}", site.name_of(site.shape.self()),
+      fmt::format("the daemon on {} got {}", context.name_of(context.shape.self()),
                   signal == SIGHUP ? "SIGHUP, or its warden died" : signal_name(signal));
   log(LogLevel::info, "{}", message);
-  if (site.shape.is_root()) {
-    node.on_trouble({"host_lost", wire::kOwnFailureStatus, message});
+  if (context.shape.is_root()) {
+    node.on_trouble({wire::CauseKind::host_lost, wire::kOwnFailureStatus, message});
     hooks_.carry_out_effects();  // the cause goes first
     return hooks_.core().on_client_frame({wire::kNoClient, wire::Close::kKind});
   }
-  for (const auto& [number, job] : site.jobs) {
-    node.on_trouble({"host_lost", wire::kOwnFailureStatus, message, number});
+  for (const auto& [number, job] : context.jobs) {
+    node.on_trouble({wire::CauseKind::host_lost, wire::kOwnFailureStatus, message, number});
   }
   node.on_cut_off(SIGTERM);
   hooks_.depart();

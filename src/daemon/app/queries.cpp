@@ -11,7 +11,7 @@
 namespace convene::app {
 namespace {
 
-constexpr std::size_t kMostErrands = 64;
+constexpr std::size_t kMostSubprocesses = 64;
 // Less than the time after which a command calls a host silent.
 constexpr Millis kProcPatience = 1000;
 
@@ -35,8 +35,8 @@ void Queries::reply(const wire::Query& query, Bytes body, std::string error) {
 
 // One that has timed out counts for as long as its program is stuck.
 bool Queries::has_room() {
-  std::erase_if(errands_, [](const auto& errand) { return errand->has_ended(); });
-  return errands_.size() < kMostErrands;
+  std::erase_if(subprocesses_, [](const auto& subprocess) { return subprocess->has_ended(); });
+  return subprocesses_.size() < kMostSubprocesses;
 }
 
 // A BindRequest in, a BindResult out.
@@ -46,10 +46,10 @@ void Queries::answer_bind(const wire::Query& query) {
   if (daemon_.host().index != kRootHost) {
     for (const std::string& entry : gpu_variables_of_step()) request.env.push_back(entry);
   }
-  errands_.push_back(exec::ask_topology(daemon_.loop(), daemon_.children(), request,
-                                        [this, query](const wire::BindResult& result) {
-                                          reply(query, Bytes(wire::encode(result)));
-                                        }));
+  subprocesses_.push_back(exec::ask_topology(daemon_.loop(), daemon_.children(), request,
+                                             [this, query](const wire::BindResult& result) {
+                                               reply(query, Bytes(wire::encode(result)));
+                                             }));
 }
 
 // Here and below, a job that has not reached this host, or has left it, gets an empty report.
@@ -60,7 +60,7 @@ void Queries::answer_keys(const wire::Query& query) {
 }
 
 void Queries::answer_peers(const wire::Query& query) {
-  const auto report = report_peers(daemon_.core().site(), daemon_.peers(), daemon_.tree());
+  const auto report = report_peers(daemon_.core().context(), daemon_.peers(), daemon_.tree());
   reply(query, Bytes(wire::encode(report)));
 }
 
@@ -68,7 +68,7 @@ void Queries::answer_peers(const wire::Query& query) {
 void Queries::answer_ranks(const wire::Query& query) {
   const Bytes ranks = ranks_known_to_core(query.job);
   if (ranks.empty() || !has_room()) return reply(query, ranks);
-  inspect(query, ranks, kProcPatience, [this, query, ranks](exec::Errand::Outcome outcome) {
+  inspect(query, ranks, kProcPatience, [this, query, ranks](exec::Subprocess::Outcome outcome) {
     reply(query, outcome.succeeded() ? Bytes(std::move(outcome.output)) : ranks);
   });
 }
@@ -76,7 +76,7 @@ void Queries::answer_ranks(const wire::Query& query) {
 void Queries::answer_stacks(const wire::Query& query) {
   if (!has_room()) fail("too many queries are under way");
   inspect(query, ranks_known_to_core(query.job), wire::StacksReport::kPatience + kProcPatience,
-          [this, query](exec::Errand::Outcome outcome) {
+          [this, query](exec::Subprocess::Outcome outcome) {
             if (outcome.succeeded()) return reply(query, Bytes(std::move(outcome.output)));
             reply(query, {}, "cannot gather stacks: " + outcome.describe());
           });
@@ -89,12 +89,12 @@ Bytes Queries::ranks_known_to_core(JobNumber number) {
 }
 
 void Queries::inspect(const wire::Query& query, const Bytes& ranks, Millis timeout,
-                      std::function<void(exec::Errand::Outcome)> on_done) {
-  exec::Errand::Request request{.argv = {path_of_program("convene-inspect"), query.topic},
-                                .input = std::string(ranks.view()),
-                                .timeout = timeout};
-  errands_.push_back(std::make_unique<exec::Errand>(daemon_.loop(), daemon_.children(),
-                                                    std::move(request), std::move(on_done)));
+                      std::function<void(exec::Subprocess::Outcome)> on_done) {
+  exec::Subprocess::Request request{.argv = {path_of_program("convene-inspect"), query.topic},
+                                    .input = std::string(ranks.view()),
+                                    .timeout = timeout};
+  subprocesses_.push_back(std::make_unique<exec::Subprocess>(
+      daemon_.loop(), daemon_.children(), std::move(request), std::move(on_done)));
 }
 
 }  // namespace convene::app

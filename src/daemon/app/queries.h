@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/wire/control_messages.h"
-#include "daemon/exec/errand.h"
+#include "daemon/exec/subprocess.h"
 
 namespace convene::app {
 
@@ -25,10 +25,10 @@ class Queries {
   void answer_stacks(const wire::Query& query);
   Bytes ranks_known_to_core(JobNumber number);
   void inspect(const wire::Query& query, const Bytes& ranks, Millis timeout,
-               std::function<void(exec::Errand::Outcome)> on_done);
+               std::function<void(exec::Subprocess::Outcome)> on_done);
 
   Daemon& daemon_;
-  std::vector<std::unique_ptr<exec::Errand>> errands_;
+  std::vector<std::unique_ptr<exec::Subprocess>> subprocesses_;
 };
 
 }  // namespace convene::app

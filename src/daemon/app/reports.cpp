@@ -25,7 +25,7 @@ wire::RankReport report_rank(Rank rank, const core::LocalRank& local) {
 
 // Every host has the same rounds open over the same members, so a position names one.
 void report_fences(const core::Node& node, JobNumber job, std::vector<wire::WaitReport>& waits) {
-  const core::Site& site = node.site();
+  const core::Context& context = node.context();
   for (const auto& [members, rounds] : node.fences().open()) {
     std::uint64_t position = 0;
     for (const core::Fences::Round& round : rounds) {
@@ -33,24 +33,25 @@ void report_fences(const core::Node& node, JobNumber job, std::vector<wire::Wait
       for (const auto& [proc, id] : round.entered) {
         if (proc.job != job) continue;
         fence.ranks.add(proc.rank);
-        const auto wait = site.waits.all().find(id);
-        if (wait == site.waits.all().end()) continue;
-        fence.waited = std::max(fence.waited, site.now - wait->second.since);
+        const auto wait = context.waits.all().find(id);
+        if (wait == context.waits.all().end()) continue;
+        fence.waited = std::max(fence.waited, context.now - wait->second.since);
       }
       if (!fence.ranks.empty()) waits.push_back(std::move(fence));
     }
   }
 }
 
-void report_other_waits(const core::Site& site, JobNumber job,
+void report_other_waits(const core::Context& context, JobNumber job,
                         std::vector<wire::WaitReport>& waits) {
   // A rank with thousands of gets in flight is explained by its oldest few.
   constexpr std::size_t kWaitsPerRank = 16;
   std::map<Rank, std::size_t> counts;
-  for (const auto& [id, wait] : site.waits.all()) {
+  for (const auto& [id, wait] : context.waits.all()) {
     if (wait.waiter.job != job) continue;
-    wire::WaitReport report{
-        .ranks = RankSet::only(wait.waiter.rank), .waited = site.now - wait.since, .key = wait.key};
+    wire::WaitReport report{.ranks = RankSet::only(wait.waiter.rank),
+                            .waited = context.now - wait.since,
+                            .key = wait.key};
     if (wait.kind == wire::Get::kKind) {
       report.what = wire::Awaited::key;
       if (wait.target.rank != kJobWide) {
@@ -74,7 +75,7 @@ wire::RanksReport report_ranks(const core::Node& node, const core::Job& job) {
   auto local = job.ranks.begin();
   for (const Rank rank : job.local) report.ranks.push_back(report_rank(rank, *local++));
   report_fences(node, job.number(), report.waits);
-  report_other_waits(node.site(), job.number(), report.waits);
+  report_other_waits(node.context(), job.number(), report.waits);
   return report;
 }
 
@@ -101,13 +102,13 @@ wire::KeysReport report_keys(const core::Job& job, const wire::KeysQuestion& que
   return report;
 }
 
-wire::PeersReport report_peers(const core::Site& site, const front::Peers& peers,
+wire::PeersReport report_peers(const core::Context& context, const front::Peers& peers,
                                const net::Tree& tree) {
   wire::PeersReport report{.pid = getpid()};
   for (const auto& [host, link] : tree.links()) {
     report.peers.push_back({.fd = link->fd(),
-                            .host = site.name_of(host),
-                            .state = host < site.shape.self() ? "parent" : "child",
+                            .host = context.name_of(host),
+                            .state = host < context.shape.self() ? "parent" : "child",
                             .authentication = "tree secret",
                             .queued = link->queued()});
   }

@@ -11,7 +11,7 @@ namespace convene::app {
 // Without what only /proc can tell: convene-inspect adds that.
 wire::RanksReport report_ranks(const core::Node& node, const core::Job& job);
 wire::KeysReport report_keys(const core::Job& job, const wire::KeysQuestion& question);
-wire::PeersReport report_peers(const core::Site& site, const front::Peers& peers,
+wire::PeersReport report_peers(const core::Context& context, const front::Peers& peers,
                                const net::Tree& tree);
 
 }  // namespace convene::app

@@ -11,7 +11,7 @@ namespace convene::core {
 using Access = std::function<Node&()>;
 
 // What a front end hears that concerns the job's processes, and not the core.
-struct Aside {
+struct FrontEvent {
   enum class Kind {
     message,       // for the rank's standard error
     pmix_ready,    // the directory of the server's shared store, if it has one
@@ -22,7 +22,7 @@ struct Aside {
   Proc from;
   std::string_view text;
 };
-// Gives false if the aside was refused.
-using Listener = std::function<bool(const Aside&)>;
+// Gives false if the event was refused.
+using Listener = std::function<bool(const FrontEvent&)>;
 
 }  // namespace convene::core

@@ -7,23 +7,23 @@
 namespace convene::core {
 namespace {
 
-std::optional<std::string> job_attribute(const Site& site, const wire::JobSpec& spec,
+std::optional<std::string> job_attribute(const Context& context, const wire::JobSpec& spec,
                                          std::string_view name) {
-  if (name == "job") return wire::job_id(site.tree_id, spec.number);
-  if (name == "parent_job" && spec.parent != 0) return wire::job_id(site.tree_id, spec.parent);
+  if (name == "job") return wire::job_id(context.tree_id, spec.number);
+  if (name == "parent_job" && spec.parent != 0) return wire::job_id(context.tree_id, spec.parent);
   if (name == "size") return std::to_string(spec.size());
-  if (name == "universe_size") return std::to_string(universe_size_of(*site.tree, spec));
+  if (name == "universe_size") return std::to_string(universe_size_of(*context.tree, spec));
   if (name == "node_count") return std::to_string(spec.placement.hosts().size());
   if (name == "program_count") return std::to_string(spec.programs.size());
   if (name == "process_map") return process_map_of(spec.placement);
   return std::nullopt;
 }
 
-std::optional<std::string> rank_attribute(const Site& site, const Job& job, Rank rank,
+std::optional<std::string> rank_attribute(const Context& context, const Job& job, Rank rank,
                                           std::string_view name) {
   const Placement& placement = job.spec.placement;
   const HostIndex host = placement.host_of(rank);
-  if (name == "host") return site.name_of(host);
+  if (name == "host") return context.name_of(host);
   if (name == "node_rank") return std::to_string(placement.by_node_rank().host_of(rank));
   if (name == "local_rank") return std::to_string(placement.ranks_on(host).index_of(rank));
   if (name == "local_size") return std::to_string(placement.ranks_on(host).size());
@@ -37,10 +37,10 @@ std::optional<std::string> rank_attribute(const Site& site, const Job& job, Rank
 
 }  // namespace
 
-wire::Reply attribute_of(const Site& site, const Job& job, Rank rank, std::string_view name) {
+wire::Reply attribute_of(const Context& context, const Job& job, Rank rank, std::string_view name) {
   if (wire::Reply refusal = job.check_rank(rank); refusal.failed()) return refusal;
-  auto value = job_attribute(site, job.spec, name);
-  if (!value) value = rank_attribute(site, job, rank, name);
+  auto value = job_attribute(context, job.spec, name);
+  if (!value) value = rank_attribute(context, job, rank, name);
   if (value) return {.value = Bytes(std::move(*value))};
   return {Status::not_found,
           fmt::format("rank {} has no attribute '{}' here", rank, printable(name.substr(0, 64)))};

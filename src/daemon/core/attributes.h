@@ -1,11 +1,11 @@
 #pragma once
 
-#include "daemon/core/site.h"
+#include "daemon/core/context.h"
 
 namespace convene::core {
 
 // The value of one of the attributes that wire::Attribute lists.
-wire::Reply attribute_of(const Site& site, const Job& job, Rank rank, std::string_view name);
+wire::Reply attribute_of(const Context& context, const Job& job, Rank rank, std::string_view name);
 
 // "(vector,(first node,nodes,ranks on each),...)", as PMI has it.
 std::string process_map_of(const Placement& placement);

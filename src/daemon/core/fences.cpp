@@ -6,7 +6,8 @@ namespace convene::core {
 
 wire::Reply Fences::prepare(Proc caller, Members& members) const {
   std::map<JobNumber, RankSet> by_job;
-  if (members.empty()) by_job[caller.job] = RankSet::span(0, site_.jobs.at(caller.job).spec.size());
+  if (members.empty())
+    by_job[caller.job] = RankSet::span(0, context_.jobs.at(caller.job).spec.size());
   for (const auto& [job, ranks] : members) by_job[job != 0 ? job : caller.job].add(ranks);
   if (!by_job[caller.job].contains(caller.rank)) {
     return {Status::invalid, fmt::format("rank {} is not a member of its fence", caller.rank)};
@@ -14,7 +15,7 @@ wire::Reply Fences::prepare(Proc caller, Members& members) const {
   members.clear();
   for (auto& [number, ranks] : by_job) {
     if (ranks.empty()) continue;
-    if (const Job* job = site_.find_job(number)) {
+    if (const Job* job = context_.find_job(number)) {
       if (wire::Reply refusal = job->check_rank(ranks.back()); refusal.failed()) return refusal;
     }
     members.push_back({number, std::move(ranks)});
@@ -43,7 +44,7 @@ Fences::Round Fences::new_round(const Members& members) {
   RankSet branches;
   for (const auto& [number, ranks] : members) {
     std::uint32_t within = 0;
-    if (const Job* job = site_.find_job(number)) {
+    if (const Job* job = context_.find_job(number)) {
       within = job->local.intersection(ranks).size();
       round.ranks_missing += within;
       for (std::uint32_t branch = 0; branch < job->below.size(); ++branch) {
@@ -90,13 +91,14 @@ void Fences::advance(Queue queue, RoundAt round) {
   }
   round->sent_up = true;
   sent_up_.emplace(round->id, std::pair(queue, round));
-  site_.send(site_.shape.parent(), wire::FenceReady{round->id, members, Bytes::borrow(records)});
+  context_.send(context_.shape.parent(),
+                wire::FenceReady{round->id, members, Bytes::borrow(records)});
 }
 
 void Fences::export_local_data(const Members& members, Round& round) {
   const Store::Audience audience = audience_of(members);
   const auto export_keys = [&](Proc owner) {
-    const Job* job = site_.find_job(owner.job);
+    const Job* job = context_.find_job(owner.job);
     if (job == nullptr) return;
     job->store.export_for_fence(owner.rank, audience, round.collect, round.records);
     round.exported.emplace_back(owner, job->store.version_of(owner.rank));
@@ -117,30 +119,30 @@ void Fences::finish(Queue queue, RoundAt at, const wire::FenceDone& done, Bytes 
   queue->second.erase(at);
   if (queue->second.empty()) open_.erase(queue);
 
-  if (done.absentee.job != 0) site_.report(done.absentee.job);
+  if (done.absentee.job != 0) context_.report(done.absentee.job);
   for (const auto& [child, id] : round.children) {
     if (encoded.empty()) encoded = Bytes(wire::encode(done));
-    site_.route({{wire::FenceDone::kKind, id, child}, encoded});
+    context_.route({{wire::FenceDone::kKind, id, child}, encoded});
   }
 
   if (done.absentee.job != 0) {
     std::vector<WaitId> waits;
     for (const auto& [proc, wait] : round.entered) waits.push_back(wait);
-    return site_.strand(waits, done.absentee);
+    return context_.strand(waits, done.absentee);
   }
   // Only now: a fence that fails, or that another overtakes, must not count as having told anyone.
   for (const auto& [owner, version] : round.exported) {
-    if (Job* job = site_.find_job(owner.job)) {
+    if (Job* job = context_.find_job(owner.job)) {
       job->store.mark_exported(owner.rank, audience, round.collect, version);
     }
   }
   JobNumber stored = 0;
   for (const auto& [proc, wait] : round.entered) {
-    Job* job = site_.find_job(proc.job);
+    Job* job = context_.find_job(proc.job);
     if (job != nullptr && std::exchange(stored, proc.job) != proc.job && !done.segment.empty()) {
       job->store.add_segment(done.segment);
     }
-    site_.settle(wait, {}, done.segment);
+    context_.settle(wait, {}, done.segment);
   }
 }
 
@@ -157,9 +159,9 @@ void Fences::fail_those_missing_a_member() {
 
 wire::Absentee Fences::absentee_among(const Members& members) const {
   for (const auto& [number, ranks] : members) {
-    const Job* job = site_.find_job(number);
+    const Job* job = context_.find_job(number);
     // The root knows every job that has not ended.
-    if (job == nullptr && site_.shape.is_root()) return {number, ranks.front(), false};
+    if (job == nullptr && context_.shape.is_root()) return {number, ranks.front(), false};
     if (job == nullptr) continue;
     if (ranks.back() >= job->spec.size()) return {number, ranks.back(), false};
     if (ranks.intersects(job->dead)) return {number, ranks.intersection(job->dead).front(), true};
@@ -169,7 +171,7 @@ wire::Absentee Fences::absentee_among(const Members& members) const {
 }
 
 Store::Audience Fences::audience_of(const Members& members) const {
-  const Job* job = site_.find_job(members[0].job);
+  const Job* job = context_.find_job(members[0].job);
   if (members.size() == 1 && job != nullptr && members[0].ranks.size() == job->spec.size()) {
     return {};
   }

@@ -2,7 +2,7 @@
 
 #include <list>
 
-#include "daemon/core/site.h"
+#include "daemon/core/context.h"
 
 namespace convene::core {
 
@@ -27,7 +27,7 @@ class Fences {
     std::vector<std::pair<Proc, std::uint32_t>> exported;  // owners and their versions
   };
 
-  explicit Fences(Site& site) : site_(site) {}
+  explicit Fences(Context& context) : context_(context) {}
 
   // Fills in and orders the members, or says why `caller` cannot enter a fence over them.
   wire::Reply prepare(Proc caller, Members& members) const;
@@ -52,7 +52,7 @@ class Fences {
   wire::Absentee absentee_among(const Members& members) const;
   Store::Audience audience_of(const Members& members) const;
 
-  Site& site_;
+  Context& context_;
   std::map<Members, std::list<Round>> open_;
   std::map<std::uint32_t, std::pair<Queue, RoundAt>> sent_up_;
   std::uint32_t rounds_begun_ = 0;

@@ -12,14 +12,14 @@ constexpr JobNumber kAnyJob = 0;
 }  // namespace
 
 bool Gets::is_here(Proc owner) const {
-  const Job* job = site_.find_job(owner.job);
+  const Job* job = context_.find_job(owner.job);
   return job != nullptr && (owner.rank == kJobWide || job->local.contains(owner.rank));
 }
 
 std::optional<wire::Reply> Gets::look_up(JobNumber asking, Proc target,
                                          std::string_view key) const {
   const bool here = is_here(target);
-  auto value = site_.jobs.at(here ? target.job : asking).store.find(target, key);
+  auto value = context_.jobs.at(here ? target.job : asking).store.find(target, key);
   if (!value) return std::nullopt;
   if (!is_visible(value->scope, here)) {
     return wire::Reply{Status::scope, fmt::format("rank {} put that key for {} only", target.rank,
@@ -31,11 +31,11 @@ std::optional<wire::Reply> Gets::look_up(JobNumber asking, Proc target,
 
 // Whether a key that an owner on this host lacks may still come.
 Status Gets::outlook_of(Proc owner) const {
-  const Job& job = site_.jobs.at(owner.job);
+  const Job& job = context_.jobs.at(owner.job);
   if (owner.rank == kJobWide) {
     RankSet able = job.local.minus(job.gone);
-    for (const WaitId id : site_.waits.targeting(owner)) {
-      able.remove(site_.waits.find(id)->waiter.rank);
+    for (const WaitId id : context_.waits.targeting(owner)) {
+      able.remove(context_.waits.find(id)->waiter.rank);
     }
     return able.empty() ? Status::not_found : Status::ok;
   }
@@ -44,24 +44,24 @@ Status Gets::outlook_of(Proc owner) const {
 }
 
 void Gets::park(WaitId id) {
-  const Wait& wait = *site_.waits.find(id);
+  const Wait& wait = *context_.waits.find(id);
   if (!is_here(wait.target)) return fetch(wait.waiter.job, wait.target, wait.key);
   const Status outlook = outlook_of(wait.target);
   if (outlook == Status::ok) {
-    site_.effects.orders.emplace_back(Want{wait.target, wait.key});
+    context_.effects.orders.emplace_back(Want{wait.target, wait.key});
   } else {
-    fail(site_.waits.targeting(wait.target), wait.target, outlook);
+    fail(context_.waits.targeting(wait.target), wait.target, outlook);
   }
 }
 
 // Returns the gets that still wait.
 std::vector<WaitId> Gets::settle_known(Proc target, JobNumber asking) {
   std::vector<WaitId> waiting;
-  for (const WaitId id : site_.waits.targeting(target)) {
-    const Wait& wait = *site_.waits.find(id);
+  for (const WaitId id : context_.waits.targeting(target)) {
+    const Wait& wait = *context_.waits.find(id);
     if (asking != kAnyJob && wait.waiter.job != asking) continue;
     if (auto reply = look_up(wait.waiter.job, target, wait.key)) {
-      site_.settle(id, std::move(*reply));
+      context_.settle(id, std::move(*reply));
     } else {
       waiting.push_back(id);
     }
@@ -71,8 +71,9 @@ std::vector<WaitId> Gets::settle_known(Proc target, JobNumber asking) {
 
 void Gets::fail(const std::vector<WaitId>& ids, Proc target, Status outlook) {
   if (outlook == Status::ok || ids.empty()) return;
-  if (outlook == Status::rank_gone) return site_.strand(ids, {target.job, target.rank, true});
-  for (const WaitId id : ids) site_.settle(id, {outlook, "no rank is left that could put the key"});
+  if (outlook == Status::rank_gone) return context_.strand(ids, {target.job, target.rank, true});
+  for (const WaitId id : ids)
+    context_.settle(id, {outlook, "no rank is left that could put the key"});
 }
 
 void Gets::on_change(Proc owner) {
@@ -87,47 +88,48 @@ void Gets::on_change(Proc owner) {
 
 void Gets::fetch(JobNumber asking, Proc target, const std::string& key) {
   if (!fetching_.try_emplace({asking, target}, key).second) return;
-  const std::uint32_t known = site_.jobs.at(asking).store.fetched_version(target);
-  site_.send(site_.shape.self(), wire::Fetch{asking, target.job, target.rank, known, key});
+  const std::uint32_t known = context_.jobs.at(asking).store.fetched_version(target);
+  context_.send(context_.shape.self(), wire::Fetch{asking, target.job, target.rank, known, key});
 }
 
 void Gets::on_fetch(const wire::Frame& frame) {
   const auto request = frame.as<wire::Fetch>();
   const HostIndex asker = frame.header.sender;
   const auto refuse = [&](Status outlook) {
-    site_.send(asker, wire::Fetched{request.for_job, request.job, request.rank, {}, outlook});
+    context_.send(asker, wire::Fetched{request.for_job, request.job, request.rank, {}, outlook});
   };
-  const Job* job = site_.find_job(request.job);
-  if (job == nullptr && !site_.shape.is_root()) return site_.forward(site_.shape.parent(), frame);
+  const Job* job = context_.find_job(request.job);
+  if (job == nullptr && !context_.shape.is_root())
+    return context_.forward(context_.shape.parent(), frame);
   if (job == nullptr || request.rank >= job->spec.size()) return refuse(Status::not_found);
 
   const HostIndex home = job->spec.placement.host_of(request.rank);
-  if (site_.lost_hosts.contains(home)) return refuse(Status::rank_gone);
-  if (home != site_.shape.self()) return site_.forward(home, frame);
+  if (context_.lost_hosts.contains(home)) return refuse(Status::rank_gone);
+  if (home != context_.shape.self()) return context_.forward(home, frame);
   if (serve(asker, request)) return;
   const Proc owner{request.job, request.rank};
   parked_fetches_[owner][{asker, request.for_job}] = request;
-  site_.effects.orders.emplace_back(Want{owner, request.key});
+  context_.effects.orders.emplace_back(Want{owner, request.key});
 }
 
 bool Gets::serve(HostIndex host, const wire::Fetch& request) {
   const std::string records =
-      site_.jobs.at(request.job).store.export_since(request.rank, request.known_version);
+      context_.jobs.at(request.job).store.export_since(request.rank, request.known_version);
   const Status outlook = outlook_of({request.job, request.rank});
   if (records.empty() && outlook == Status::ok) return false;
-  if (outlook != Status::ok) site_.report(request.job);
-  site_.send(host, wire::Fetched{request.for_job, request.job, request.rank, Bytes::borrow(records),
-                                 outlook});
+  if (outlook != Status::ok) context_.report(request.job);
+  context_.send(host, wire::Fetched{request.for_job, request.job, request.rank,
+                                    Bytes::borrow(records), outlook});
   return true;
 }
 
 void Gets::on_fetched(const wire::Fetched& fetched) {
   const Proc target{fetched.job, fetched.rank};
   if (fetching_.erase({fetched.for_job, target}) == 0) return;
-  site_.jobs.at(fetched.for_job).store.add_fetched(target, fetched.records.view());
+  context_.jobs.at(fetched.for_job).store.add_fetched(target, fetched.records.view());
   const std::vector<WaitId> waiting = settle_known(target, fetched.for_job);
   if (fetched.outlook != Status::ok) return fail(waiting, target, fetched.outlook);
-  if (!waiting.empty()) fetch(fetched.for_job, target, site_.waits.find(waiting.front())->key);
+  if (!waiting.empty()) fetch(fetched.for_job, target, context_.waits.find(waiting.front())->key);
 }
 
 void Gets::fetch_again() {

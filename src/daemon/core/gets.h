@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/core/site.h"
+#include "daemon/core/context.h"
 
 namespace convene::core {
 
@@ -8,7 +8,7 @@ namespace convene::core {
 // one Fetch at a time brings all that it has put since the last.
 class Gets {
  public:
-  explicit Gets(Site& site) : site_(site) {}
+  explicit Gets(Context& context) : context_(context) {}
 
   // The answer, if it is known here.
   std::optional<wire::Reply> look_up(JobNumber asking, Proc target, std::string_view key) const;
@@ -31,7 +31,7 @@ class Gets {
   void fetch(JobNumber asking, Proc target, const std::string& key);
   bool serve(HostIndex host, const wire::Fetch& request);
 
-  Site& site_;
+  Context& context_;
   std::map<std::pair<JobNumber, Proc>, std::string> fetching_;  // with one key that is wanted
   std::map<Proc, std::map<std::pair<HostIndex, JobNumber>, wire::Fetch>> parked_fetches_;
 };

@@ -62,9 +62,9 @@ void Head::on_ask(HostIndex host, const wire::Ask& ask) {
   const wire::Frame request{{ask.kind}, ask.payload};
   switch (ask.kind) {
     case wire::Publish::kKind:
-      return asker.tell(site_, names_.publish(job->spec.run, request.as<wire::Publish>()));
+      return asker.tell(context_, names_.publish(job->spec.run, request.as<wire::Publish>()));
     case wire::Unpublish::kKind:
-      return asker.tell(site_, names_.unpublish(job->spec.run, request.as<wire::Unpublish>()));
+      return asker.tell(context_, names_.unpublish(job->spec.run, request.as<wire::Unpublish>()));
     case wire::Lookup::kKind:
       return names_.look_up(asker, request.as<wire::Lookup>());
     case wire::Spawn::kKind:
@@ -72,12 +72,13 @@ void Head::on_ask(HostIndex host, const wire::Ask& ask) {
     case wire::DescribeJob::kKind: {
       const Job* other = find_job(request.as<wire::DescribeJob>().job);
       if (other == nullptr || !other->launched) {
-        return asker.tell(site_, {Status::not_found, "no such job is running"});
+        return asker.tell(context_, {Status::not_found, "no such job is running"});
       }
-      return asker.tell(site_, {.value = Bytes(wire::encode(map_of(*site_.tree, other->spec)))});
+      return asker.tell(context_,
+                        {.value = Bytes(wire::encode(map_of(*context_.tree, other->spec)))});
     }
     default:
-      return asker.tell(site_, {Status::protocol, "the root does not know the request"});
+      return asker.tell(context_, {Status::protocol, "the root does not know the request"});
   }
 }
 
@@ -121,13 +122,13 @@ void Head::on_client_frame(const wire::FromClient& message) try {
       return;
     case wire::OutputTaken::kKind:
       if (const auto taken = frame.as<wire::OutputTaken>(); taken.host < slots_.hosts().size()) {
-        site_.forward(taken.host, frame);
+        context_.forward(taken.host, frame);
       }
       return;
     case wire::Query::kKind: {
       auto query = frame.as<wire::Query>();
       query.client = message.client;
-      return site_.send(kRootHost, query);
+      return context_.send(kRootHost, query);
     }
     default:
       fail("a control connection has no request of kind {}", message.kind);
@@ -139,7 +140,7 @@ void Head::on_client_frame(const wire::FromClient& message) try {
 
 void Head::on_deadline() {
   names_.on_deadline();
-  while (const auto due = alarms_.take_due(site_.now)) {
+  while (const auto due = alarms_.take_due(context_.now)) {
     if (Job* job = find_job(due->first)) on_alarm(due->second, *job);
   }
 }
@@ -174,7 +175,7 @@ void Head::on_watch(ClientId client, const wire::Watch& watch) {
 void Head::on_close(const Request& request) {
   closing_ = true;
   closers_.push_back(request);
-  const wire::Cause cause{"killed", 128 + SIGTERM,
+  const wire::Cause cause{wire::CauseKind::killed, 128 + SIGTERM,
                           "the job was ended because its daemons were stopped"};
   for (const auto& [number, batch] : std::map(batches_)) conclude_batch(number, cause);
   std::vector<JobNumber> runs;
@@ -186,21 +187,21 @@ void Head::on_close(const Request& request) {
 void Head::shut_down_if_closing() {
   if (!closing_ || !runs_.empty()) return;
   for (const Request& closer : std::exchange(closers_, {})) reply(closer, state());
-  if (!std::exchange(shut_down_, true)) site_.send(kRootHost, wire::Shutdown{silent_hosts_});
+  if (!std::exchange(shut_down_, true)) context_.send(kRootHost, wire::Shutdown{silent_hosts_});
 }
 
 void Head::on_hosts_changed() {
   if (opening_ && (slots_.starting().empty() || !losses_.empty())) {
     reply(*opening_, state());
     opening_.reset();
-    if (!site_.tree->pool.empty() && losses_.empty()) owner_ = kNoClient;
+    if (!context_.tree->pool.empty() && losses_.empty()) owner_ = kNoClient;
   }
   start_queued_jobs();
 }
 
 wire::TreeState Head::state() const {
-  wire::TreeState state{site_.tree_id, site_.tree->pool, slots_.hosts(),        {},
-                        runs_ended_,   runs_failed_,     loss_of(slots_.lost())};
+  wire::TreeState state{context_.tree_id, context_.tree->pool, slots_.hosts(),        {},
+                        runs_ended_,      runs_failed_,        loss_of(slots_.lost())};
   for (const auto& [number, run] : runs_) {
     const std::size_t first = state.jobs.size();
     if (!run.jobs.contains(number)) state.jobs.push_back(run.summary);
@@ -218,11 +219,11 @@ void Head::send_to(ClientId client, wire::Kind kind, std::uint32_t tag, Bytes pa
     // Nobody reads this output any more, but its ranks must not stall on it.
     if (kind != wire::Output::kKind) return;
     const auto output = wire::decode<wire::Output>(message.payload);
-    site_.send(output.host, wire::OutputTaken{output.job, output.host, UINT32_MAX});
+    context_.send(output.host, wire::OutputTaken{output.job, output.host, UINT32_MAX});
   } else if (host == kRootHost) {
-    site_.effects.orders.emplace_back(std::move(message));
+    context_.effects.orders.emplace_back(std::move(message));
   } else {
-    site_.send(host, message);
+    context_.send(host, message);
   }
 }
 

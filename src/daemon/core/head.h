@@ -13,7 +13,7 @@ using wire::kNoClient;
 // head_faults.cpp the judging of faults, and head_batches.cpp what a launcher's jobs share.
 class Head {
  public:
-  explicit Head(Site& site) : site_(site), slots_(*site.tree), names_(site) {}
+  explicit Head(Context& context) : context_(context), slots_(*context.tree), names_(context) {}
 
   void on_frame(const wire::Frame& frame);
   void on_client_frame(const wire::FromClient& message);
@@ -131,8 +131,8 @@ class Head {
   wire::Cause leaver(const Job& job, Rank rank, const RankSet& waiting,
                      std::string_view where) const;
   // Of the first of these hosts to be lost; no failure if none was.
-  wire::Cause loss_of(const RankSet& hosts) const;
-  void give_up_on(Job& job, const RankSet& hosts, std::string_view why);
+  wire::Cause loss_of(const HostSet& hosts) const;
+  void give_up_on(Job& job, const HostSet& hosts, std::string_view why);
 
   // head_batches.cpp
   JobNumber batch_of(ClientId launcher) const;  // 0 if it has none
@@ -142,7 +142,7 @@ class Head {
   void conclude_batch(JobNumber number, wire::Cause outcome);
   void announce_if_ended(JobNumber number);
 
-  Site& site_;
+  Context& context_;
   Slots slots_;
   Names names_;
   std::map<JobNumber, Job> jobs_;
@@ -158,7 +158,7 @@ class Head {
   std::optional<Request> opening_;                       // the TreeSpec, until it is answered
   ClientId owner_ = kNoClient;                           // the tree ends with this client
   std::vector<std::pair<RankSet, wire::Cause>> losses_;  // in order
-  RankSet silent_hosts_;
+  HostSet silent_hosts_;
   bool is_open_ = false;
   bool closing_ = false;
   bool shut_down_ = false;

@@ -29,7 +29,7 @@ void Head::on_exits(Job& job, const wire::Progress& progress) {
     if (!failed) continue;
     job.summary.dead.add(exit.rank);
     job.unannounced.dead.add(exit.rank);
-    if (!failure) failure = causes::rank_failed(site_, job.spec, exit);
+    if (!failure) failure = causes::rank_failed(context_, job.spec, exit);
   }
   job.unfinalized.add(progress.unfinalized);
   job.unannounced.dead.add(progress.unfinalized);
@@ -37,30 +37,31 @@ void Head::on_exits(Job& job, const wire::Progress& progress) {
   if (job.summary.state == wire::JobState::ending) return;
 
   if (!progress.exits.empty()) {
-    alarms_.set({number, Alarm::announce_gone}, site_.now + kAnnounceDelay);
+    alarms_.set({number, Alarm::announce_gone}, context_.now + kAnnounceDelay);
   }
   if (!job.unfinalized.empty() && !job.in_library.empty()) {
-    alarms_.set({number, Alarm::judge_leaver}, site_.now + kTimeToLeaveLibrary);
+    alarms_.set({number, Alarm::judge_leaver}, context_.now + kTimeToLeaveLibrary);
   }
   if (failure) fail_run(job.spec.run, std::move(*failure));
 }
 
 void Head::on_trouble(HostIndex host, wire::Cause cause) {
-  cause.host = site_.name_of(host);
+  cause.host = context_.name_of(host);
   if (cause.job == 0) {  // the root itself is stopping, so even jobs that have not started fail
     for (const auto& [number, run] : runs_) record(number, cause);
   }
   Job* job = find_job(cause.job);
   if (job == nullptr || job->summary.state == wire::JobState::ending) return;
   const JobNumber run = job->spec.run;
-  if (cause.kind != "cannot_start") {
+  if (cause.kind != wire::CauseKind::cannot_start) {
     // Slurm tells every rank of its step, and none must hear it twice.
-    const bool were_told = cause.kind == "interrupted" && site_.tree->launcher == "slurm";
+    const bool were_told =
+        cause.kind == wire::CauseKind::interrupted && context_.tree->launcher == "slurm";
     record(run, std::move(cause));
     end_run(run, were_told ? 0 : SIGTERM);
   } else if (job->spawner) {
     // The parent may do without: it gets an error, and the run has not failed.
-    job->spawner->tell(site_, {Status::spawn_failed, cause.message});
+    job->spawner->tell(context_, {Status::spawn_failed, cause.message});
     job->spawner.reset();
     tell_client(run, wire::Notice{run, "a spawn failed: " + cause.message});
     end_job(cause.job, SIGKILL);
@@ -76,21 +77,21 @@ void Head::on_stranded(const wire::Stranded& stranded) {
   if (run.cause.is_failure()) return;
   if (!run.stranded) run.stranded = stranded;
   if (run.stranded->job == stranded.job) run.stranded->waiting.add(stranded.waiting);
-  alarms_.set({stranded.job, Alarm::judge_stranded}, site_.now + kStrandedDelay);
+  alarms_.set({stranded.job, Alarm::judge_stranded}, context_.now + kStrandedDelay);
 }
 
 void Head::on_hosts_lost(wire::HostsLost lost) {
   if (lost.hosts.minus(slots_.lost()).empty()) return;
   const bool were_up = !slots_.starting().contains(lost.hosts.front());
   slots_.mark_lost(lost.hosts, lost.message);
-  losses_.emplace_back(lost.hosts, causes::host_lost(site_, lost, {}));
+  losses_.emplace_back(lost.hosts, causes::host_lost(context_, lost, {}));
 
   std::vector<JobNumber> numbers;
   for (const auto& [number, job] : jobs_) numbers.push_back(number);
   for (const JobNumber number : numbers) {
     Job* job = find_job(number);
     if (job == nullptr) continue;
-    const RankSet hosts = job->launched ? job->not_done : job->spec.placement.hosts();
+    const HostSet hosts = job->launched ? job->not_done : job->spec.placement.hosts();
     if (!hosts.intersects(lost.hosts)) continue;
     const RankSet ranks = job->spec.placement.ranks_on(lost.hosts.front(), lost.hosts.back() + 1)
                               .minus(job->summary.exited);
@@ -102,7 +103,7 @@ void Head::on_hosts_lost(wire::HostsLost lost) {
     }
     const JobNumber run = job->spec.run;
     const bool can_go_on = job->launched;
-    wire::Cause cause = causes::host_lost(site_, lost, were_up ? ranks : RankSet());
+    wire::Cause cause = causes::host_lost(context_, lost, were_up ? ranks : RankSet());
     if (runs_.at(run).cause.is_failure() && were_up) {
       tell_client(run, wire::Notice{run, cause.message});
     }
@@ -113,7 +114,7 @@ void Head::on_hosts_lost(wire::HostsLost lost) {
 
   // After the orders to end, so that ranks are signalled before their calls fail.
   lost.from_root = true;
-  site_.send(kRootHost, lost);
+  context_.send(kRootHost, lost);
   std::set<ClientId> clients;
   for (const auto& [number, run] : runs_) clients.insert(run.client);
   for (const auto& [run, client] : watchers_) clients.insert(client);
@@ -130,7 +131,7 @@ void Head::on_alarm(Alarm alarm, Job& job) {
   switch (alarm) {
     case Alarm::announce_gone:
       job.unannounced.job = job.spec.number;
-      return site_.send(kRootHost, std::exchange(job.unannounced, {}));
+      return context_.send(kRootHost, std::exchange(job.unannounced, {}));
     case Alarm::judge_stranded:
       record_stranded(run);
       if (!runs_.at(run).keep_going) end_run(run, SIGTERM);
@@ -144,31 +145,32 @@ void Head::on_alarm(Alarm alarm, Job& job) {
       const RankSet missing =
           RankSet::span(0, job.spec.size()).minus(job.summary.joined).minus(job.summary.exited);
       if (ending || missing.empty() || job.summary.joined.minus(job.summary.exited).empty()) return;
-      return tell_client(run, wire::Notice{run, causes::never_joined(site_, job.spec, missing)});
+      return tell_client(run, wire::Notice{run, causes::never_joined(context_, job.spec, missing)});
     }
     case Alarm::no_answer:
       return give_up_on(job, job.not_ending,
                         "did not answer; it ends its own ranks when it finds itself cut off");
     case Alarm::no_exit: {
-      const RankSet hosts =
+      const HostSet hosts =
           job.spec.placement.hosts_of(RankSet::span(0, job.spec.size()).minus(job.summary.exited));
       return give_up_on(job, hosts.intersection(job.not_done), "has ranks that outlive SIGKILL");
     }
   }
 }
 
-wire::Cause Head::loss_of(const RankSet& hosts) const {
+wire::Cause Head::loss_of(const HostSet& hosts) const {
   for (const auto& [lost, cause] : losses_) {
     if (lost.intersects(hosts)) return cause;
   }
   return {};
 }
 
-void Head::give_up_on(Job& job, const RankSet& hosts, std::string_view why) {
+void Head::give_up_on(Job& job, const HostSet& hosts, std::string_view why) {
   if (hosts.empty()) return;
   const JobNumber run = job.spec.run;
-  tell_client(run, wire::Notice{run, fmt::format("{} {}", causes::name_hosts(site_, hosts), why)});
-  if (site_.tree->pool.empty() || closing_) silent_hosts_.add(hosts);
+  tell_client(run,
+              wire::Notice{run, fmt::format("{} {}", causes::name_hosts(context_, hosts), why)});
+  if (context_.tree->pool.empty() || closing_) silent_hosts_.add(hosts);
   job.not_done = job.not_done.minus(hosts);
   advance(job.spec.number);
 }
@@ -200,9 +202,9 @@ void Head::record_stranded(JobNumber run) {
     }
     return record(run, leaver(*home, stranded->gone_rank, stranded->waiting, stranded->where));
   }
-  record(run, {"rank_left", wire::kOwnFailureStatus,
+  record(run, {wire::CauseKind::rank_left, wire::kOwnFailureStatus,
                fmt::format("rank {} of job {} has gone,\nwhile {} waited for it {}",
-                           stranded->gone_rank, wire::job_id(site_.tree_id, stranded->gone_job),
+                           stranded->gone_rank, wire::job_id(context_.tree_id, stranded->gone_job),
                            stranded->waiting.describe(), stranded->where),
                stranded->gone_job, stranded->gone_rank});
 }
@@ -214,7 +216,7 @@ wire::Cause Head::leaver(const Job& job, Rank rank, const RankSet& waiting,
                               : job.unfinalized.contains(rank)   ? Departure::without_finalizing
                                                                  : Departure::finalized;
   const auto pid = job.pids.find(rank);
-  return causes::rank_left(site_, job.spec, rank, pid != job.pids.end() ? pid->second : 0,
+  return causes::rank_left(context_, job.spec, rank, pid != job.pids.end() ? pid->second : 0,
                            departure, waiting, where);
 }
 

@@ -84,7 +84,7 @@ void Head::spawn(const Asker& asker, Rank rank, wire::Spawn request) try {
   job.summary.batch = jobs_.at(asker.job).summary.batch;
   start(job);
 } catch (const Error& error) {
-  asker.tell(site_, {Status::spawn_failed, error.what()});
+  asker.tell(context_, {Status::spawn_failed, error.what()});
 }
 
 Head::Job& Head::admit(wire::JobSpec spec) {
@@ -93,15 +93,16 @@ Head::Job& Head::admit(wire::JobSpec spec) {
     fail("there are already {} jobs queued or running, which is the limit", limits::kJobs);
   }
   spec.number = ++last_job_;
+  if (spec.first_attempt == 0) spec.first_attempt = spec.number;
   runs_[spec.run].jobs.insert(spec.number);
   Job& job = jobs_[spec.number];
   job.summary = {.number = spec.number,
                  .run = spec.run,
-                 .id = wire::job_id(site_.tree_id, spec.number),
+                 .id = wire::job_id(context_.tree_id, spec.number),
                  .name = spec.name,
                  .command = spec.programs.front().argv,
                  .size = static_cast<std::uint32_t>(ranks_asked(spec.programs)),
-                 .submitted_at = site_.epoch + site_.now};
+                 .submitted_at = context_.epoch + context_.now};
   job.spec = std::move(spec);
   return job;
 }
@@ -112,7 +113,7 @@ void Head::start_queued_jobs() {
     try {
       slots_.size_to_fit(job.spec);
     } catch (const Error& error) {
-      record(job.spec.run, !losses_.empty() && site_.tree->pool.empty()
+      record(job.spec.run, !losses_.empty() && context_.tree->pool.empty()
                                ? loss_of(slots_.lost())
                                : wire::own_failure(error.what()));
       finish(job);
@@ -128,19 +129,19 @@ void Head::start_queued_jobs() {
 
 void Head::start(Job& job) {
   const wire::JobSpec& spec = job.spec;
-  const RankSet hosts = spec.placement.hosts();
+  const HostSet hosts = spec.placement.hosts();
   slots_.occupy(spec);
   job.summary.state = wire::JobState::starting;
   job.summary.size = spec.size();
   job.summary.placement = spec.placement;
   job.summary.program_sizes = spec.program_sizes();
-  job.summary.started_at = site_.epoch + site_.now;
+  job.summary.started_at = context_.epoch + context_.now;
   tell_client(spec.run, wire::JobPlaced{job.summary});
   if (hosts.intersects(slots_.lost())) {
     record(spec.run, loss_of(hosts));
     end_run(spec.run, SIGTERM);
   } else if (spec.torch && hosts.size() > 1) {
-    site_.send(spec.placement.host_of(0), wire::Prepare{spec.number});
+    context_.send(spec.placement.host_of(0), wire::Prepare{spec.number});
   } else {
     launch(job);
   }
@@ -149,9 +150,9 @@ void Head::start(Job& job) {
 void Head::launch(Job& job) {
   job.launched = true;
   job.not_started = job.not_done = job.spec.placement.hosts();
-  site_.send(kRootHost, wire::Launch{job.spec});
+  context_.send(kRootHost, wire::Launch{job.spec});
   if (runs_.at(job.spec.run).stopped)
-    site_.send(kRootHost, wire::SignalRanks{job.spec.number, SIGSTOP});
+    context_.send(kRootHost, wire::SignalRanks{job.spec.number, SIGSTOP});
   for (const wire::Frame& input : std::exchange(job.early_input, {})) pass_input(job, input);
 }
 
@@ -160,12 +161,12 @@ void Head::pass_input(Job& job, const wire::Frame& input) {
   if (!job.launched) {
     job.early_input.push_back(input);  // the client's window bounds it
   } else if (spec.input == wire::InputMode::all) {
-    site_.forward(kRootHost, input);
+    context_.forward(kRootHost, input);
   } else if (spec.input == wire::InputMode::one_rank && spec.input_rank < spec.size()) {
     // By way of this host's own queue, so that it cannot overtake the Launch.
     wire::Frame addressed = input;
     addressed.header.tag = spec.placement.host_of(spec.input_rank);
-    site_.effects.sends.push_back({kRootHost, std::move(addressed)});
+    context_.effects.sends.push_back({kRootHost, std::move(addressed)});
   }
 }
 
@@ -181,7 +182,7 @@ void Head::on_progress(HostIndex host, const wire::Progress& progress) {
   job->has_waited = job->has_waited || progress.waited || !progress.in_library.empty();
   if (job->has_waited && !job->join_noticed) {
     alarms_.set({progress.job, Alarm::notice_unjoined},
-                deadline_after(site_.now, job->spec.join_notice));
+                deadline_after(context_.now, job->spec.join_notice));
   }
   on_exits(*job, progress);  // which may end the job
   if (job = find_job(progress.job); job != nullptr && progress.done) job->not_done.remove(host);
@@ -194,7 +195,7 @@ void Head::advance(JobNumber number) {
   if (job->summary.state == wire::JobState::starting && job->launched && job->not_started.empty()) {
     job->summary.state = wire::JobState::running;
     tell_client(job->spec.run, wire::JobStarted{number, job->spec.run});
-    if (job->spawner) job->spawner->tell(site_, {.value = Bytes(job->summary.id)});
+    if (job->spawner) job->spawner->tell(context_, {.value = Bytes(job->summary.id)});
     job->spawner.reset();
   }
   if (!job->not_done.empty()) return;
@@ -206,7 +207,7 @@ void Head::signal(JobNumber run, int signal) {
   if (!runs_.contains(run)) return;
   if (signal == SIGSTOP || signal == SIGCONT) runs_.at(run).stopped = signal == SIGSTOP;
   for (const JobNumber job : runs_.at(run).jobs) {
-    if (jobs_.at(job).launched) site_.send(kRootHost, wire::SignalRanks{job, signal});
+    if (jobs_.at(job).launched) context_.send(kRootHost, wire::SignalRanks{job, signal});
   }
 }
 
@@ -231,13 +232,13 @@ void Head::end_job(JobNumber number, int signal) {
       std::exchange(job->summary.state, wire::JobState::ending) == wire::JobState::ending;
   if (again && signal != SIGKILL) return;
   if (job->launched) {
-    site_.send(kRootHost, wire::SignalRanks{number, signal, true});
+    context_.send(kRootHost, wire::SignalRanks{number, signal, true});
     job->not_done = job->not_done.minus(slots_.starting());
     if (!again) job->not_ending = job->not_done;
     const Millis grace = signal == SIGKILL ? 0 : job->spec.grace;
     alarms_.set({number, Alarm::no_answer},
-                site_.now + std::max(grace - kTimeToReturn, kLeastAnswerTime));
-    alarms_.set({number, Alarm::no_exit}, site_.now + grace + kTimeToDie);
+                context_.now + std::max(grace - kTimeToReturn, kLeastAnswerTime));
+    alarms_.set({number, Alarm::no_exit}, context_.now + grace + kTimeToDie);
   }
   advance(number);
 }
@@ -250,8 +251,8 @@ void Head::finish(Job& job) {
   if (job.summary.joined.empty() && !job.if_nobody_joined.empty()) {
     tell_client(run_number, wire::Notice{run_number, job.if_nobody_joined});
   }
-  if (job.launched) site_.send(kRootHost, wire::Forget{number});
-  if (job.spawner) job.spawner->tell(site_, {Status::spawn_failed, "the new job was ended"});
+  if (job.launched) context_.send(kRootHost, wire::Forget{number});
+  if (job.spawner) job.spawner->tell(context_, {Status::spawn_failed, "the new job was ended"});
   if (number == run_number) run.summary = std::move(job.summary);
   slots_.vacate(job.spec);
   names_.forget_lookups_of(number);
@@ -264,7 +265,7 @@ void Head::finish(Job& job) {
   wire::RunEnded ended{std::move(run.summary)};
   ended.job.state = wire::JobState::ended;
   ended.job.cause = run.cause;
-  ended.job.ended_at = site_.epoch + site_.now;
+  ended.job.ended_at = context_.epoch + context_.now;
   std::set<ClientId> clients{run.client};
   std::erase_if(watchers_, [&](const auto& watcher) {
     if (watcher.first == 0 || watcher.first == run_number) clients.insert(watcher.second);

@@ -13,12 +13,12 @@ void HiddenWaits::on_change(const Job& job) {
   looks_due_.cancel(job.number());
   if (job.ending) return;
   if (job.exits == job.ranks.size()) return look_for_unfinalized(job);
-  if (!job.in_library.empty()) looks_due_.set(job.number(), site_.now + kTimeToLeaveLibrary);
+  if (!job.in_library.empty()) looks_due_.set(job.number(), context_.now + kTimeToLeaveLibrary);
 }
 
 void HiddenWaits::on_deadline() {
-  while (const auto number = looks_due_.take_due(site_.now)) {
-    const Job* job = site_.find_job(*number);
+  while (const auto number = looks_due_.take_due(context_.now)) {
+    const Job* job = context_.find_job(*number);
     if (job != nullptr && !job->ending) look_for_further_programs(*job);
   }
 }
@@ -51,8 +51,8 @@ void HiddenWaits::look_for_further_programs(const Job& job) {
 
 void HiddenWaits::report(const Job& job, Rank missed, const RankSet& waiting, const char* where) {
   if (waiting.empty()) return;
-  site_.report(job.number());  // the root must hear of the exit first
-  site_.send(kRootHost, wire::Stranded{job.number(), waiting, where, job.number(), missed});
+  context_.report(job.number());  // the root must hear of the exit first
+  context_.send(kRootHost, wire::Stranded{job.number(), waiting, where, job.number(), missed});
 }
 
 }  // namespace convene::core

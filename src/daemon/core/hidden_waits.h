@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/core/site.h"
+#include "daemon/core/context.h"
 
 namespace convene::core {
 
@@ -8,7 +8,7 @@ namespace convene::core {
 // fence. This tells from how they join, finalize and exit that one of them was missed there.
 class HiddenWaits {
  public:
-  explicit HiddenWaits(Site& site) : site_(site) {}
+  explicit HiddenWaits(Context& context) : context_(context) {}
 
   // Call when a rank of this host has joined or exited.
   void on_change(const Job& job);
@@ -20,7 +20,7 @@ class HiddenWaits {
   void look_for_further_programs(const Job& job);
   void report(const Job& job, Rank missed, const RankSet& waiting, const char* where);
 
-  Site& site_;
+  Context& context_;
   Agenda<JobNumber> looks_due_;
 };
 

@@ -34,27 +34,27 @@ wire::Reply Names::unpublish(JobNumber run, const wire::Unpublish& request) {
 
 void Names::look_up(const Asker& asker, const wire::Lookup& request) {
   if (wire::Reply refusal = check_key(request.name, "name"); refusal.failed()) {
-    return asker.tell(site_, std::move(refusal));
+    return asker.tell(context_, std::move(refusal));
   }
   if (answer(asker, request.name)) return;
-  if (request.timeout == 0) return asker.tell(site_, {Status::not_found, "no such name"});
+  if (request.timeout == 0) return asker.tell(context_, {Status::not_found, "no such name"});
   lookups_.emplace(request.name, asker);
-  deadlines_.set({request.name, asker}, deadline_after(site_.now, request.timeout));
+  deadlines_.set({request.name, asker}, deadline_after(context_.now, request.timeout));
 }
 
 // Gives false if the name is not published.
 bool Names::answer(const Asker& asker, const std::string& name) {
   const auto found = names_.find(name);
   if (found == names_.end()) return false;
-  asker.tell(site_, {.value = found->second.value});
+  asker.tell(context_, {.value = found->second.value});
   if (found->second.until_read) names_.erase(found);
   return true;
 }
 
 void Names::on_deadline() {
-  while (const auto lookup = deadlines_.take_due(site_.now)) {
+  while (const auto lookup = deadlines_.take_due(context_.now)) {
     lookups_.erase(*lookup);
-    lookup->second.tell(site_, {Status::timeout, "the name was not published in time"});
+    lookup->second.tell(context_, {Status::timeout, "the name was not published in time"});
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/core/site.h"
+#include "daemon/core/context.h"
 
 namespace convene::core {
 
@@ -10,15 +10,15 @@ struct Asker {
   WaitId wait = 0;
   JobNumber job = 0;
   std::strong_ordering operator<=>(const Asker&) const = default;
-  void tell(Site& site, wire::Reply reply) const {
-    site.send(host, wire::Told{wait, std::move(reply)});
+  void tell(Context& context, wire::Reply reply) const {
+    context.send(host, wire::Told{wait, std::move(reply)});
   }
 };
 
 // The names that ranks publish, for the whole tree. None outlasts its publisher's run.
 class Names {
  public:
-  explicit Names(Site& site) : site_(site) {}
+  explicit Names(Context& context) : context_(context) {}
 
   wire::Reply publish(JobNumber run, const wire::Publish& request);
   wire::Reply unpublish(JobNumber run, const wire::Unpublish& request);
@@ -40,7 +40,7 @@ class Names {
 
   bool answer(const Asker& asker, const std::string& name);
 
-  Site& site_;
+  Context& context_;
   std::map<std::string, Name> names_;
   std::set<Lookup> lookups_;
   Agenda<Lookup> deadlines_;

@@ -7,41 +7,41 @@ namespace convene::core {
 
 Node::Node(std::string tree_id, std::shared_ptr<const wire::TreeSpec> tree, HostIndex self,
            Millis epoch)
-    : site_(std::move(tree_id), std::move(tree), self) {
-  site_.epoch = epoch;
-  if (self == kRootHost) head_ = std::make_unique<Head>(site_);
+    : context_(std::move(tree_id), std::move(tree), self) {
+  context_.epoch = epoch;
+  if (self == kRootHost) head_ = std::make_unique<Head>(context_);
 }
 
 Node::~Node() = default;
 
 Millis Node::next_deadline() const {
-  return std::min({site_.reports_due.next(), site_.waits.next_deadline(),
+  return std::min({context_.reports_due.next(), context_.waits.next_deadline(),
                    hidden_waits_.next_deadline(), head_ ? head_->next_deadline() : kNever});
 }
 
 void Node::on_deadline() {
-  while (const auto job = site_.reports_due.take_due(site_.now)) site_.report(*job);
-  while (const auto wait = site_.waits.next_overdue(site_.now)) {
-    site_.settle(*wait, {Status::timeout, "the key was not put in time"});
+  while (const auto job = context_.reports_due.take_due(context_.now)) context_.report(*job);
+  while (const auto wait = context_.waits.next_overdue(context_.now)) {
+    context_.settle(*wait, {Status::timeout, "the key was not put in time"});
   }
   hidden_waits_.on_deadline();
   if (head_) head_->on_deadline();
 }
 
 bool Node::is_idle() const {
-  return site_.jobs.empty() && site_.waits.all().empty() && fences_.open().empty() &&
+  return context_.jobs.empty() && context_.waits.all().empty() && fences_.open().empty() &&
          gets_.is_idle() && (!head_ || head_->is_idle());
 }
 
 void Node::on_frame(const wire::Frame& frame) {
   // A fetch is looked at on every hop, since any of them may know that its target is lost.
   if (frame.is<wire::Fetch>()) return gets_.on_fetch(frame);
-  if (frame.header.tag != site_.shape.self()) return site_.route(frame);
+  if (frame.header.tag != context_.shape.self()) return context_.route(frame);
   deliver(frame);
 }
 
 void Node::deliver(const wire::Frame& frame) {
-  std::vector<Order>& orders = site_.effects.orders;
+  std::vector<Order>& orders = context_.effects.orders;
   switch (frame.header.kind) {
     case wire::FenceReady::kKind:
       return fences_.on_ready(frame.header.sender, frame.as<wire::FenceReady>());
@@ -53,7 +53,7 @@ void Node::deliver(const wire::Frame& frame) {
       return on_launch(frame);
     case wire::Told::kKind: {
       auto told = frame.as<wire::Told>();
-      return site_.settle(told.wait, std::move(told.reply));
+      return context_.settle(told.wait, std::move(told.reply));
     }
     case wire::SignalRanks::kKind: {
       const auto order = frame.as<wire::SignalRanks>();
@@ -74,7 +74,7 @@ void Node::deliver(const wire::Frame& frame) {
       return;
     case wire::Input::kKind: {
       const auto input = frame.as<wire::Input>();
-      const Job* job = site_.find_job(input.job);
+      const Job* job = context_.find_job(input.job);
       if (job != nullptr && job->spec.input == wire::InputMode::all) pass_down(input.job, frame);
       orders.emplace_back(input);
       return;
@@ -82,7 +82,7 @@ void Node::deliver(const wire::Frame& frame) {
     case wire::Query::kKind: {
       const auto query = frame.as<wire::Query>();
       pass_to_children(frame, query.hosts);
-      if (query.hosts.empty() || query.hosts.contains(site_.shape.self())) {
+      if (query.hosts.empty() || query.hosts.contains(context_.shape.self())) {
         orders.emplace_back(query);
       }
       return;
@@ -102,7 +102,7 @@ void Node::deliver(const wire::Frame& frame) {
       return;
     case wire::HostsLost::kKind:
       if (const auto lost = frame.as<wire::HostsLost>(); lost.from_root) {
-        site_.lost_hosts.add(lost.hosts);
+        context_.lost_hosts.add(lost.hosts);
         pass_to_children(frame);
         return on_hosts_lost(lost.hosts);
       }
@@ -114,16 +114,16 @@ void Node::deliver(const wire::Frame& frame) {
 
 // Sends the frame on to the children with ranks of the job, if that is known here.
 Job* Node::pass_down(JobNumber number, const wire::Frame& frame) {
-  Job* job = site_.find_job(number);
+  Job* job = context_.find_job(number);
   for (std::size_t i = 0; job != nullptr && i < job->below.size(); ++i) {
-    if (!job->below[i].empty()) site_.forward(site_.shape.branches()[i].child, frame);
+    if (!job->below[i].empty()) context_.forward(context_.shape.branches()[i].child, frame);
   }
   return job;
 }
 
-void Node::pass_to_children(const wire::Frame& frame, const RankSet& hosts) {
-  for (const TreeShape::Branch& branch : site_.shape.branches()) {
-    if (hosts.empty() || branch.hosts().intersects(hosts)) site_.forward(branch.child, frame);
+void Node::pass_to_children(const wire::Frame& frame, const HostSet& hosts) {
+  for (const TreeShape::Branch& branch : context_.shape.branches()) {
+    if (hosts.empty() || branch.hosts().intersects(hosts)) context_.forward(branch.child, frame);
   }
 }
 
@@ -135,27 +135,27 @@ void Node::on_client_frame(const wire::FromClient& message) {
 void Node::on_launch(const wire::Frame& frame) {
   wire::JobSpec spec = frame.as<wire::Launch>().spec;
   const JobNumber number = spec.number;
-  const Job& job = site_.jobs.try_emplace(number, std::move(spec), site_.shape).first->second;
+  const Job& job = context_.jobs.try_emplace(number, std::move(spec), context_.shape).first->second;
   pass_down(number, frame);
-  if (!job.local.empty()) site_.effects.orders.emplace_back(StartRanks{number});
+  if (!job.local.empty()) context_.effects.orders.emplace_back(StartRanks{number});
 }
 
 void Node::on_signal(Job& job, const wire::SignalRanks& order) {
   if (job.local.empty()) return;
-  site_.effects.orders.emplace_back(order);
+  context_.effects.orders.emplace_back(order);
   if (!order.ending) return;
   job.ending = true;
   for (const Rank rank : job.local) fail_waits_of({job.number(), rank}, "the job is ending");
-  site_.progress(job).ending = true;
-  site_.report(job.number());
+  context_.progress(job).ending = true;
+  context_.report(job.number());
 }
 
 void Node::on_child_lost(HostIndex child, std::string message) {
-  tell_root(wire::HostsLost{site_.shape.branch_of(child)->hosts(), std::move(message)});
+  tell_root(wire::HostsLost{context_.shape.branch_of(child)->hosts(), std::move(message)});
 }
 
-void Node::on_hosts_lost(const RankSet& hosts) {
-  for (auto& [number, job] : site_.jobs) {
+void Node::on_hosts_lost(const HostSet& hosts) {
+  for (auto& [number, job] : context_.jobs) {
     for (const auto& [first, end] : hosts.ranges()) {
       const RankSet lost = job.spec.placement.ranks_on(first, end).minus(job.gone);
       job.gone.add(lost);
@@ -167,7 +167,7 @@ void Node::on_hosts_lost(const RankSet& hosts) {
 }
 
 void Node::on_cut_off(int signal) {
-  for (auto& [number, job] : site_.jobs) {
+  for (auto& [number, job] : context_.jobs) {
     if (!job.ending) on_signal(job, {number, signal, true});
   }
 }
@@ -180,31 +180,31 @@ void Node::forget(Job& job) {
   for (const Rank rank : job.local) gets_.on_change({number, rank});
   fences_.fail_those_missing_a_member();
   gets_.forget(number);
-  site_.reports_due.cancel(number);
-  site_.effects.orders.emplace_back(wire::Forget{number});
-  site_.jobs.erase(number);
+  context_.reports_due.cancel(number);
+  context_.effects.orders.emplace_back(wire::Forget{number});
+  context_.jobs.erase(number);
 }
 
 void Node::fail_waits_of(Proc waiter, const char* why) {
-  for (const WaitId id : site_.waits.of(waiter)) {
-    const Wait& wait = *site_.waits.find(id);
+  for (const WaitId id : context_.waits.of(waiter)) {
+    const Wait& wait = *context_.waits.find(id);
     if (wait.kind == wire::Abort::kKind) {
-      site_.settle(id, {});
+      context_.settle(id, {});
     } else {
-      site_.settle(id, {wait.stranded ? Status::rank_gone : Status::job_ending, why});
+      context_.settle(id, {wait.stranded ? Status::rank_gone : Status::job_ending, why});
     }
   }
 }
 
 void Node::on_ranks_bound(JobNumber number, std::vector<wire::RankBinding> bindings) {
-  Job* job = site_.find_job(number);
+  Job* job = context_.find_job(number);
   for (std::size_t i = 0; job != nullptr && i < bindings.size(); ++i) {
     job->ranks.at(i).binding = std::move(bindings[i]);
   }
 }
 
 void Node::on_rank_started(Proc proc, std::int32_t pid) {
-  Job* job = site_.find_job(proc.job);
+  Job* job = context_.find_job(proc.job);
   if (job == nullptr) return;
   LocalRank& rank = job->at(proc.rank);
   rank.pid = pid;
@@ -212,15 +212,15 @@ void Node::on_rank_started(Proc proc, std::int32_t pid) {
 }
 
 void Node::on_all_started(JobNumber number) {
-  if (Job* job = site_.find_job(number)) {
-    site_.progress(*job).started = true;
-    site_.report(number);
+  if (Job* job = context_.find_job(number)) {
+    context_.progress(*job).started = true;
+    context_.report(number);
   }
 }
 
 // A rank's exit settles everything that waits on it.
 void Node::on_rank_exit(JobNumber number, wire::RankExit exit) {
-  Job* job = site_.find_job(number);
+  Job* job = context_.find_job(number);
   if (job == nullptr) return;
   const Proc proc{number, exit.rank};
   LocalRank& rank = job->at(exit.rank);
@@ -232,10 +232,10 @@ void Node::on_rank_exit(JobNumber number, wire::RankExit exit) {
   job->in_library.remove(exit.rank);
   if (!finalized || exit.status() != 0) job->dead.add(exit.rank);
 
-  wire::Progress& progress = site_.progress(*job);
+  wire::Progress& progress = context_.progress(*job);
   progress.exits.push_back(exit);
   if (!finalized) progress.unfinalized.add(exit.rank);
-  if (exit.status() != 0 && !job->ending) site_.report(number);
+  if (exit.status() != 0 && !job->ending) context_.report(number);
   hidden_waits_.on_change(*job);
 
   fail_waits_of(proc, "the rank has exited");
@@ -245,15 +245,15 @@ void Node::on_rank_exit(JobNumber number, wire::RankExit exit) {
 }
 
 void Node::on_all_done(JobNumber number, std::string if_nobody_joined) {
-  if (Job* job = site_.find_job(number)) {
-    site_.progress(*job).done = true;
-    site_.progress(*job).if_nobody_joined = std::move(if_nobody_joined);
-    site_.report(number);
+  if (Job* job = context_.find_job(number)) {
+    context_.progress(*job).done = true;
+    context_.progress(*job).if_nobody_joined = std::move(if_nobody_joined);
+    context_.report(number);
   }
 }
 
 void Node::on_trouble(wire::Cause cause) {
-  site_.report(cause.job);
+  context_.report(cause.job);
   tell_root(wire::Trouble{std::move(cause)});
 }
 

@@ -19,8 +19,8 @@ class Node {
   Node(const Node&) = delete;
   ~Node();
 
-  void set_time(Millis now) { site_.now = now; }
-  Effects take_effects() { return std::exchange(site_.effects, {}); }
+  void set_time(Millis now) { context_.now = now; }
+  Effects take_effects() { return std::exchange(context_.effects, {}); }
   Millis next_deadline() const;
   void on_deadline();
 
@@ -32,7 +32,7 @@ class Node {
   void on_cut_off(int signal);
   template <class Message>
   void tell_root(const Message& message) {
-    site_.send(kRootHost, message);
+    context_.send(kRootHost, message);
   }
 
   // The ranks' processes. Every local rank must exit, even one that never started.
@@ -63,28 +63,28 @@ class Node {
     ask(std::move(wait), wire::encode(request));
   }
 
-  const Site& site() const { return site_; }
+  const Context& context() const { return context_; }
   const Fences& fences() const { return fences_; }
-  const Job* find_job(JobNumber number) { return site_.find_job(number); }
+  const Job* find_job(JobNumber number) { return context_.find_job(number); }
   // Whether it holds nothing of any job.
   bool is_idle() const;
 
  private:
   void deliver(const wire::Frame& frame);
   Job* pass_down(JobNumber number, const wire::Frame& frame);
-  void pass_to_children(const wire::Frame& frame, const RankSet& hosts = {});
+  void pass_to_children(const wire::Frame& frame, const HostSet& hosts = {});
   void on_launch(const wire::Frame& frame);
   void on_signal(Job& job, const wire::SignalRanks& order);
-  void on_hosts_lost(const RankSet& hosts);
+  void on_hosts_lost(const HostSet& hosts);
   void forget(Job& job);
   void fail_waits_of(Proc waiter, const char* why);
   std::optional<WaitId> begin_wait(Wait wait, Millis timeout = kForever);
   void ask(Wait wait, const std::string& payload);
 
-  Site site_;
-  Fences fences_{site_};
-  Gets gets_{site_};
-  HiddenWaits hidden_waits_{site_};
+  Context context_;
+  Fences fences_{context_};
+  Gets gets_{context_};
+  HiddenWaits hidden_waits_{context_};
   std::unique_ptr<Head> head_;  // on the root only
 };
 

@@ -23,7 +23,7 @@ void Slots::mark_up(HostIndex host, std::uint32_t cpus) {
   if (tree_.hosts[host].slot_per_cpu) hosts_[host].slots = cpus;
 }
 
-void Slots::mark_lost(const RankSet& hosts, const std::string& problem) {
+void Slots::mark_lost(const HostSet& hosts, const std::string& problem) {
   starting_ = starting_.minus(hosts);
   lost_.add(hosts);
   for (const HostIndex host : hosts) {

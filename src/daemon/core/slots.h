@@ -11,7 +11,7 @@ class Slots {
   explicit Slots(const wire::TreeSpec& tree);
 
   void mark_up(HostIndex host, std::uint32_t cpus);
-  void mark_lost(const RankSet& hosts, const std::string& problem);
+  void mark_lost(const HostSet& hosts, const std::string& problem);
   const RankSet& starting() const { return starting_; }
   const RankSet& lost() const { return lost_; }
   const std::vector<wire::HostSummary>& hosts() const { return hosts_; }
@@ -34,8 +34,8 @@ class Slots {
 
   const wire::TreeSpec& tree_;
   std::vector<wire::HostSummary> hosts_;
-  RankSet starting_;
-  RankSet lost_;
+  HostSet starting_;
+  HostSet lost_;
 };
 
 }  // namespace convene::core

@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "common/base/ids.h"
-#include "common/base/rank_set.h"
+#include "common/base/index_set.h"
 
 namespace convene::core {
 
@@ -14,7 +14,7 @@ class TreeShape {
   struct Branch {
     HostIndex child;
     HostIndex end;
-    RankSet hosts() const { return RankSet::span(child, end); }
+    HostSet hosts() const { return RankSet::span(child, end); }
   };
 
   TreeShape(std::uint32_t size, std::uint32_t fanout, HostIndex self);

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "common/base/log.h"
-#include "common/os/network.h"
 #include "common/os/run_directory.h"
 #include "common/os/system.h"
 #include "daemon/core/causes.h"
@@ -29,10 +28,10 @@ std::size_t output_window(const wire::JobSpec& spec) {
 
 }  // namespace
 
-JobRunner::JobRunner(const Surroundings& surroundings, const core::Job& job)
-    : with_(surroundings),
+JobRunner::JobRunner(const Services& services, const core::Job& job)
+    : services_(services),
       number_(job.number()),
-      id_(wire::job_id(with_.host.tree_id, number_)),
+      id_(wire::job_id(services_.host.tree_id, number_)),
       ranks_(job.local),
       grace_(job.spec.grace),
       keep_going_(job.spec.keep_going),
@@ -41,36 +40,37 @@ JobRunner::JobRunner(const Surroundings& surroundings, const core::Job& job)
           (job.spec.input == wire::InputMode::one_rank && ranks_.contains(job.spec.input_rank))),
       unstarted_(ranks_.size()),
       unexited_(ranks_.size()),
-      output_(with_.loop, output_window(job.spec),
+      output_(services_.loop, output_window(job.spec),
               [this, run = job.spec.run](Rank rank, wire::Stream stream, std::string_view data,
                                          bool last) {
-                with_.core().tell_root(wire::Output{number_, run, with_.host.index, rank, stream,
-                                                    last, Bytes::borrow(data)});
+                services_.core().tell_root(wire::Output{number_, run, services_.host.index, rank,
+                                                        stream, last, Bytes::borrow(data)});
               }),
-      input_(with_.loop,
+      input_(services_.loop,
              [this](std::uint64_t taken, bool closed) {
-               with_.core().tell_root(wire::InputTaken{number_, with_.host.index, taken, closed});
+               services_.core().tell_root(
+                   wire::InputTaken{number_, services_.host.index, taken, closed});
              }),
-      mpi_(with_, job),
-      kill_timer_(with_.loop, [this] { signal(SIGKILL, true); }),
-      precautions_timer_(with_.loop, [this] { take_precautions(); }),
-      orphan_timer_(with_.loop, [this] { end_orphans(); }) {}
+      mpi_(services_, job),
+      kill_timer_(services_.loop, [this] { signal(SIGKILL, true); }),
+      precautions_timer_(services_.loop, [this] { take_precautions(); }),
+      orphan_timer_(services_.loop, [this] { end_orphans(); }) {}
 
 void JobRunner::start(const core::Job& job) {
   if (!job.spec.binding.needs_topology()) return prepare();
   wire::BindRequest request;
   request.policy = job.spec.binding;
   request.ranks = ranks_.size();
-  request.claim_path = cpu_claim_ = cpu_claim_path_in(with_.host.run_directory, number_);
+  request.claim_path = cpu_claim_ = cpu_claim_path_in(services_.host.run_directory, number_);
   request.env = users_environment(job.spec, job.spec.programs[job.spec.program_of(ranks_.front())],
-                                  with_.host);
-  binder_ = ask_topology(with_.loop, with_.children, request,
+                                  services_.host);
+  binder_ = ask_topology(services_.loop, services_.children, request,
                          [this](wire::BindResult result) { on_bound(std::move(result)); });
 }
 
 void JobRunner::on_bound(wire::BindResult result) {
   if (result.error.empty() && result.ranks.size() == ranks_.size()) {
-    with_.core().on_ranks_bound(number_, std::move(result.ranks));
+    services_.core().on_ranks_bound(number_, std::move(result.ranks));
     return prepare();
   }
   fail_to_start(result.error);
@@ -82,7 +82,7 @@ void JobRunner::fail_to_start(std::string_view problem) {
 }
 
 void JobRunner::prepare() {
-  const core::Job* job = with_.core().find_job(number_);
+  const core::Job* job = services_.core().find_job(number_);
   if (job == nullptr) return start_ranks();
   mpi_.prepare(*job, [this] {
     if (is_preparing_) start_ranks();
@@ -90,27 +90,16 @@ void JobRunner::prepare() {
 }
 
 void JobRunner::start_ranks() {
-  if (with_.core().find_job(number_) == nullptr) return fail_to_start("the job has ended");
+  if (services_.core().find_job(number_) == nullptr) return fail_to_start("the job has ended");
   is_preparing_ = false;
-  const core::Job& job = *with_.core().find_job(number_);
-  const std::vector<HostIndex> nodes = job.spec.placement.nodes();
-  JobFacts facts{id_,
-                 ranks_.size(),
-                 static_cast<std::uint32_t>(
-                     std::find(nodes.begin(), nodes.end(), with_.host.index) - nodes.begin()),
-                 static_cast<std::uint32_t>(nodes.size()),
-                 job.spec.master_address,
-                 job.spec.master_port};
+  const core::Job& job = *services_.core().find_job(number_);
+  JobFacts facts = facts_of(job, services_);
   mpi_.describe(facts);
-  if (job.spec.torch && facts.master_port == 0) {
-    facts.master_address = "127.0.0.1";
-    facts.master_port = find_free_port();
-  }
-  const auto recipe = std::make_shared<const RankRecipe>(job, with_.host, facts);
+  const auto recipe = std::make_shared<const RankRecipe>(job, services_.host, facts);
   std::uint32_t local_rank = 0;
   for (const Rank rank : ranks_) {
-    with_.children.submit([self = shared_from_this(), recipe, rank,
-                           index = local_rank++](Starter& starter) mutable -> io::Callback {
+    services_.children.submit([self = shared_from_this(), recipe, rank,
+                               index = local_rank++](Starter& starter) mutable -> io::Callback {
       auto started = std::make_shared<StartedRank>();
       if (!self->cancelled_) *started = recipe->start(starter, rank, index);
       return [self = std::move(self), rank, started] { self->on_started(rank, *started); };
@@ -126,13 +115,13 @@ void JobRunner::on_started(Rank rank, StartedRank& started) {
   processes_[rank] = {pid, started.started_at};
   groups_.insert(pid);
   mpi_.on_rank_started(rank, pid);
-  with_.core().on_rank_started({number_, rank}, pid);
+  services_.core().on_rank_started({number_, rank}, pid);
   output_.add(rank, wire::Stream::out, std::move(started.output));
   output_.add(rank, wire::Stream::err, std::move(started.errors));
   if (started.input) input_.add(rank, std::move(started.input));
-  with_.serve_pmi({number_, rank}, std::move(started.pmi));
+  services_.serve_pmi({number_, rank}, std::move(started.pmi));
   account_for_start();
-  with_.children.watch(
+  services_.children.watch(
       pid, [self = shared_from_this(), rank](const Exit& exit) { self->on_exit(rank, exit); });
   if (!processes_.contains(rank)) return;
   for (const int number : pending_signals_) killpg(pid, number);
@@ -140,10 +129,10 @@ void JobRunner::on_started(Rank rank, StartedRank& started) {
 
 // Said once for the host, not once for each rank.
 void JobRunner::cannot_start(Rank rank, int status, std::string_view problem) {
-  core::Node& node = with_.core();
+  core::Node& node = services_.core();
   if (!std::exchange(has_complained_, true)) {
-    const std::string& host = node.site().name_of(with_.host.index);
-    node.on_trouble({"cannot_start", status,
+    const std::string& host = node.context().name_of(services_.host.index);
+    node.on_trouble({wire::CauseKind::cannot_start, status,
                      fmt::format("cannot start rank {} on {}: {}", rank, host, problem), number_,
                      rank});
   }
@@ -158,7 +147,7 @@ void JobRunner::never_ran(Rank rank, int status) {
 
 void JobRunner::account_for_start() {
   if (--unstarted_ > 0) return;
-  with_.core().on_all_started(number_);
+  services_.core().on_all_started(number_);
   if (has_readers_) input_.begin();
   precautions_timer_.start(kPrecautionsDelay);
 }
@@ -173,7 +162,7 @@ void JobRunner::take_precautions() {
 void JobRunner::on_exit(Rank rank, const Exit& exit) {
   const auto entry = processes_.extract(rank);
   const Process& process = entry.mapped();
-  with_.read_last_words({number_, rank});  // an abort has no reply to wait for
+  services_.read_last_words({number_, rank});  // an abort has no reply to wait for
   // So that the user reads a rank's own complaint before convene's.
   if (!is_ending_ && (exit.code != 0 || exit.signal != 0)) output_.catch_up_with(rank);
   input_.remove(rank);
@@ -192,7 +181,7 @@ void JobRunner::on_exit(Rank rank, const Exit& exit) {
 
 void JobRunner::account_for_exit(const wire::RankExit& exit) {
   log(LogLevel::debug, "job {}: rank {} {}", id_, exit.rank, exit.describe());
-  with_.core().on_rank_exit(number_, exit);
+  services_.core().on_rank_exit(number_, exit);
   if (--unexited_ > 0) return;
   if (!cpu_claim_.empty()) unlink(cpu_claim_.c_str());
   if (!is_ending_) kill_at_ = monotonic_millis() + kOrphanRespite + std::min(grace_, kOrphanGrace);
@@ -227,7 +216,7 @@ void JobRunner::signal(int number, bool ending) {
 // The group counts only for one that names no job, since the pid of a rank that has exited may have
 // gone to another job. The host's last job takes whatever is left.
 bool JobRunner::owns(const Orphan& orphan) const {
-  return with_.has_one_job() ||
+  return services_.has_one_job() ||
          (orphan.job.empty() ? groups_.contains(orphan.group) : orphan.job == id_);
 }
 
@@ -246,18 +235,19 @@ void JobRunner::end_orphans() {
   }
   if (any && until_kill > -kOrphanPatience) return orphan_timer_.start(kOrphanPoll);
   kill_timer_.cancel();
-  with_.hang_up(number_);
+  services_.hang_up(number_);
   mpi_.finish([this] { output_.drain([this] { finish(); }); });
 }
 
 void JobRunner::finish() {
-  with_.core().on_all_done(number_, mpi_.diagnosis());
-  with_.on_finished(number_);
+  services_.core().on_all_done(number_, mpi_.diagnosis());
+  services_.on_finished(number_);
 }
 
-bool JobRunner::on_aside(const core::Aside& aside) {
-  if (aside.kind == core::Aside::Kind::message) return output_.insert(aside.from.rank, aside.text);
-  mpi_.on_aside(aside);
+bool JobRunner::on_front_event(const core::FrontEvent& event) {
+  if (event.kind == core::FrontEvent::Kind::message)
+    return output_.insert(event.from.rank, event.text);
+  mpi_.on_front_event(event);
   return true;
 }
 

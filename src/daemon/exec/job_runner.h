@@ -14,7 +14,7 @@ namespace convene::exec {
 // have exited ends what they left running, drains their output and reports that it is done.
 class JobRunner : public std::enable_shared_from_this<JobRunner> {
  public:
-  JobRunner(const Surroundings& surroundings, const core::Job& job);
+  JobRunner(const Services& services, const core::Job& job);
 
   void start(const core::Job& job);
   void fail_to_start(std::string_view problem);
@@ -22,7 +22,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   void feed_input(const Bytes& data) { input_.feed(data); }
   void grant_output(std::uint64_t bytes) { output_.grant(bytes); }
   // False if it was refused.
-  bool on_aside(const core::Aside& aside);
+  bool on_front_event(const core::FrontEvent& event);
   void discard_output() { output_.discard(); }
 
  private:
@@ -45,7 +45,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   void end_orphans();
   void finish();
 
-  const Surroundings& with_;
+  const Services& services_;
   const JobNumber number_;
   const std::string id_;
   const RankSet ranks_;
@@ -69,7 +69,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
 
   RankOutput output_;
   RankInput input_;
-  std::unique_ptr<Errand> binder_;
+  std::unique_ptr<Subprocess> binder_;
   std::string cpu_claim_;  // the file that keeps other jobs off the ranks' CPUs
   MpiSupport mpi_;
   io::Timer kill_timer_;

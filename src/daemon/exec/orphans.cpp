@@ -11,7 +11,8 @@
 namespace convene::exec {
 namespace {
 
-// Orphans go to the main thread, whereas ranks and errands belong to the threads that started them.
+// Orphans go to the main thread, whereas ranks and subprocesses belong to the threads that started
+// them.
 bool main_thread_has_child(idtype_t which, pid_t pid) {
   siginfo_t ignored{};
   return waitid(which, pid, &ignored, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) == 0;

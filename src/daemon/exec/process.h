@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "common/base/rank_set.h"
+#include "common/base/index_set.h"
 #include "common/os/fd.h"
 
 namespace convene::exec {
@@ -33,8 +33,8 @@ inline constexpr int kPmiDescriptor = 60;
 struct Instance {
   std::array<int, 4> fds{-1, -1, -1, -1};  // become 0, 1, 2 and kPmiDescriptor
   std::vector<std::string> env;
-  RankSet cpus;
-  RankSet numa_nodes;
+  CpuSet cpus;
+  IndexSet numa_nodes;
 };
 
 struct StartResult {

@@ -3,10 +3,12 @@
 
 #include <deque>
 
-#include "daemon/exec/environment.h"
 #include "daemon/exec/process.h"
+#include "daemon/exec/services.h"
 
 namespace convene::exec {
+
+JobFacts facts_of(const core::Job& job, const Services& services);
 
 // A rank's process and the daemon's ends of its descriptors, which are non-blocking.
 struct StartedRank {

@@ -62,8 +62,8 @@ class NativeSession : public Session {
     core::Node& node = connection_.core();
     if (role_ == wire::Role::control) {
       if (frame.header.kind == wire::kRefusalKind) fail("there is no request of kind 0");
-      const wire::ClientId client =
-          wire::client_id(node.site().shape.self(), static_cast<std::uint32_t>(connection_.id()));
+      const wire::ClientId client = wire::client_id(node.context().shape.self(),
+                                                    static_cast<std::uint32_t>(connection_.id()));
       return node.on_client_frame({client, frame.header.kind, frame.header.tag, frame.payload});
     }
     Proc caller = proc_;
@@ -83,8 +83,8 @@ class NativeSession : public Session {
     }
     core::Node& node = connection_.core();
     wire::IdentReply welcome{.version = std::min<std::uint32_t>(ident.version, wire::kVersion),
-                             .tree = node.site().tree_id,
-                             .host = node.site().shape.self()};
+                             .tree = node.context().tree_id,
+                             .host = node.context().shape.self()};
     if (ident.role == wire::Role::control) {
       connection_.identify(PeerState::control, {});
     } else {
@@ -113,8 +113,8 @@ class NativeSession : public Session {
     return wire::decode<Request>(frame.payload, limits::kRankItems);
   }
 
-  wire::Reply pass_on(const core::Aside& aside) {
-    if (connection_.pass_on(aside)) return {};
+  wire::Reply pass_on(const core::FrontEvent& event) {
+    if (connection_.pass_on(event)) return {};
     return {Status::limit, "too much output is on its way"};
   }
 
@@ -122,9 +122,10 @@ class NativeSession : public Session {
                                               const wire::Frame& frame) {
     switch (frame.header.kind) {
       case wire::Log::kKind:
-        return pass_on({core::Aside::Kind::message, caller, decode<wire::Log>(frame).text});
+        return pass_on({core::FrontEvent::Kind::message, caller, decode<wire::Log>(frame).text});
       case wire::Ready::kKind:
-        return pass_on({core::Aside::Kind::pmix_ready, caller, decode<wire::Ready>(frame).store});
+        return pass_on(
+            {core::FrontEvent::Kind::pmix_ready, caller, decode<wire::Ready>(frame).store});
       case wire::GiveUp::kKind:
         node.give_up(caller, decode<wire::GiveUp>(frame));
         return wire::Reply{};

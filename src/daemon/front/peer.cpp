@@ -37,20 +37,20 @@ const core::Node& Peer::view() {
 }
 
 wire::ClientId Peer::client_id() const {
-  return wire::client_id(table_.view_.site().shape.self(), serial_);
+  return wire::client_id(table_.view_.context().shape.self(), serial_);
 }
 
-bool Peer::pass_on(const core::Aside& aside) {
+bool Peer::pass_on(const core::FrontEvent& event) {
   if (state_ == PeerState::closed) return false;  // the table must not point to it again
-  if (aside.kind == core::Aside::Kind::pmix_ready) table_.on_proxy_ready(*this);
-  return table_.on_aside_(aside);
+  if (event.kind == core::FrontEvent::Kind::pmix_ready) table_.on_proxy_ready(*this);
+  return table_.on_front_event_(event);
 }
 
 // Whether it is fetching keys one after the other.
 bool Peer::is_chatty() const {
-  constexpr std::size_t kMoreThanAStart = 12;
+  constexpr std::size_t kRepliesOfAStartUp = 12;
   return (state_ == PeerState::pmi1 || state_ == PeerState::pmi2) &&
-         replies_in_a_row_ >= kMoreThanAStart;
+         replies_in_a_row_ >= kRepliesOfAStartUp;
 }
 
 void Peer::on_bytes() {
@@ -64,7 +64,7 @@ bool Peer::on_lull() {
 
 void Peer::serve() {
   if (state_ == PeerState::closed || stream_.inbox().size() == 0) return;
-  if (proc_.job != 0 && !view().site().jobs.contains(proc_.job)) return close({});
+  if (proc_.job != 0 && !view().context().jobs.contains(proc_.job)) return close({});
   const std::size_t sends_before = sends_;
   session_->on_bytes(stream_.inbox());
   if (sends_ > sends_before) {

@@ -14,7 +14,7 @@ class Peer : public Connection {
 
   core::Node& core() override;
   const core::Node& view() override;
-  bool pass_on(const core::Aside& aside) override;
+  bool pass_on(const core::FrontEvent& event) override;
   std::uint64_t id() const override { return std::uint64_t(stream_.fd()) << 32 | serial_; }
   void identify(PeerState state, Proc proc) override;
   void send(Bytes bytes) override;

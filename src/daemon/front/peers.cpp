@@ -16,22 +16,22 @@ constexpr Millis kIdentDeadline = 10000;
 
 // Fails the jobs on this host, because of something that the daemon itself lacks.
 void fail_local_jobs(core::Node& node, const std::string& problem) {
-  const core::Site& site = node.site();
-  for (const auto& [number, job] : site.jobs) {
+  const core::Context& context = node.context();
+  for (const auto& [number, job] : context.jobs) {
     if (job.local.empty()) continue;
     node.on_trouble(wire::own_failure(
-        fmt::format("convened on {} {}", site.name_of(site.shape.self()), problem), number));
+        fmt::format("convened on {} {}", context.name_of(context.shape.self()), problem), number));
   }
 }
 
 }  // namespace
 
-Peers::Peers(io::Loop& loop, core::Access core, core::Listener on_aside,
+Peers::Peers(io::Loop& loop, core::Access core, core::Listener on_front_event,
              const std::string& socket_path)
     : loop_(loop),
       core_(std::move(core)),
       view_(core_()),
-      on_aside_(std::move(on_aside)),
+      on_front_event_(std::move(on_front_event)),
       turnstile_(loop, [](Peer& peer) { peer.serve(); }) {
   Fd socket = listen_on_unix_socket(socket_path);
   if (!socket) {

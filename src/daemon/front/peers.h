@@ -10,7 +10,8 @@ namespace convene::front {
 // The daemon's connections, by descriptor: a rank may hold several, and closing one ends nothing.
 class Peers {
  public:
-  Peers(io::Loop& loop, core::Access core, core::Listener on_aside, const std::string& socket_path);
+  Peers(io::Loop& loop, core::Access core, core::Listener on_front_event,
+        const std::string& socket_path);
 
   // A connection that this daemon inherited, with what has been read from it.
   wire::ClientId adopt(Fd fd, std::string_view received);
@@ -39,7 +40,7 @@ class Peers {
   io::Loop& loop_;
   core::Access core_;
   const core::Node& view_;
-  core::Listener on_aside_;
+  core::Listener on_front_event_;
   Turnstile turnstile_;
   Yielder yielder_;
   std::optional<io::Listener> listener_;

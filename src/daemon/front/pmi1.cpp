@@ -12,7 +12,14 @@ namespace {
 constexpr std::size_t kLongestValue = 16384;
 constexpr std::size_t kLargestSpawn = 16 * limits::kMiB;
 
-enum Purpose : std::uint32_t { kBarrier, kPublish, kUnpublish, kLookup, kSpawn, kAbort };
+enum Pmi1Purpose : std::uint32_t {
+  kPmi1Barrier,
+  kPmi1Publish,
+  kPmi1Unpublish,
+  kPmi1Lookup,
+  kPmi1Spawn,
+  kPmi1Abort
+};
 constexpr const char* kReplyNames[] = {"barrier_out", "publish_result", "unpublish_result",
                                        "lookup_result", "spawn_result"};
 
@@ -99,8 +106,8 @@ class Pmi1Session : public Session {
   void on_response(const core::Response& response) override {
     if (pmi2_) return pmi2_->on_response(response);
     const std::uint32_t purpose = response.ticket.request.tag;
-    if (purpose < kAbort) {
-      reply(kReplyNames[purpose], response.reply, purpose == kLookup ? " port=" : "");
+    if (purpose < kPmi1Abort) {
+      reply(kReplyNames[purpose], response.reply, purpose == kPmi1Lookup ? " port=" : "");
     }
   }
 
@@ -134,7 +141,7 @@ class Pmi1Session : public Session {
       return reply("put_result",
                    rank_.put(std::string(field(line, " key=")), field(line, " value=", "\n")));
     }
-    if (command == "barrier_in") return rank_.barrier(kBarrier);
+    if (command == "barrier_in") return rank_.barrier(kPmi1Barrier);
     if (command == "init") return on_init(line);
     if (command == "finalize") {
       rank_.finalize();
@@ -142,7 +149,7 @@ class Pmi1Session : public Session {
     }
     if (command == "abort") {
       const auto code = parse_number<std::int64_t>(find_field(line, " exitcode=").value_or(""));
-      return rank_.abort(kAbort, static_cast<int>(code.value_or(1)),
+      return rank_.abort(kPmi1Abort, static_cast<int>(code.value_or(1)),
                          find_field(line, " message=", "\n").value_or(""));
     }
     if (!on_question(command) && !on_name_request(command, line)) {
@@ -180,12 +187,12 @@ class Pmi1Session : public Session {
   bool on_name_request(std::string_view command, std::string_view line) {
     const auto service = [&] { return std::string(field(line, " service=", " port=")); };
     if (command == "publish_name") {
-      rank_.ask_root(kPublish,
+      rank_.ask_root(kPmi1Publish,
                      wire::Publish{service(), Bytes::borrow(field(line, " port=", "\n"))});
     } else if (command == "unpublish_name") {
-      rank_.ask_root(kUnpublish, wire::Unpublish{service()});
+      rank_.ask_root(kPmi1Unpublish, wire::Unpublish{service()});
     } else if (command == "lookup_name") {
-      rank_.ask_root(kLookup, wire::Lookup{service()});
+      rank_.ask_root(kPmi1Lookup, wire::Lookup{service()});
     } else {
       return false;
     }
@@ -203,7 +210,7 @@ class Pmi1Session : public Session {
     block.add_to(spawn_);
     if (!block.is_last()) return;
     spawn_size_ = 0;
-    rank_.ask_root(kSpawn, std::exchange(spawn_, {}));
+    rank_.ask_root(kPmi1Spawn, std::exchange(spawn_, {}));
   }
 
   PmiRank rank_;

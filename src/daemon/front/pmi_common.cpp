@@ -12,7 +12,7 @@ void PmiRank::join(PeerState state, core::Front front) {
 
 std::string PmiRank::job_name() {
   std::string name = wire::job_name(attribute("job"));
-  connection.pass_on({core::Aside::Kind::pmi_job_name, proc_, name});
+  connection.pass_on({core::FrontEvent::Kind::pmi_job_name, proc_, name});
   return name;
 }
 
@@ -21,7 +21,7 @@ std::string PmiRank::attribute(const char* name) {
 }
 
 wire::Reply PmiRank::put(std::string key, std::string_view value, Scope scope) {
-  connection.pass_on({core::Aside::Kind::pmi_value, proc_, value});
+  connection.pass_on({core::FrontEvent::Kind::pmi_value, proc_, value});
   return connection.core().put(proc_, {{scope, std::move(key), Bytes::borrow(value)}}, true);
 }
 

@@ -28,7 +28,7 @@ class Connection {
   virtual core::Node& core() = 0;
   // For looking only, which is cheaper: there is no time to set, and no effect to see to.
   virtual const core::Node& view() { return core(); }
-  virtual bool pass_on(const core::Aside& aside) = 0;
+  virtual bool pass_on(const core::FrontEvent& event) = 0;
   // For tickets. The lower half is unique among this daemon's connections.
   virtual std::uint64_t id() const = 0;
   // `proc.job` is 0 for a control connection.

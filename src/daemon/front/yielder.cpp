@@ -12,7 +12,7 @@ namespace {
 
 constexpr Millis kSlow = 2;
 // Any yield may be the one in which the daemon's own slice ends. So many quick ones excuse that.
-constexpr std::uint64_t kWorthASlowOne = 100;
+constexpr std::uint64_t kQuickYieldsPerSlowOne = 100;
 constexpr std::uint64_t kPauseGrowth = 8;
 constexpr std::uint64_t kLongestPause = 1 << 16;
 
@@ -27,7 +27,7 @@ bool Yielder::yield() {
   sched_yield();
   if (monotonic_millis() - before < kSlow) {
     ++quick_in_a_row_;
-  } else if (std::exchange(quick_in_a_row_, 0) >= kWorthASlowOne) {
+  } else if (std::exchange(quick_in_a_row_, 0) >= kQuickYieldsPerSlowOne) {
     pause_ = 0;
   } else {
     left_of_pause_ = pause_ = std::min(kPauseGrowth * pause_ + 1, kLongestPause);

@@ -1,5 +1,5 @@
 noinst_LIBRARIES += libinspect.a
-libinspect_a_SOURCES = src/daemon/inspect/backtrace.cpp src/daemon/inspect/processes.cpp
+nodist_libinspect_a_SOURCES = merged/daemon/inspect.cpp
 
 pkglibexec_PROGRAMS += libexec/convene/convene-inspect
 libexec_convene_convene_inspect_SOURCES = src/daemon/inspect/main.cpp

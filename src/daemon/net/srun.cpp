@@ -4,7 +4,7 @@
 
 namespace convene::net {
 
-exec::Errand::Request srun_request(const wire::TreeSpec& tree, const Bootstrap& bootstrap) {
+exec::Subprocess::Request srun_request(const wire::TreeSpec& tree, const Bootstrap& bootstrap) {
   std::vector<std::string> names;
   for (std::size_t host = 1; host < tree.hosts.size(); ++host) {
     names.push_back(tree.hosts[host].name);

@@ -14,7 +14,7 @@ std::vector<std::string> join_command() {
   return words;
 }
 
-exec::Errand::Request ssh_request(const wire::TreeSpec& tree, const Bootstrap& bootstrap) {
+exec::Subprocess::Request ssh_request(const wire::TreeSpec& tree, const Bootstrap& bootstrap) {
   std::string command = "exec";
   for (const std::string& word : join_command()) command += ' ' + shell_quote(word);
   return {.argv = ssh_command(tree, tree.hosts[bootstrap.host], command),
@@ -22,13 +22,13 @@ exec::Errand::Request ssh_request(const wire::TreeSpec& tree, const Bootstrap& b
           .echo_errors = log_level != LogLevel::error};
 }
 
-bool ssh_is_worth_retrying(const exec::Errand::Outcome& outcome) {
+bool ssh_is_worth_retrying(const exec::Subprocess::Outcome& outcome) {
   return outcome.exit.code == 255 &&
          outcome.errors.find("_exchange_identification") != std::string::npos;
 }
 
 std::string ssh_advice(const wire::TreeSpec& tree, HostIndex host,
-                       const exec::Errand::Outcome& outcome) {
+                       const exec::Subprocess::Outcome& outcome) {
   if (!outcome.started) return "install an ssh client, or name another command with --rsh";
   if (outcome.exit.code == wire::kNotFoundStatus) {
     return fmt::format("convene must be installed at the same path on every host: {}",

@@ -34,8 +34,8 @@ Tree::Tree(io::Loop& loop, exec::Children& processes, Membership membership, Hoo
       processes_(processes),
       hooks_(std::move(hooks)),
       secret_(std::move(membership.secret)),
-      spec_(*hooks_.core().site().tree),
-      shape_(hooks_.core().site().shape),
+      spec_(*hooks_.core().context().tree),
+      shape_(hooks_.core().context().shape),
       parent_(std::move(membership.parent)) {
   if (parent_) {
     parent_->outlast_cuts_of(spec_.dead_after);
@@ -63,21 +63,21 @@ void Tree::start_children() {
   if (spec_.launcher == "ssh") {
     for (const auto& [host, child] : children_) start_shell(host);
   } else if (spec_.launcher == "slurm" && shape_.is_root() && !children_.empty()) {
-    srun_ = std::make_unique<exec::Errand>(loop_, processes_,
-                                           srun_request(spec_, bootstrap_for(kRootHost)),
-                                           [this](const auto& outcome) { on_srun_exit(outcome); });
+    srun_ = std::make_unique<exec::Subprocess>(
+        loop_, processes_, srun_request(spec_, bootstrap_for(kRootHost)),
+        [this](const auto& outcome) { on_srun_exit(outcome); });
   }
 }
 
 void Tree::start_shell(HostIndex host) {
   log(LogLevel::info, "starting a daemon on {}", name_of(host));
-  children_.at(host).shell = std::make_unique<exec::Errand>(
+  children_.at(host).shell = std::make_unique<exec::Subprocess>(
       loop_, processes_, ssh_request(spec_, bootstrap_for(host)),
       [this, host](const auto& outcome) { on_shell_exit(host, outcome); });
 }
 
 // Once a child is up its link decides, since ssh's own connection may drop and do no harm.
-void Tree::on_shell_exit(HostIndex host, const exec::Errand::Outcome& outcome) {
+void Tree::on_shell_exit(HostIndex host, const exec::Subprocess::Outcome& outcome) {
   Child& child = children_.at(host);
   child.shell.reset();
   if (child.state != Child::State::starting) return hooks_.on_child_gone();
@@ -89,7 +89,7 @@ void Tree::on_shell_exit(HostIndex host, const exec::Errand::Outcome& outcome) {
                          ssh_advice(spec_, host, outcome)));
 }
 
-void Tree::on_srun_exit(const exec::Errand::Outcome& outcome) {
+void Tree::on_srun_exit(const exec::Subprocess::Outcome& outcome) {
   srun_.reset();
   for (const auto& [host, child] : children_) {
     if (child.state != Child::State::starting) continue;
@@ -140,7 +140,7 @@ void Tree::welcome(HostIndex host, const std::shared_ptr<Link>& link, wire::Hell
   link->outlast_cuts_of(spec_.dead_after);
   link->hand_over({[this, host](const wire::Frame& frame) { on_child_frame(host, frame); },
                    [this, host](const std::string& why) { on_link_closed(host, why); }});
-  link->send(wire::Welcome{host, hooks_.core().site().tree_id, spec_});
+  link->send(wire::Welcome{host, hooks_.core().context().tree_id, spec_});
   for (const wire::Frame& frame : std::exchange(child.backlog, {})) link->send(frame);
   send_callers_on(child);
 }
@@ -186,7 +186,7 @@ void Tree::beat() {
 }
 
 void Tree::give_up_starting(HostIndex host) {
-  const exec::Errand* starter = srun_ ? srun_.get() : children_.at(host).shell.get();
+  const exec::Subprocess* starter = srun_ ? srun_.get() : children_.at(host).shell.get();
   const std::string said = starter != nullptr ? starter->last_words() : "";
   lose(host, fmt::format("cannot start convened on {}: it has not answered after {:g} s{}\n"
                          "`convene doctor` checks each host; --dead-after allows more time",
@@ -232,7 +232,7 @@ void Tree::lose_parent(const std::string& why) {
   hooks_.on_parent_lost(why);
 }
 
-void Tree::close(const RankSet& silent) {
+void Tree::close(const HostSet& silent) {
   closing_ = true;
   for (auto& [host, child] : children_) {
     if (child.state == Child::State::starting || silent.contains(host)) drop(child);

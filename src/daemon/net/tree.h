@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/core/access.h"
-#include "daemon/exec/errand.h"
+#include "daemon/exec/subprocess.h"
 #include "daemon/net/gate.h"
 #include "daemon/net/join.h"
 
@@ -29,7 +29,7 @@ class Tree {
   // which this daemon did not run is not held against the others.
   void beat();
   // From now on children are expected to leave. Those that are silent, or not yet up, are dropped.
-  void close(const RankSet& silent);
+  void close(const HostSet& silent);
   void drop_children();
   bool has_children() const;
   bool is_flushed() const { return !parent_ || parent_->queued() == 0; }
@@ -39,7 +39,7 @@ class Tree {
  private:
   struct Child {
     enum class State { starting, up, gone } state = State::starting;
-    std::unique_ptr<exec::Errand> shell;
+    std::unique_ptr<exec::Subprocess> shell;
     std::unique_ptr<io::Timer> retry;
     int attempts = 0;
     std::uint32_t beats_starting = 0;
@@ -51,8 +51,8 @@ class Tree {
 
   Bootstrap bootstrap_for(HostIndex host) const;
   void start_shell(HostIndex host);
-  void on_shell_exit(HostIndex host, const exec::Errand::Outcome& outcome);
-  void on_srun_exit(const exec::Errand::Outcome& outcome);
+  void on_shell_exit(HostIndex host, const exec::Subprocess::Outcome& outcome);
+  void on_srun_exit(const exec::Subprocess::Outcome& outcome);
   void give_up_starting(HostIndex host);
   void on_arrival(const std::shared_ptr<Link>& link, wire::Hello hello);
   HostIndex host_named(std::string_view name) const;
@@ -76,7 +76,7 @@ class Tree {
   std::shared_ptr<Link> parent_;
   std::optional<Gate> gate_;
   std::map<HostIndex, Child> children_;
-  std::unique_ptr<exec::Errand> srun_;
+  std::unique_ptr<exec::Subprocess> srun_;
   // On a silent host. It is killed last, since that kills the other daemons before they clean up.
   bool srun_is_stuck_ = false;
   bool closing_ = false;

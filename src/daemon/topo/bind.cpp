@@ -32,29 +32,29 @@ bool fills_host(const Machine& machine, const wire::BindRequest& request) {
 }
 
 // The CPUs near the GPUs that each rank will use, if GPUs are to decide where ranks go.
-std::vector<RankSet> homes_of(const wire::BindRequest& request, std::vector<Device> devices) {
+std::vector<CpuSet> homes_of(const wire::BindRequest& request, std::vector<Device> devices) {
   const wire::BindingPolicy& policy = request.policy;
   if (!policy.uses_gpus() || !policy.map_by.empty() || devices.empty()) return {};
   // With --ppn gpu alone, local rank N uses device N.
   if (policy.gpus_per_rank > 0) std::ranges::stable_sort(devices, std::less(), &Device::near);
   const std::uint32_t each = std::max(policy.gpus_per_rank, 1U);
-  std::vector<RankSet> homes(request.ranks);
+  std::vector<CpuSet> homes(request.ranks);
   for (std::uint32_t i = 0; i < request.ranks * each; ++i) {
     homes[i / each].add(devices[i % devices.size()].near);
   }
   return homes;
 }
 
-std::vector<RankSet> choose_cpus(const Machine& machine, const wire::BindRequest& request,
-                                 const std::vector<RankSet>& homes) {
+std::vector<CpuSet> choose_cpus(const Machine& machine, const wire::BindRequest& request,
+                                const std::vector<CpuSet>& homes) {
   const wire::BindingPolicy& policy = request.policy;
-  std::vector<RankSet> cpus(request.ranks);
+  std::vector<CpuSet> cpus(request.ranks);
   if (policy.bind_to == "none" || (policy.optional && !fills_host(machine, request))) return cpus;
   if (!policy.map_by.empty() || !policy.bind_to.empty() || policy.cpus_per_rank > 0) {
     return assign_cpus(machine, request, homes);
   }
   for (std::size_t rank = 0; rank < homes.size() && policy.gpus_per_rank > 0; ++rank) {
-    const RankSet near = homes[rank].intersection(machine.cpus);
+    const CpuSet near = homes[rank].intersection(machine.cpus);
     if (near != machine.cpus) cpus[rank] = near;
   }
   return cpus;
@@ -100,7 +100,7 @@ wire::BindResult bind_ranks(const Machine& machine, const wire::BindRequest& req
     fail("cannot give {} {}{}: the host has {}", counted(request.ranks, "rank"),
          counted(gpus_each, "GPU"), request.ranks == 1 ? "" : " each", gpus.describe());
   }
-  for (const RankSet& cpus : choose_cpus(machine, request, homes_of(request, gpus.devices()))) {
+  for (const CpuSet& cpus : choose_cpus(machine, request, homes_of(request, gpus.devices()))) {
     result.ranks.push_back({.cpus = cpus,
                             .numa_nodes = machine.memories_near(cpus),
                             .locality = machine.locality_of(cpus)});

@@ -19,19 +19,19 @@ Claims::Claims() : lock_(open(run_directory_base().c_str(), O_RDONLY | O_DIRECTO
   }
 }
 
-RankSet Claims::claimed() const {
-  RankSet cpus;
+CpuSet Claims::claimed() const {
+  CpuSet cpus;
   for (const std::string& directory : list_run_directories()) {
     for (const std::string& name : list_directory(directory)) {
       if (!name.starts_with(kCpuClaimPrefix)) continue;
       const std::string text = read_file(directory + '/' + name, limits::kMiB).value_or("");
-      cpus.add(RankSet::parse(text).value_or(RankSet()));
+      cpus.add(CpuSet::parse(text).value_or(CpuSet()));
     }
   }
   return cpus;
 }
 
-void Claims::add(const std::string& path, const RankSet& cpus) {
+void Claims::add(const std::string& path, const CpuSet& cpus) {
   const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
   if (file) write_all(file.get(), cpus.to_string());
 }

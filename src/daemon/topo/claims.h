@@ -1,6 +1,6 @@
 #pragma once
 
-#include "common/base/rank_set.h"
+#include "common/base/index_set.h"
 #include "common/os/fd.h"
 
 namespace convene::topo {
@@ -10,8 +10,8 @@ namespace convene::topo {
 class Claims {
  public:
   Claims();
-  RankSet claimed() const;
-  void add(const std::string& path, const RankSet& cpus);
+  CpuSet claimed() const;
+  void add(const std::string& path, const CpuSet& cpus);
 
  private:
   Fd lock_;

@@ -11,7 +11,7 @@
 namespace convene::topo {
 namespace {
 
-using Areas = std::vector<RankSet>;
+using Areas = std::vector<CpuSet>;
 
 Areas areas_of(const std::vector<Part>& parts) {
   Areas areas;
@@ -19,8 +19,8 @@ Areas areas_of(const std::vector<Part>& parts) {
   return areas;
 }
 
-RankSet widen(const RankSet& cpus, const std::vector<Part>& parts) {
-  RankSet wide = cpus;
+CpuSet widen(const CpuSet& cpus, const std::vector<Part>& parts) {
+  CpuSet wide = cpus;
   for (const Part& part : parts) {
     if (part.cpus.intersects(cpus)) wide.add(part.cpus);
   }
@@ -43,7 +43,7 @@ class Assigner {
         busy_(widen(request.busy_cpus, machine.parts(Level::core))),
         seats_(list_seats(), busy_) {}
 
-  RankSet assign(std::uint32_t rank, const RankSet& home) {
+  CpuSet assign(std::uint32_t rank, const CpuSet& home) {
     Seats::Offer offer = seats_.best_offer(areas_for(rank, home), width_);
     if (offer.cost >= Seats::kShared && is_exclusive() && policy_.map_by.empty()) {
       Seats::Offer anywhere = seats_.best_offer({machine_.cpus}, width_);
@@ -51,7 +51,7 @@ class Assigner {
     }
     const bool is_overload = offer.cost >= Seats::kShared && is_exclusive() && !policy_.overload;
     if (offer.cost == Seats::kNone || is_overload) refuse();
-    const RankSet cpus = seats_.take(offer);
+    const CpuSet cpus = seats_.take(offer);
     return bind_to_.empty() ? cpus : widen(cpus, parts_named(machine_, bind_to_));
   }
 
@@ -71,12 +71,12 @@ class Assigner {
       return areas_of(machine_.parts(Level::hwthread));
     }
     // Two threads of one core are slower than two cores, so they are used only when needed.
-    for (RankSet& core : cores) core = RankSet::only(core.front());
+    for (CpuSet& core : cores) core = CpuSet::only(core.front());
     return cores;
   }
 
   // In the order of preference.
-  Areas areas_for(std::uint32_t rank, const RankSet& home) const {
+  Areas areas_for(std::uint32_t rank, const CpuSet& home) const {
     const bool spans_parts = is_narrow(policy_.map_by) && width_ > 1;
     if (!policy_.map_by.empty() && !spans_parts) {
       Areas areas = areas_of(parts_named(machine_, policy_.map_by));
@@ -95,11 +95,11 @@ class Assigner {
   }
 
   // Consecutive ranks share a part, and a part takes ranks in proportion to its cores.
-  RankSet even_block_of(std::uint32_t rank) const {
-    const RankSet taken = widen(busy_, parts_named(machine_, bind_to_));
+  CpuSet even_block_of(std::uint32_t rank) const {
+    const CpuSet taken = widen(busy_, parts_named(machine_, bind_to_));
     Areas cores = areas_of(machine_.parts(Level::core));
     Areas idle = cores;
-    std::erase_if(idle, [&](const RankSet& core) { return core.intersects(taken); });
+    std::erase_if(idle, [&](const CpuSet& core) { return core.intersects(taken); });
     if (idle.size() >= ranks_) cores = std::move(idle);
     return cores[std::uint64_t{rank} * cores.size() / ranks_];
   }
@@ -118,7 +118,7 @@ class Assigner {
   const std::uint32_t ranks_;
   const std::uint32_t width_;
   const std::string bind_to_;  // empty: just the seats
-  const RankSet busy_;
+  const CpuSet busy_;
   Seats seats_;
 };
 
@@ -132,12 +132,12 @@ const std::vector<Part>& parts_named(const Machine& machine, std::string_view na
   return parts;
 }
 
-std::vector<RankSet> assign_cpus(const Machine& machine, const wire::BindRequest& request,
-                                 const std::vector<RankSet>& homes) {
+std::vector<CpuSet> assign_cpus(const Machine& machine, const wire::BindRequest& request,
+                                const std::vector<CpuSet>& homes) {
   Assigner assigner(machine, request);
-  std::vector<RankSet> cpus;
+  std::vector<CpuSet> cpus;
   for (std::uint32_t rank = 0; rank < request.ranks; ++rank) {
-    cpus.push_back(assigner.assign(rank, homes.empty() ? RankSet() : homes[rank]));
+    cpus.push_back(assigner.assign(rank, homes.empty() ? CpuSet() : homes[rank]));
   }
   return cpus;
 }

@@ -9,7 +9,7 @@ class VisibleGpus {
  public:
   struct Device {
     std::string name;  // as the variable takes it
-    RankSet near;      // empty if it is not known
+    CpuSet near;       // empty if it is not known
   };
 
   VisibleGpus(const Machine& machine, const std::vector<std::string>& environment);

@@ -9,8 +9,8 @@ namespace {
 constexpr std::string_view kNames[kLevels] = {"package", "numa", "l3",      "l2",
                                               "l1",      "core", "hwthread"};
 
-RankSet indices_of(const std::vector<Part>& parts, const RankSet& cpus) {
-  RankSet indices;
+CpuSet indices_of(const std::vector<Part>& parts, const CpuSet& cpus) {
+  CpuSet indices;
   for (const Part& part : parts) {
     if (part.cpus.intersects(cpus)) indices.add(part.index);
   }
@@ -36,17 +36,17 @@ std::string Machine::describe() const {
   return text;
 }
 
-RankSet Machine::memories_near(const RankSet& some_cpus) const {
+CpuSet Machine::memories_near(const CpuSet& some_cpus) const {
   return indices_of(memories, some_cpus);
 }
 
-std::string Machine::locality_of(const RankSet& some_cpus) const {
+std::string Machine::locality_of(const CpuSet& some_cpus) const {
   constexpr std::pair<std::string_view, Level> kTags[] = {
       {"SK", Level::package}, {"L3", Level::l3},       {"L2", Level::l2},  {"L1", Level::l1},
       {"CR", Level::core},    {"HT", Level::hwthread}, {"NM", Level::numa}};
   std::vector<std::string> fields;
   for (const auto& [tag, level] : kTags) {
-    const RankSet indices = indices_of(parts(level), some_cpus);
+    const CpuSet indices = indices_of(parts(level), some_cpus);
     if (!indices.empty()) fields.push_back(std::string(tag) + indices.to_string());
   }
   return join(fields, ":");

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "common/base/rank_set.h"
+#include "common/base/index_set.h"
 
 namespace convene::topo {
 
@@ -16,7 +16,7 @@ Level level_named(std::string_view word);
 
 struct Part {
   std::uint32_t index = 0;  // among all of its level, usable or not
-  RankSet cpus;             // the usable ones; never empty
+  CpuSet cpus;              // the usable ones; never empty
 };
 
 enum class Vendor { nvidia, amd, intel };
@@ -24,11 +24,11 @@ enum class Vendor { nvidia, amd, intel };
 struct Gpu {
   Vendor vendor = Vendor::nvidia;
   std::string uuid;  // if it is known
-  RankSet near;      // empty if it is not known
+  CpuSet near;       // empty if it is not known
 };
 
 struct Machine {
-  RankSet cpus;  // those that this process may use
+  CpuSet cpus;  // those that this process may use
   std::uint32_t installed_cpus = 0;
   std::vector<Part> levels[kLevels];
   std::vector<Part> memories;  // by the kernel's number
@@ -38,9 +38,9 @@ struct Machine {
   const std::vector<Part>& parts(Level level) const { return levels[static_cast<int>(level)]; }
   // "2 packages, 8 cores and 16 CPUs"
   std::string describe() const;
-  RankSet memories_near(const RankSet& some_cpus) const;
+  CpuSet memories_near(const CpuSet& some_cpus) const;
   // "SK0:L30:L20-1:L10-1:CR0-1:HT0-3:NM0", from which PMIx clients tell what two ranks share.
-  std::string locality_of(const RankSet& some_cpus) const;
+  std::string locality_of(const CpuSet& some_cpus) const;
 };
 
 // Asks hwloc. Looking for GPUs takes ten times as long as the rest.

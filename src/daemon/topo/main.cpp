@@ -27,7 +27,7 @@ wire::BindResult bind_beside_other_jobs(const Machine& machine, wire::BindReques
   Claims claims;
   request.busy_cpus.add(claims.claimed());
   wire::BindResult result = bind_ranks(machine, request);
-  RankSet chosen;
+  CpuSet chosen;
   for (const wire::RankBinding& rank : result.ranks) chosen.add(rank.cpus);
   if (!request.claim_path.empty()) claims.add(request.claim_path, chosen);
   return result;

@@ -20,8 +20,8 @@ constexpr hwloc_obj_type_t kTypes[kLevels] = {
     HWLOC_OBJ_PACKAGE, HWLOC_OBJ_NUMANODE, HWLOC_OBJ_L3CACHE, HWLOC_OBJ_L2CACHE,
     HWLOC_OBJ_L1CACHE, HWLOC_OBJ_CORE,     HWLOC_OBJ_PU};
 
-RankSet members_of(hwloc_const_bitmap_t bitmap) {
-  RankSet members;
+CpuSet members_of(hwloc_const_bitmap_t bitmap) {
+  CpuSet members;
   for (int i = hwloc_bitmap_first(bitmap); i != -1; i = hwloc_bitmap_next(bitmap, i)) {
     members.add(i);
   }
@@ -54,9 +54,9 @@ Topology load_topology(bool with_devices) {
   return topology;
 }
 
-RankSet usable_cpus(hwloc_topology_t topology) {
+CpuSet usable_cpus(hwloc_topology_t topology) {
   hwloc_bitmap_t affinity = hwloc_bitmap_alloc();
-  RankSet cpus = members_of(hwloc_topology_get_allowed_cpuset(topology));
+  CpuSet cpus = members_of(hwloc_topology_get_allowed_cpuset(topology));
   if (hwloc_topology_is_thissystem(topology) != 0 &&
       hwloc_get_cpubind(topology, affinity, HWLOC_CPUBIND_PROCESS) == 0) {
     cpus = cpus.intersection(members_of(affinity));
@@ -72,18 +72,18 @@ std::vector<hwloc_obj_t> objects_of(hwloc_topology_t topology, hwloc_obj_type_t 
   return objects;
 }
 
-std::vector<Part> parts_of(hwloc_topology_t topology, hwloc_obj_type_t type, const RankSet& cpus) {
+std::vector<Part> parts_of(hwloc_topology_t topology, hwloc_obj_type_t type, const CpuSet& cpus) {
   std::vector<Part> parts;
-  RankSet covered;  // a second kind of memory on the same CPUs is not a place of its own
+  CpuSet covered;  // a second kind of memory on the same CPUs is not a place of its own
   for (hwloc_obj_t object : objects_of(topology, type)) {
-    const RankSet own = members_of(object->cpuset).intersection(cpus).minus(covered);
+    const CpuSet own = members_of(object->cpuset).intersection(cpus).minus(covered);
     if (!own.empty()) parts.push_back({object->logical_index, own});
     covered.add(own);
   }
   return parts;
 }
 
-RankSet cpus_near(hwloc_topology_t topology, hwloc_obj_t device) {
+CpuSet cpus_near(hwloc_topology_t topology, hwloc_obj_t device) {
   return members_of(hwloc_get_non_io_ancestor_obj(topology, device)->cpuset);
 }
 

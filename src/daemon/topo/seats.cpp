@@ -4,15 +4,15 @@
 
 namespace convene::topo {
 
-Seats::Seats(std::vector<RankSet> seats, const RankSet& busy) : cpus_(std::move(seats)) {
-  for (const RankSet& seat : cpus_) {
+Seats::Seats(std::vector<CpuSet> seats, const CpuSet& busy) : cpus_(std::move(seats)) {
+  for (const CpuSet& seat : cpus_) {
     costs_.push_back(seat.intersects(busy) ? kUsedByAnotherJob : kFree);
   }
 }
 
-Seats::Offer Seats::best_offer(const std::vector<RankSet>& areas, std::uint32_t count) const {
+Seats::Offer Seats::best_offer(const std::vector<CpuSet>& areas, std::uint32_t count) const {
   Offer best;
-  for (const RankSet& area : areas) {
+  for (const CpuSet& area : areas) {
     Offer offer = offer_in(area, count);
     if (offer.cost < best.cost) best = std::move(offer);
     if (best.cost == kFree) break;
@@ -20,7 +20,7 @@ Seats::Offer Seats::best_offer(const std::vector<RankSet>& areas, std::uint32_t 
   return best;
 }
 
-Seats::Offer Seats::offer_in(const RankSet& area, std::uint32_t count) const {
+Seats::Offer Seats::offer_in(const CpuSet& area, std::uint32_t count) const {
   Offer offer;
   for (std::size_t seat = 0; seat < cpus_.size(); ++seat) {
     if (cpus_[seat].intersects(area)) offer.seats.push_back(seat);
@@ -32,8 +32,8 @@ Seats::Offer Seats::offer_in(const RankSet& area, std::uint32_t count) const {
   return offer;
 }
 
-RankSet Seats::take(const Offer& offer) {
-  RankSet cpus;
+CpuSet Seats::take(const Offer& offer) {
+  CpuSet cpus;
   for (const std::size_t seat : offer.seats) {
     cpus.add(cpus_[seat]);
     costs_[seat] += kShared;

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "common/base/rank_set.h"
+#include "common/base/index_set.h"
 
 namespace convene::topo {
 
@@ -17,17 +17,17 @@ class Seats {
     std::uint32_t cost = kNone;
   };
 
-  Seats(std::vector<RankSet> seats, const RankSet& busy);
+  Seats(std::vector<CpuSet> seats, const CpuSet& busy);
 
   // The `count` cheapest seats of the first area that has the cheapest ones.
-  Offer best_offer(const std::vector<RankSet>& areas, std::uint32_t count) const;
+  Offer best_offer(const std::vector<CpuSet>& areas, std::uint32_t count) const;
   // Gives their CPUs.
-  RankSet take(const Offer& offer);
+  CpuSet take(const Offer& offer);
 
  private:
-  Offer offer_in(const RankSet& area, std::uint32_t count) const;
+  Offer offer_in(const CpuSet& area, std::uint32_t count) const;
 
-  std::vector<RankSet> cpus_;
+  std::vector<CpuSet> cpus_;
   std::vector<std::uint32_t> costs_;
 };
 

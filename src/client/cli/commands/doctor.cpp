@@ -7,13 +7,13 @@
 namespace convene {
 namespace {
 
-constexpr Option kOptions[] = {
+constexpr Option kDoctorOptions[] = {
     {"--timeout", "S", "How long to wait for each host (30)", false},
     kJsonOption,
 };
-constexpr OptionGroup kGroups[] = {kHostGroup, {"Checks", kOptions}};
+constexpr OptionGroup kDoctorGroups[] = {kHostGroup, {"Checks", kDoctorOptions}};
 
-int check(const Arguments& arguments) {
+int examine(const Arguments& arguments) {
   const auto reports =
       doctor::check_up(plan_tree(read_host_options(arguments)), arguments.operand(0),
                        arguments.duration("--timeout", 30000));
@@ -27,9 +27,9 @@ extern constinit const Command kDoctorCommand{
     .name = "doctor",
     .operands = "[PROGRAM]",
     .summary = "Check that hosts can run jobs, and say how to mend them",
-    .groups = kGroups,
+    .groups = kDoctorGroups,
     .examples = "convene doctor -H node[1-4] ./app",
-    .main = check,
+    .main = examine,
     .max_operands = 1,
 };
 

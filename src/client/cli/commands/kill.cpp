@@ -91,7 +91,7 @@ int kill_job(const Arguments& arguments) {
   const int signal = parse_signal(arguments.text("--signal", "TERM"));
   const Subject subject = require_subject(arguments.operand(0));
   if (!subject.live && !subject.batch) subject.refuse_as_ended();
-  const wire::Cause cause{"killed", 128 + signal,
+  const wire::Cause cause{wire::CauseKind::killed, 128 + signal,
                           "the job was ended by `convene kill` on " + host_name()};
   if (arguments.has("--signal") && signal != SIGKILL) {
     signal_ranks(subject, signal);
@@ -103,8 +103,8 @@ int kill_job(const Arguments& arguments) {
   return 0;
 }
 
-constexpr Option kOptions[] = {{"-s, --signal", "SIGNAL", "Only send each rank this signal"}};
-constexpr OptionGroup kGroups[] = {{"Options", kOptions}};
+constexpr Option kKillOptions[] = {{"-s, --signal", "SIGNAL", "Only send each rank this signal"}};
+constexpr OptionGroup kKillGroups[] = {{"Options", kKillOptions}};
 
 }  // namespace
 
@@ -112,7 +112,7 @@ extern constinit const Command kKillCommand{
     .name = "kill",
     .operands = "[JOB]",
     .summary = "End a job, or signal its ranks",
-    .groups = kGroups,
+    .groups = kKillGroups,
     .examples = "convene kill halo\nconvene kill -s USR1 halo",
     .main = kill_job,
     .max_operands = 1,

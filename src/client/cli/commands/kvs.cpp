@@ -53,7 +53,7 @@ Table table_of(const Keys& keys) {
   return table;
 }
 
-Json json_of(const wire::KeyReport& key) {
+Json json_of_key(const wire::KeyReport& key) {
   return Json::object({{"rank", key.rank},
                        {"key", key.key},
                        {"scope", name_of(key.scope)},
@@ -100,11 +100,12 @@ int kvs(const Arguments& arguments) {
     return std::tie(one.rank, one.key) < std::tie(other.rank, other.key);
   });
   if (arguments.has("--json")) {
-    print(Json::object({{"id", found.job.id},
-                        {"keys", Json::array(keys, [](const auto& key) { return json_of(key); })},
-                        {"omitted", omitted},
-                        {"silent_hosts", host_names_json(tree, inquiry.silent)}})
-              .dump());
+    print(
+        Json::object({{"id", found.job.id},
+                      {"keys", Json::array(keys, [](const auto& key) { return json_of_key(key); })},
+                      {"omitted", omitted},
+                      {"silent_hosts", host_names_json(tree, inquiry.silent)}})
+            .dump());
     return 0;
   }
   print(table_of(keys).render(Screen::of_standard_output()));

@@ -10,8 +10,8 @@ namespace {
 
 constexpr int kFollowPause = 100;
 
-constexpr Option kOptions[] = {{"-f, --follow", "", "Go on until the job ends"}};
-constexpr OptionGroup kGroups[] = {{"Options", kOptions}};
+constexpr Option kLogsOptions[] = {{"-f, --follow", "", "Go on until the job ends"}};
+constexpr OptionGroup kLogsGroups[] = {{"Options", kLogsOptions}};
 
 int logs(const Arguments& arguments) {
   const std::string wanted = arguments.operand(0);
@@ -35,7 +35,7 @@ extern constinit const Command kLogsCommand{
     .name = "logs",
     .operands = "[JOB]",
     .summary = "Show the output of a detached job",
-    .groups = kGroups,
+    .groups = kLogsGroups,
     .examples = "convene run --pool default --detach --name sim -n 4 ./app\nconvene logs -f sim",
     .main = logs,
     .max_operands = 1,

@@ -71,7 +71,7 @@ std::string text_of(const Daemon& daemon, const Screen& screen) {
   return fmt::format("{} (pid {})\n{}", title, daemon.report.pid, table.render(screen));
 }
 
-Json json_of(const Daemon& daemon) {
+Json json_of_daemon(const Daemon& daemon) {
   const auto peer = [&](const wire::PeerReport& each) {
     return Json::object(
         {{"fd", each.fd},
@@ -93,7 +93,7 @@ Json json_of(const Daemon& daemon) {
 int peers(const Arguments& arguments) {
   const std::vector<Daemon> daemons = daemons_of(arguments.operand(0));
   if (arguments.has("--json")) {
-    print(Json::array(daemons, [](const Daemon& daemon) { return json_of(daemon); }).dump());
+    print(Json::array(daemons, [](const Daemon& daemon) { return json_of_daemon(daemon); }).dump());
     return 0;
   }
   if (daemons.empty()) print(fmt::format("no daemon is running on {}\n", host_name()));

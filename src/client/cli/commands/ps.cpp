@@ -93,15 +93,15 @@ int ps(const Arguments& arguments) {
   return 0;
 }
 
-constexpr Option kOptions[] = {{"-a, --all", "", "List finished jobs too"}, kJsonOption};
-constexpr OptionGroup kGroups[] = {{"Options", kOptions}};
+constexpr Option kPsOptions[] = {{"-a, --all", "", "List finished jobs too"}, kJsonOption};
+constexpr OptionGroup kPsGroups[] = {{"Options", kPsOptions}};
 
 }  // namespace
 
 extern constinit const Command kPsCommand{
     .name = "ps",
     .summary = "List your jobs",
-    .groups = kGroups,
+    .groups = kPsGroups,
     .examples = "convene ps\nconvene ps -a --json",
     .main = ps,
 };

@@ -1,7 +1,9 @@
 // convene run: from its words to RunOptions.
 #include <algorithm>
 
+#include "client/cli/launch/placement_options.h"
 #include "client/cli/launch/run_job.h"
+#include "client/cli/launch/stream_options.h"
 #include "client/cli/plan/host_options.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
@@ -14,20 +16,6 @@ constexpr Option kProgramOptions[] = {
     {"-x", "NAME[=VALUE]", "Set a variable for the ranks"},
     {"--unset", "NAME", "Remove a variable", false},
     {"--wdir", "DIR", "Working directory (this one)", false},
-};
-constexpr Option kPlacementOptions[] = {
-    {"--ppn", "N|gpu", "Ranks per host, or one for each GPU"},
-    {"--map-by", "node|package|numa|l3|core|hwthread", "Deal ranks out over these", false},
-    {"--bind-to", "none|package|numa|l3|core|hwthread", "Bind each rank to one (none)"},
-    {"--cpus-per-rank", "N", "Reserve and bind N CPUs for each rank", false},
-    {"--gpus-per-rank", "N", "Give each rank N GPUs of its own", false},
-    {"--dry-run", "", "Show the placement and start no rank"},
-    {"--json", "", "With --dry-run: as JSON", false},
-};
-constexpr Option kStreamOptions[] = {
-    {"--label", "", "Start each line with [RANK]"},
-    {"--output", "DIR", "Write DIR/RANK.out and DIR/RANK.err instead"},
-    {"--stdin", "RANK|all|none", "Who reads standard input (rank 0)", false},
 };
 constexpr Option kFailureOptions[] = {
     {"--timeout", "S", "End after S seconds, saying what was awaited"},
@@ -45,7 +33,7 @@ constexpr Option kJobOptions[] = {
     {"--no-torch", "", "Do not set torchrun's variables", false},
     {"--timing", "", "Print where the start-up time went", false},
 };
-constexpr OptionGroup kGroups[] = {
+constexpr OptionGroup kRunGroups[] = {
     {"Each program", kProgramOptions}, kHostGroup,
     {"Placement", kPlacementOptions},  {"Input and output", kStreamOptions},
     {"Failures", kFailureOptions},     {"The job", kJobOptions},
@@ -78,29 +66,6 @@ wire::Program read_program(const Arguments& arguments) {
   for (const std::string& word : arguments.all("-x")) export_variable(word, program);
   for (const std::string& name : arguments.all("--unset")) unset_variable(name, program);
   return program;
-}
-
-void read_placement(const Arguments& arguments, RunOptions& options) {
-  wire::BindingPolicy& binding = options.job.binding;
-  if (arguments.text("--ppn") == "gpu") {
-    binding.rank_per_gpu = true;
-  } else {
-    options.hosts.ranks_per_host = arguments.number("--ppn", 0, 1, limits::kRanks);
-  }
-  const std::string map_by = arguments.choice("--map-by");
-  options.hosts.round_robin = map_by == "node";
-  if (map_by != "node") binding.map_by = map_by;
-  binding.bind_to = arguments.choice("--bind-to");
-  binding.cpus_per_rank = arguments.number("--cpus-per-rank");
-  binding.gpus_per_rank = arguments.number("--gpus-per-rank");
-  options.dry_run = arguments.has("--dry-run");
-  options.json = arguments.has("--json");
-}
-
-void read_streams(const Arguments& arguments, RunOptions& options) {
-  options.label = arguments.has("--label");
-  options.output_directory = arguments.text("--output");
-  read_input_mode(arguments.text("--stdin", "0"), options.job);
 }
 
 void read_failure_policy(const Arguments& arguments, RunOptions& options) {
@@ -146,7 +111,7 @@ extern constinit const Command kRunCommand{
     .name = "run",
     .operands = "PROGRAM [ARG...] [: [OPTION...] PROGRAM ...]...",
     .summary = "Start a parallel job, on this host or on many",
-    .groups = kGroups,
+    .groups = kRunGroups,
     .examples =
         "convene run -n 4 ./app\n"
         "convene run -H node[1-4] --ppn 8 --label ./app input.dat\n"

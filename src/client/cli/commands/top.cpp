@@ -64,12 +64,12 @@ int top(const Arguments& arguments) {
   return 0;
 }
 
-constexpr Option kOptions[] = {
+constexpr Option kTopOptions[] = {
     {"--interval", "S", "Time between samples (1)"},
     {"--once", "", "Print one sample, as it does into a pipe"},
     kJsonOption,
 };
-constexpr OptionGroup kGroups[] = {{"Options", kOptions}};
+constexpr OptionGroup kTopGroups[] = {{"Options", kTopOptions}};
 
 }  // namespace
 
@@ -77,7 +77,7 @@ extern constinit const Command kTopCommand{
     .name = "top",
     .operands = "[JOB]",
     .summary = "Watch the CPU and memory of each rank",
-    .groups = kGroups,
+    .groups = kTopGroups,
     .examples = "convene top\nconvene top --once halo",
     .main = top,
     .max_operands = 1,

@@ -13,11 +13,11 @@ namespace {
 constexpr std::uint32_t kPoolFanout = 256;
 constexpr std::size_t kLongestName = 64;
 
-constexpr Option kOptions[] = {
+constexpr Option kUpOptions[] = {
     {"--name", "NAME", "Name the pool (default)"},
     {"--ppn", "N", "Slots per host (one for each CPU)"},
 };
-constexpr OptionGroup kGroups[] = {{"The pool", kOptions}, kHostGroup};
+constexpr OptionGroup kUpGroups[] = {{"The pool", kUpOptions}, kHostGroup};
 
 void check_name_is_free(const std::string& name, std::string_view own_tree = {}) {
   for (const FoundTree& tree : survey_trees().trees) {
@@ -59,7 +59,7 @@ int up(const Arguments& arguments) {
 extern constinit const Command kUpCommand{
     .name = "up",
     .summary = "Start a pool: daemons that stand ready for many jobs",
-    .groups = kGroups,
+    .groups = kUpGroups,
     .examples =
         "convene up -H node[1-4]\n"
         "convene run --pool default -n 8 ./app\n"

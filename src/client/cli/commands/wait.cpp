@@ -15,11 +15,11 @@ namespace {
 
 constexpr std::size_t kFailuresTold = 10;
 
-constexpr Option kOptions[] = {
+constexpr Option kWaitOptions[] = {
     {"--all", "", "Wait for all of the pool's jobs"},
     {"--pool", "NAME", "Only this pool's jobs (with --all: default)"},
 };
-constexpr OptionGroup kGroups[] = {{"Options", kOptions}};
+constexpr OptionGroup kWaitGroups[] = {{"Options", kWaitOptions}};
 
 class Tally {
  public:
@@ -39,7 +39,7 @@ class Tally {
     std::optional<wire::Cause> outcome = await_outcome(job);
     if (!outcome) return;
     // After a failure of its own, the launcher may not have got that far.
-    if (job.is_array && outcome->kind != "failure")
+    if (job.is_array && outcome->kind != wire::CauseKind::failure)
       outcome->message +=
           fmt::format("\n`convene logs {}` ends with the indices to run again", job.id);
     add(job.id, *outcome);
@@ -132,7 +132,7 @@ extern constinit const Command kWaitCommand{
     .name = "wait",
     .operands = "[JOB...]",
     .summary = "Wait for detached jobs, and fail if any did",
-    .groups = kGroups,
+    .groups = kWaitGroups,
     .examples =
         "job=$(convene run --pool default --detach -n 4 ./app)\n"
         "convene wait \"$job\"\n"

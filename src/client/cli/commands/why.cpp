@@ -41,12 +41,12 @@ int why(const Arguments& arguments) {
   return 0;
 }
 
-constexpr Option kOptions[] = {
+constexpr Option kWhyOptions[] = {
     {"--stacks", "", "Gather the ranks' stacks, and fold equal ones"},
     {"--no-stacks", "", "Do not, even when only they can tell"},
     kJsonOption,
 };
-constexpr OptionGroup kGroups[] = {{"Options", kOptions}};
+constexpr OptionGroup kWhyGroups[] = {{"Options", kWhyOptions}};
 
 }  // namespace
 
@@ -54,7 +54,7 @@ extern constinit const Command kWhyCommand{
     .name = "why",
     .operands = "[JOB]",
     .summary = "Show what a job waits for, and on whom",
-    .groups = kGroups,
+    .groups = kWhyGroups,
     .examples = "convene why\nconvene why --stacks halo",
     .main = why,
     .max_operands = 1,

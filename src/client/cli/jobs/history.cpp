@@ -11,7 +11,7 @@
 namespace convene {
 namespace {
 
-constexpr int kFormatVersion = 1;
+constexpr int kHistoryVersion = 1;
 constexpr std::size_t kTextBytes = 1024;              // of a name, a command or a message
 constexpr std::size_t kListBytes = 8 * limits::kKiB;  // of a job's hosts, and of its exits
 
@@ -89,7 +89,7 @@ wire::JobSummary job_from(const Json& record) {
                        .ended_at = record["ended_at"].integer()};
   for (const Json& word : record["command"].elements()) job.command.push_back(word.text());
   const Json cause = record["cause"];
-  job.cause = {.kind = cause["kind"].text(),
+  job.cause = {.kind = wire::cause_kind_named(cause["kind"].text()),
                .status = static_cast<std::int32_t>(record["exit_status"].integer()),
                .message = cause["message"].text()};
   return job;
@@ -135,7 +135,7 @@ void record_in_history(const wire::JobSummary& job, const Origin& origin,
     record.set("array_id", Json::or_null(origin.array_id)).set("index", origin.index);
     record.set("hosts", hosts_of(job.placement, host_names)).set("exits", exits_of(job, exits));
     // The first newline ends whatever a killed writer left.
-    append_to_history_files('\n' + record.set("version", kFormatVersion).dump());
+    append_to_history_files('\n' + record.set("version", kHistoryVersion).dump());
   } catch (const std::exception&) {
     return;
   }
@@ -147,7 +147,7 @@ std::vector<PastJob> read_history() {
   for (const std::string_view line : split(text, '\n')) {
     if (line.empty()) continue;
     const Json record = Json::parse(line);
-    if (record["version"].integer() == kFormatVersion) jobs.push_back(past_job_from(record));
+    if (record["version"].integer() == kHistoryVersion) jobs.push_back(past_job_from(record));
   }
   return jobs;
 }

@@ -15,7 +15,7 @@
 namespace convene {
 namespace {
 
-constexpr int kFormatVersion = 1;
+constexpr int kLogVersion = 1;
 constexpr std::size_t kLogsKept = 1000;
 constexpr std::size_t kBytesKept = 1024 * limits::kMiB;
 // Logs are counted only once this many have piled up, or a large one ends.
@@ -34,7 +34,7 @@ std::string logs_directory() {
 }
 
 void write_summary(const LoggedJob& job) {
-  Json summary = Json::object({{"version", kFormatVersion},
+  Json summary = Json::object({{"version", kLogVersion},
                                {"id", job.id},
                                {"name", job.name},
                                {"pool", job.pool},
@@ -44,7 +44,7 @@ void write_summary(const LoggedJob& job) {
   if (const auto& cause = job.outcome) {
     summary.set("ended_at", job.ended_at);
     summary.set("outcome", Json::object({{"status", cause->status},
-                                         {"kind", cause->kind},
+                                         {"kind", name_of(cause->kind)},
                                          {"message", cause->message}}));
   }
   const std::string path = log_directory_of(job.id) + "/job.json";
@@ -155,7 +155,7 @@ std::optional<LoggedJob> read_logged_job(const std::string& id) {
   if (id.empty() || id.find('/') != std::string::npos) return std::nullopt;
   const Json summary =
       Json::parse(read_file(log_directory_of(id) + "/job.json", limits::kMiB).value_or(""));
-  if (summary["version"].integer() != kFormatVersion) return std::nullopt;
+  if (summary["version"].integer() != kLogVersion) return std::nullopt;
   LoggedJob job{.id = id,
                 .name = summary["name"].text(),
                 .pool = summary["pool"].text(),
@@ -165,7 +165,8 @@ std::optional<LoggedJob> read_logged_job(const std::string& id) {
                 .ended_at = summary["ended_at"].integer()};
   if (job.ended_at != 0) {
     const Json outcome = summary["outcome"];
-    job.outcome = {outcome["kind"].text(), static_cast<std::int32_t>(outcome["status"].integer()),
+    job.outcome = {wire::cause_kind_named(outcome["kind"].text()),
+                   static_cast<std::int32_t>(outcome["status"].integer()),
                    outcome["message"].text()};
   }
   return job;

@@ -52,7 +52,8 @@ std::string headline_of(const wire::JobSummary& job) {
 }
 
 Json json_of(const wire::JobSummary& job) {
-  const Json cause = Json::object({{"kind", job.cause.kind}, {"message", job.cause.message}});
+  const Json cause =
+      Json::object({{"kind", name_of(job.cause.kind)}, {"message", job.cause.message}});
   return Json::object(
       {{"id", job.id},
        {"name", display_name(job)},

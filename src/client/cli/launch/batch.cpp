@@ -21,7 +21,7 @@ Millis deadline_in(Millis timeout) {
   return timeout == kForever ? kForever : monotonic_millis() + timeout;
 }
 
-RankSet reading_hosts(const wire::JobSpec& spec, const Placement& placement) {
+HostSet reading_hosts(const wire::JobSpec& spec, const Placement& placement) {
   if (spec.input == wire::InputMode::all) return placement.hosts();
   if (spec.input == wire::InputMode::none || spec.input_rank >= placement.size()) return {};
   return RankSet::only(placement.host_of(spec.input_rank));
@@ -70,6 +70,9 @@ void Batch::submit(std::optional<std::uint32_t> index, std::uint32_t attempt, Mi
     env.push_back(fmt::format("CONVENE_ATTEMPT={}", attempt));
     if (index) env.push_back(fmt::format("CONVENE_ARRAY_INDEX={}", *index));
   }
+  request_.spec.attempt = attempt;
+  request_.spec.max_restarts = options_.max_restarts;
+  if (attempt == 0) request_.spec.first_attempt = 0;
   tree_.control->send(request_);
   unconfirmed_.push_back({index, attempt, deadline});
   ++queued_;
@@ -101,7 +104,7 @@ Millis Batch::deadline() const {
 
 void Batch::time_out(RunRecord& run) {
   run.deadline = kForever;
-  wire::Cause cause{"timeout", wire::kTimeoutStatus,
+  wire::Cause cause{wire::CauseKind::timeout, wire::kTimeoutStatus,
                     fmt::format("the job timed out after {}", seconds_text(options_.timeout))};
   if (run.job.state == wire::JobState::queued) {
     cause.message += ", while it waited for free slots";
@@ -254,18 +257,21 @@ void Batch::conclude(const RunRecord& run) {
 bool Batch::may_restart(const RunRecord& run) const {
   const wire::Cause& cause = run.job.cause;
   return run.attempt < options_.max_restarts && !is_stopped() && cause.status != 0 &&
-         (cause.kind == "rank_failed" || cause.kind == "abort" || cause.kind == "rank_left" ||
-          cause.kind == "host_lost");
+         (cause.kind == wire::CauseKind::rank_failed || cause.kind == wire::CauseKind::abort ||
+          cause.kind == wire::CauseKind::rank_left || cause.kind == wire::CauseKind::host_lost);
 }
 
 void Batch::restart(const RunRecord& run) {
   say_of(run, fmt::format("starting the job again (restart {} of {})", run.attempt + 1,
                           options_.max_restarts));
-  if (run.job.cause.kind == "host_lost" && tree_.own && !is_array()) {
+  if (run.job.cause.kind == wire::CauseKind::host_lost && tree_.own && !is_array()) {
     announce_end(run.job.cause);
     tree_.control->close_tree();
     tree_ = Tree::start(*tree_.own);
   }
+  request_.spec.first_attempt =
+      is_array() ? run.job.number
+                 : wire::job_number(first_id_.substr(0, first_id_.find('.')), first_id_);
   submit(run.index, run.attempt + 1, run.deadline);
 }
 

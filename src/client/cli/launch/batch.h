@@ -68,7 +68,7 @@ class Batch {
     return stop_ && stop_->message == cause.message;
   }
   bool is_leaders_abort(const wire::Cause& cause) const {
-    return options_.leader && cause.kind == "abort";
+    return options_.leader && cause.kind == wire::CauseKind::abort;
   }
   bool is_slurm_step() const { return tree_.own && tree_.own->launcher == "slurm"; }
   bool is_array() const { return !options_.array.empty(); }

@@ -77,7 +77,8 @@ void Launcher::serve_jobs() try {
   connected_ = false;
   output_.show_progress("");
   output_.say(error.what());
-  batch_.abandon({"host_lost", wire::kOwnFailureStatus, error.what(), 0, kNoRank, host_name()});
+  batch_.abandon(
+      {wire::CauseKind::host_lost, wire::kOwnFailureStatus, error.what(), 0, kNoRank, host_name()});
 }
 
 void Launcher::take_frames() {
@@ -90,7 +91,8 @@ void Launcher::take_frames() {
 }
 
 void Launcher::advance_output() {
-  if (batch_.is_stopped() && impatient_from_ == kForever && batch_.outcome().kind == "timeout") {
+  if (batch_.is_stopped() && impatient_from_ == kForever &&
+      batch_.outcome().kind == wire::CauseKind::timeout) {
     impatient_from_ = monotonic_millis() + options_.job.grace;
   }
   if (impatient_from_ != kForever && monotonic_millis() >= impatient_from_) {
@@ -149,7 +151,8 @@ void Launcher::take_signals() {
 
 void Launcher::interrupt(int signal) {
   const Millis now = monotonic_millis();
-  const wire::Cause cause{"interrupted", 128 + signal, "interrupted by " + signal_name(signal)};
+  const wire::Cause cause{wire::CauseKind::interrupted, 128 + signal,
+                          "interrupted by " + signal_name(signal)};
   if (interrupted_at_ == kForever) {
     interrupted_at_ = now;
     impatient_from_ = earlier(impatient_from_, now + options_.job.grace);

@@ -62,7 +62,8 @@ bool tells_of_lost_pmi_descriptor(std::string_view standard_error) {
 
 std::string explain_failure(const RunRecord& run, const std::vector<std::string>& host_names) {
   std::vector<std::string> lines;
-  if (run.job.cause.kind == "rank_failed") lines = fold_other_failures(run, host_names);
+  if (run.job.cause.kind == wire::CauseKind::rank_failed)
+    lines = fold_other_failures(run, host_names);
   if (!run.lost_pmi_descriptor.empty()) {
     lines.push_back(
         fmt::format("{} could not reach convene: a wrapper has closed the descriptor in PMI_FD\n"

@@ -28,7 +28,7 @@ Fd open_report(const std::string& path) {
 
 Json json_of(const wire::Cause& cause) {
   if (!cause.is_failure()) return {};
-  return Json::object({{"kind", cause.kind},
+  return Json::object({{"kind", name_of(cause.kind)},
                        {"message", cause.message},
                        {"rank", Json::or_null(cause.rank, kNoRank)},
                        {"host", Json::or_null(cause.host)}});

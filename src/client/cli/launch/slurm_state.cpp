@@ -42,7 +42,8 @@ std::optional<wire::Cause> ask_why_slurm_ends_job() {
     if (fields.size() != 5 || fields[0] != id) continue;
     const std::string end = describe_end(fields[1], fields[2], fields[3], printable(fields[4]));
     if (end.empty()) break;
-    return wire::Cause{"interrupted", 128 + SIGTERM, fmt::format("Slurm job {} {}", id, end)};
+    return wire::Cause{wire::CauseKind::interrupted, 128 + SIGTERM,
+                       fmt::format("Slurm job {} {}", id, end)};
   }
   return std::nullopt;
 }

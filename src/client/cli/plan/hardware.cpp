@@ -11,11 +11,11 @@ constexpr Millis kPatience = 120000;
 }  // namespace
 
 std::vector<wire::BindResult> ask_binding(Control& control, const wire::TreeSpec& tree,
-                                          const wire::BindRequest& request, const RankSet& hosts) {
+                                          const wire::BindRequest& request, const HostSet& hosts) {
   const wire::Query query{
       .topic = "bind", .argument = Bytes(wire::encode(request)), .hosts = hosts};
   std::vector<wire::BindResult> results(tree.hosts.size());
-  RankSet silent = hosts;
+  HostSet silent = hosts;
   for (const wire::Answer& answer : control.ask(query, hosts, monotonic_millis() + kPatience)) {
     wire::BindResult& result = results.at(answer.host);
     result.error = answer.error;

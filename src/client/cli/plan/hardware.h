@@ -8,7 +8,7 @@ namespace convene {
 
 // What each of `hosts` would do with `request`, by host index. Throws if one cannot meet it.
 std::vector<wire::BindResult> ask_binding(Control& control, const wire::TreeSpec& tree,
-                                          const wire::BindRequest& request, const RankSet& hosts);
+                                          const wire::BindRequest& request, const HostSet& hosts);
 
 // Completes plan_job where the hardware sets the count of ranks, and does nothing elsewhere.
 // The tree must be up, and `job.env` filled in.

@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "client/cli/plan/host_choice.h"
+#include "client/cli/plan/task_resources.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 
@@ -93,22 +94,6 @@ void place(const HostChoice& choice, const HostOptions& options,
   }
 }
 
-// The scheduler's CPUs per task hold for as long as a rank is one of its tasks.
-void apply_cpus_per_task(const HostChoice& choice, wire::JobSpec& job) {
-  const std::uint32_t cpus = choice.cpus_per_task();
-  wire::BindingPolicy& binding = job.binding;
-  if (cpus == 0 || binding.cpus_per_rank > 0 || job.size() > total_slots(choice.common())) return;
-  constexpr char kThreads[] = "OMP_NUM_THREADS";
-  for (wire::Program& program : job.programs) {
-    if (getenv(kThreads) != nullptr || find_variable(program.env, kThreads)) continue;
-    if (std::ranges::count(program.unset, kThreads) > 0) continue;
-    program.env.push_back(fmt::format("{}={}", kThreads, cpus));
-  }
-  if (binding.needs_topology() || !binding.bind_to.empty()) return;
-  binding.cpus_per_rank = cpus;
-  binding.optional = true;
-}
-
 }  // namespace
 
 wire::TreeSpec plan_tree(const HostOptions& options) {
@@ -124,7 +109,7 @@ wire::TreeSpec plan_job(const HostOptions& options, wire::JobSpec& job) {
   for (wire::Host& host : tree.hosts) host.slot_per_cpu = false;
   if (job.binding.sets_rank_count()) return tree;
   place(choice, options, {}, job);
-  apply_cpus_per_task(choice, job);
+  apply_task_resources(choice, job);
   return tree;
 }
 

@@ -142,7 +142,7 @@ RankSet hosts_that_are(wire::HostState state, const Snapshot& snapshot) {
   const Placement& placement = snapshot.job.placement;
   const RankSet concerned =
       placement.empty() ? RankSet::span(0, snapshot.tree.hosts.size()) : placement.hosts();
-  RankSet hosts;
+  HostSet hosts;
   for (const HostIndex host : concerned) {
     if (snapshot.tree.hosts.at(host).state == state) hosts.add(host);
   }
@@ -150,7 +150,7 @@ RankSet hosts_that_are(wire::HostState state, const Snapshot& snapshot) {
 }
 
 void describe_hosts(const Snapshot& snapshot, const Screen& screen, Lines& lines) {
-  const auto note = [&](const RankSet& hosts, std::string_view trouble) {
+  const auto note = [&](const HostSet& hosts, std::string_view trouble) {
     if (hosts.empty()) return;
     lines.push_back(screen.paint(fmt::format("{} {} {}", host_names(snapshot.tree, hosts),
                                              verb(hosts, "has", "have"), trouble),

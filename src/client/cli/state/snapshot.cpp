@@ -97,7 +97,7 @@ std::optional<std::string> Snapshot::host_of(Rank rank) const {
 }
 
 RankSet Snapshot::hosts_of(const RankSet& some_ranks) const {
-  RankSet hosts;
+  HostSet hosts;
   for (const Rank rank : some_ranks) {
     if (ranks[rank].host != RankView::kNoHost) hosts.add(ranks[rank].host);
   }

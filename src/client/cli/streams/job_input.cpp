@@ -17,7 +17,7 @@ constexpr Millis kBackgroundPause = 200;
 
 }  // namespace
 
-void JobInput::begin(JobNumber job, const RankSet& reading_hosts) {
+void JobInput::begin(JobNumber job, const HostSet& reading_hosts) {
   if (sent_ > 0) lseek(STDIN_FILENO, -static_cast<off_t>(sent_), SEEK_CUR);
   job_ = job;
   sent_ = 0;

@@ -10,7 +10,7 @@ namespace convene {
 class JobInput {
  public:
   // For a later attempt at the job, a file is read again from where the first began.
-  void begin(JobNumber job, const RankSet& reading_hosts);
+  void begin(JobNumber job, const HostSet& reading_hosts);
   void end() { taken_.clear(); }
   void on_taken(const wire::InputTaken& taken);
 

@@ -21,7 +21,7 @@ std::optional<wire::Cause> failure_of(Action action) {
     action();
     return std::nullopt;
   } catch (const ReaderGone& error) {
-    return wire::Cause{"interrupted", 128 + SIGPIPE, error.what()};
+    return wire::Cause{wire::CauseKind::interrupted, 128 + SIGPIPE, error.what()};
   } catch (const std::exception& error) {
     return wire::own_failure(error.what());
   }

@@ -10,16 +10,16 @@ namespace convene {
 template <class Report>
 struct Inquiry {
   std::vector<std::pair<HostIndex, Report>> reports;
-  RankSet silent;  // the hosts that should have answered
+  HostSet silent;  // the hosts that should have answered
 };
 
 // Those of `hosts` that are up.
-RankSet reachable(const wire::TreeState& tree, const RankSet& hosts);
+RankSet reachable(const wire::TreeState& tree, const HostSet& hosts);
 // "node1", or "node1, node2, node3 and 5 more".
-std::string host_names(const wire::TreeState& tree, const RankSet& hosts);
-Json host_names_json(const wire::TreeState& tree, const RankSet& hosts);
+std::string host_names(const wire::TreeState& tree, const HostSet& hosts);
+Json host_names_json(const wire::TreeState& tree, const HostSet& hosts);
 // Says on standard error that these have not answered, if there are any.
-void warn_of_silence(const wire::TreeState& tree, const RankSet& hosts);
+void warn_of_silence(const wire::TreeState& tree, const HostSet& hosts);
 
 template <class Report>
 Inquiry<Report> inquire(Control& control, const wire::TreeState& tree, wire::Query query,

@@ -10,7 +10,7 @@
 #include "common/os/system.h"
 #include "common/wire/job.h"
 #include "config.h"
-#include "daemon/front/pmix/socket_owner.h"
+#include "daemon/front/pmix/admission/socket_owner.h"
 
 namespace convene::exec {
 namespace {
@@ -55,14 +55,15 @@ void PmixHost::start(bool with_shared_store) {
                                directory_, describe_errno(errno)));
   }
   // The daemon keeps the socket too: an Open MPI 5 rank that is turned away carries on alone.
-  Errand::Request request{.argv = {path_of_program("convene-pmix")},
-                          .env = hooks_.environment(),
-                          .input_fd = Fd(fcntl(listener_.get(), F_DUPFD_CLOEXEC, 0))};
+  Subprocess::Request request{.argv = {path_of_program("convene-pmix")},
+                              .env = hooks_.environment(),
+                              .input_fd = Fd(fcntl(listener_.get(), F_DUPFD_CLOEXEC, 0))};
   request.env.push_back("CONVENE_JOB_DIR=" + directory_);
   if (with_shared_store) request.argv.emplace_back("--shared-store");
   patience_.start(kTimeToStart);
-  server_ = std::make_unique<Errand>(loop_, children_, std::move(request),
-                                     [this](const Errand::Outcome& outcome) { on_exit(outcome); });
+  server_ = std::make_unique<Subprocess>(
+      loop_, children_, std::move(request),
+      [this](const Subprocess::Outcome& outcome) { on_exit(outcome); });
 #endif
 }
 
@@ -71,7 +72,7 @@ void PmixHost::on_ready() {
   if (!on_exit_) patience_.cancel();
 }
 
-void PmixHost::on_exit(const Errand::Outcome& outcome) {
+void PmixHost::on_exit(const Subprocess::Outcome& outcome) {
   server_.reset();
   patience_.cancel();
   if (on_exit_) return std::exchange(on_exit_, nullptr)();

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "daemon/exec/errand.h"
+#include "daemon/exec/subprocess.h"
 
 namespace convene::exec {
 
@@ -27,7 +27,7 @@ class PmixHost {
 
  private:
   void start(bool with_shared_store);
-  void on_exit(const Errand::Outcome& outcome);
+  void on_exit(const Subprocess::Outcome& outcome);
   void give_up(std::string problem);
   void look_for_a_rank(const std::string& problem);
 
@@ -38,7 +38,7 @@ class PmixHost {
   Fd listener_;
   std::uint16_t port_ = 0;
   std::optional<io::Watch> first_connection_;
-  std::unique_ptr<Errand> server_;
+  std::unique_ptr<Subprocess> server_;
   bool has_directory_ = false;
   bool is_ready_ = false;
   bool is_awaited_ = false;

@@ -15,20 +15,20 @@ constexpr std::size_t kRanksToShareAStore = 16;
 
 }  // namespace
 
-MpiSupport::MpiSupport(const Surroundings& surroundings, const core::Job& job)
-    : with_(surroundings),
+MpiSupport::MpiSupport(const Services& services, const core::Job& job)
+    : services_(services),
       number_(job.number()),
-      id_(wire::job_id(with_.host.tree_id, number_)),
-      pmix_(with_.loop, with_.children, with_.host.run_directory + '/' + id_,
+      id_(wire::job_id(services_.host.tree_id, number_)),
+      pmix_(services_.loop, services_.children, services_.host.run_directory + '/' + id_,
             {[this] { return pmix_environment(); },
              [this](const std::string& problem) {
-               core::Node& node = with_.core();
+               core::Node& node = services_.core();
                node.on_trouble(wire::own_failure(
-                   fmt::format("on {}, {}", node.site().name_of(with_.host.index), problem),
+                   fmt::format("on {}, {}", node.context().name_of(services_.host.index), problem),
                    number_));
              }}),
-      segments_(std::in_place, with_.host.run_directory, id_),
-      watch_due_(with_.loop, [this] {
+      segments_(std::in_place, services_.host.run_directory, id_),
+      watch_due_(services_.loop, [this] {
         if (!any_joined()) watch_.emplace(watched_);
       }) {}
 
@@ -46,7 +46,7 @@ void MpiSupport::prepare(const core::Job& job, io::Callback on_ready) {
   const auto path =
       find_variable(program.env, "PATH").value_or(find_variable(job.spec.env, "PATH").value_or(""));
   if (!path.empty()) command->env = {fmt::format("PATH={}", path)};
-  with_.children.submit([this, command](Starter&) -> io::Callback {
+  services_.children.submit([this, command](Starter&) -> io::Callback {
     return [this, linkage = linkage_of(*command)] { on_inspected(linkage); };
   });
   inspecting_ = true;  // only now, since `submit` may throw
@@ -76,19 +76,19 @@ void MpiSupport::describe(JobFacts& facts) const {
 
 void MpiSupport::on_rank_started(Rank rank, pid_t pid) {
   if (rank != 0) return;
-  const core::Job* job = with_.core().find_job(number_);
+  const core::Job* job = services_.core().find_job(number_);
   if (job == nullptr || job->spec.size() == 1) return;
   watched_ = pid;
   watch_due_.start(MpiWatch::kFirstLook);
 }
 
-void MpiSupport::on_aside(const core::Aside& aside) {
-  using Kind = core::Aside::Kind;
-  if (aside.kind == Kind::pmix_ready) return on_pmix_ready(aside.text);
+void MpiSupport::on_front_event(const core::FrontEvent& event) {
+  using Kind = core::FrontEvent::Kind;
+  if (event.kind == Kind::pmix_ready) return on_pmix_ready(event.text);
   watch_.reset();
   if (!segments_) return;
-  if (aside.kind == Kind::pmi_job_name) segments_->note_pmi_job(aside.text);
-  if (aside.kind == Kind::pmi_value) segments_->note_pmi_value(aside.text);
+  if (event.kind == Kind::pmi_job_name) segments_->note_pmi_job(event.text);
+  if (event.kind == Kind::pmi_value) segments_->note_pmi_value(event.text);
 }
 
 void MpiSupport::before_ending(const std::vector<pid_t>& ranks) {
@@ -111,7 +111,7 @@ void MpiSupport::finish(io::Callback on_finished) {
 }
 
 std::string MpiSupport::diagnosis() {
-  const core::Job* job = with_.core().find_job(number_);
+  const core::Job* job = services_.core().find_job(number_);
   const std::optional<LinkedMpi> mpi = linkage_.mpi || !watch_ ? linkage_.mpi : watch_->seen();
   if (!mpi || job == nullptr || job->ending || !job->local.contains(0)) return {};
   const char* cause =
@@ -129,7 +129,7 @@ std::string MpiSupport::diagnosis() {
 }
 
 bool MpiSupport::any_joined() const {
-  const core::Job* job = with_.core().find_job(number_);
+  const core::Job* job = services_.core().find_job(number_);
   return job == nullptr || std::any_of(job->ranks.begin(), job->ranks.end(), [](const auto& rank) {
            return rank.front != core::Front::none;
          });
@@ -138,8 +138,8 @@ bool MpiSupport::any_joined() const {
 // The ranks' libraries are not the server's, unless the user names a libpmix for it.
 std::vector<std::string> MpiSupport::pmix_environment() const {
   std::vector<std::string> entries;
-  if (const core::Job* job = with_.core().find_job(number_)) {
-    entries = users_environment(job->spec, job->spec.programs.front(), with_.host);
+  if (const core::Job* job = services_.core().find_job(number_)) {
+    entries = users_environment(job->spec, job->spec.programs.front(), services_.host);
   }
   std::erase_if(entries, [](const std::string& entry) {
     return entry.starts_with("CONVENE_JOB") || entry.starts_with("CONVENE_SOCKET=") ||
@@ -149,7 +149,7 @@ std::vector<std::string> MpiSupport::pmix_environment() const {
     entries.push_back(fmt::format("LD_PRELOAD={}", *library));
   }
   entries.push_back("CONVENE_JOB=" + id_);
-  entries.push_back("CONVENE_SOCKET=" + socket_path_in(with_.host.run_directory));
+  entries.push_back("CONVENE_SOCKET=" + socket_path_in(services_.host.run_directory));
   return entries;
 }
 

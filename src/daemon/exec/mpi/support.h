@@ -4,7 +4,7 @@
 #include "daemon/exec/mpi/pmix_host.h"
 #include "daemon/exec/mpi/segments.h"
 #include "daemon/exec/mpi/watch.h"
-#include "daemon/exec/surroundings.h"
+#include "daemon/exec/services.h"
 
 namespace convene::exec {
 
@@ -12,13 +12,13 @@ namespace convene::exec {
 // its segments, and someone to notice that it never found convene.
 class MpiSupport {
  public:
-  MpiSupport(const Surroundings& surroundings, const core::Job& job);
+  MpiSupport(const Services& services, const core::Job& job);
 
   // Calls back when the ranks may start.
   void prepare(const core::Job& job, io::Callback on_ready);
   void describe(JobFacts& facts) const;
   void on_rank_started(Rank rank, pid_t pid);
-  void on_aside(const core::Aside& aside);
+  void on_front_event(const core::FrontEvent& event);
   // Call before a signal that ends these ranks. It may stop them, so SIGKILL or SIGCONT must
   // follow.
   void before_ending(const std::vector<pid_t>& ranks);
@@ -33,7 +33,7 @@ class MpiSupport {
   std::vector<std::string> pmix_environment() const;
   bool any_joined() const;
 
-  const Surroundings& with_;
+  const Services& services_;
   const JobNumber number_;
   const std::string id_;
   PmixHost pmix_;

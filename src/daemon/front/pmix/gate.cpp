@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "common/base/error.h"
-#include "daemon/front/pmix/socket_owner.h"
+#include "daemon/front/pmix/admission/socket_owner.h"
 
 namespace convene::pmix {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "common/os/fd.h"
-#include "daemon/front/pmix/greeting.h"
+#include "daemon/front/pmix/admission/greeting.h"
 
 namespace convene::pmix {
 

@@ -8,8 +8,8 @@
 
 namespace convene {
 
-// A set of ranks, kept as sorted ranges. It serves for hosts, CPUs and array indices too.
-class RankSet {
+// A set of numbers, kept as sorted ranges, so that "0-99999" is as small as "0".
+class IndexSet {
  public:
   struct Range {
     std::uint32_t first;
@@ -32,21 +32,21 @@ class RankSet {
     std::uint32_t offset_;
   };
 
-  RankSet() = default;
-  static RankSet span(std::uint32_t first, std::uint32_t end);
-  static RankSet only(std::uint32_t member) { return span(member, member + 1); }
+  IndexSet() = default;
+  static IndexSet span(std::uint32_t first, std::uint32_t end);
+  static IndexSet only(std::uint32_t member) { return span(member, member + 1); }
   // Reads "0-3,7". Gives nothing for malformed text.
-  static std::optional<RankSet> parse(std::string_view text);
+  static std::optional<IndexSet> parse(std::string_view text);
 
   void add(std::uint32_t member) { add_span(member, member + 1); }
   void add_span(std::uint32_t first, std::uint32_t end);
-  void add(const RankSet& other);
+  void add(const IndexSet& other);
   void remove(std::uint32_t member);
 
   bool contains(std::uint32_t member) const;
-  bool intersects(const RankSet& other) const;
-  RankSet intersection(const RankSet& other) const;
-  RankSet minus(const RankSet& other) const;
+  bool intersects(const IndexSet& other) const;
+  IndexSet intersection(const IndexSet& other) const;
+  IndexSet minus(const IndexSet& other) const;
   // How many members are smaller than `member`.
   std::uint32_t index_of(std::uint32_t member) const;
 
@@ -63,13 +63,17 @@ class RankSet {
   // "rank 5" or "ranks 0-3,7", cut short when there are many ranges.
   std::string describe(std::string_view noun = "rank") const;
 
-  bool operator==(const RankSet&) const = default;
-  bool operator<(const RankSet& other) const { return ranges_ < other.ranges_; }
+  bool operator==(const IndexSet&) const = default;
+  bool operator<(const IndexSet& other) const { return ranges_ < other.ranges_; }
 
  private:
   std::vector<Range>::const_iterator first_ending_after(std::uint32_t member) const;
 
   std::vector<Range> ranges_;
 };
+
+using RankSet = IndexSet;
+using HostSet = IndexSet;
+using CpuSet = IndexSet;
 
 }  // namespace convene

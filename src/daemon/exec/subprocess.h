@@ -5,8 +5,8 @@
 namespace convene::exec {
 
 // A helper program that the daemon runs without waiting for it: ssh, srun, convene-topo and so on.
-// Destroying the errand kills the program, and nothing is called back after that.
-class Errand {
+// Destroying the subprocess kills the program, and nothing is called back after that.
+class Subprocess {
  public:
   struct Request {
     std::vector<std::string> argv;
@@ -30,10 +30,11 @@ class Errand {
     std::string describe() const;
   };
 
-  // `on_done` is never called before this returns, and may destroy the errand.
-  Errand(io::Loop& loop, Children& children, Request request, std::function<void(Outcome)> on_done);
-  Errand(const Errand&) = delete;
-  ~Errand();
+  // `on_done` is never called before this returns, and may destroy the subprocess.
+  Subprocess(io::Loop& loop, Children& children, Request request,
+             std::function<void(Outcome)> on_done);
+  Subprocess(const Subprocess&) = delete;
+  ~Subprocess();
 
   // After a timeout, this comes later than `on_done`, or never.
   bool has_ended() const;

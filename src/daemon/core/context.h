@@ -10,8 +10,8 @@ namespace convene::core {
 
 // What the parts of one daemon's core share: its place in the tree, its jobs, the requests that
 // wait, the time, and the effects so far.
-struct Site {
-  Site(std::string id, std::shared_ptr<const wire::TreeSpec> tree_spec, HostIndex self);
+struct Context {
+  Context(std::string id, std::shared_ptr<const wire::TreeSpec> tree_spec, HostIndex self);
 
   Job* find_job(JobNumber number);
   const std::string& name_of(HostIndex host) const { return tree->hosts[host].name; }
@@ -36,7 +36,7 @@ struct Site {
   std::string tree_id;
   std::shared_ptr<const wire::TreeSpec> tree;
   TreeShape shape;
-  RankSet lost_hosts;
+  HostSet lost_hosts;
   std::map<JobNumber, Job> jobs;
   Waits waits;
   Agenda<JobNumber> reports_due;

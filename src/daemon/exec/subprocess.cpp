@@ -1,4 +1,4 @@
-#include "daemon/exec/errand.h"
+#include "daemon/exec/subprocess.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
@@ -22,7 +22,7 @@ struct Started {
   Fd errors;
 };
 
-Started start(Starter& starter, Errand::Request& request) try {
+Started start(Starter& starter, Subprocess::Request& request) try {
   if (!request.input_fd) {
     request.input_fd.reset(memfd_create("input", MFD_CLOEXEC));
     if (!request.input_fd || !write_all(request.input_fd.get(), request.input)) {
@@ -47,7 +47,7 @@ std::string last_line_of(std::string_view text) {
 
 }  // namespace
 
-struct Errand::State {
+struct Subprocess::State {
   State(io::Loop& event_loop, std::function<void(Outcome)> callback)
       : loop(event_loop), on_done(std::move(callback)), deadline(loop, [this] { time_out(); }) {}
 
@@ -113,8 +113,8 @@ struct Errand::State {
   std::optional<io::Stream> errors;
 };
 
-Errand::Errand(io::Loop& loop, Children& children, Request request,
-               std::function<void(Outcome)> on_done)
+Subprocess::Subprocess(io::Loop& loop, Children& children, Request request,
+                       std::function<void(Outcome)> on_done)
     : state_(std::make_shared<State>(loop, std::move(on_done))) {
   if (request.timeout != kForever) state_->deadline.start(request.timeout);
   auto shared = std::make_shared<Request>(std::move(request));
@@ -132,20 +132,20 @@ Errand::Errand(io::Loop& loop, Children& children, Request request,
   });
 }
 
-Errand::~Errand() {
+Subprocess::~Subprocess() {
   state_->on_done = nullptr;
   state_->kill();
 }
 
-bool Errand::has_ended() const {
+bool Subprocess::has_ended() const {
   return state_->has_ended;
 }
 
-std::string Errand::last_words() const {
+std::string Subprocess::last_words() const {
   return last_line_of(state_->outcome.errors);
 }
 
-std::string Errand::Outcome::describe() const {
+std::string Subprocess::Outcome::describe() const {
   std::string last_line = last_line_of(errors);
   if (!last_line.empty() && !timed_out && exit.signal == 0) return last_line;
   const std::string end =

@@ -1,4 +1,4 @@
-#include "daemon/front/pmix/greeting.h"
+#include "daemon/front/pmix/admission/greeting.h"
 
 #include <arpa/inet.h>
 

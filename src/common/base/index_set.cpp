@@ -1,4 +1,4 @@
-#include "common/base/rank_set.h"
+#include "common/base/index_set.h"
 
 #include <fmt/core.h>
 
@@ -8,14 +8,14 @@
 
 namespace convene {
 
-RankSet RankSet::span(std::uint32_t first, std::uint32_t end) {
-  RankSet set;
+IndexSet IndexSet::span(std::uint32_t first, std::uint32_t end) {
+  IndexSet set;
   set.add_span(first, end);
   return set;
 }
 
-std::optional<RankSet> RankSet::parse(std::string_view text) {
-  RankSet set;
+std::optional<IndexSet> IndexSet::parse(std::string_view text) {
+  IndexSet set;
   if (text.empty()) return set;
   for (const std::string_view part : split(text, ',')) {
     const std::size_t dash = part.find('-');
@@ -28,13 +28,13 @@ std::optional<RankSet> RankSet::parse(std::string_view text) {
   return set;
 }
 
-std::vector<RankSet::Range>::const_iterator RankSet::first_ending_after(
+std::vector<IndexSet::Range>::const_iterator IndexSet::first_ending_after(
     std::uint32_t member) const {
   return std::partition_point(ranges_.begin(), ranges_.end(),
                               [&](const Range& range) { return range.end <= member; });
 }
 
-void RankSet::add_span(std::uint32_t first, std::uint32_t end) {
+void IndexSet::add_span(std::uint32_t first, std::uint32_t end) {
   if (first >= end) return;
   const auto from = first == 0 ? ranges_.cbegin() : first_ending_after(first - 1);
   auto to = from;
@@ -45,11 +45,11 @@ void RankSet::add_span(std::uint32_t first, std::uint32_t end) {
   ranges_.insert(ranges_.erase(from, to), {first, end});
 }
 
-void RankSet::add(const RankSet& other) {
+void IndexSet::add(const IndexSet& other) {
   for (const Range& range : other.ranges_) add_span(range.first, range.end);
 }
 
-void RankSet::remove(std::uint32_t member) {
+void IndexSet::remove(std::uint32_t member) {
   if (!contains(member)) return;
   const auto holder = first_ending_after(member);
   const Range range = *holder;
@@ -58,20 +58,20 @@ void RankSet::remove(std::uint32_t member) {
   add_span(member + 1, range.end);
 }
 
-bool RankSet::contains(std::uint32_t member) const {
+bool IndexSet::contains(std::uint32_t member) const {
   const auto range = first_ending_after(member);
   return range != ranges_.end() && range->first <= member;
 }
 
-bool RankSet::intersects(const RankSet& other) const {
+bool IndexSet::intersects(const IndexSet& other) const {
   return std::any_of(ranges_.begin(), ranges_.end(), [&](const Range& mine) {
     const auto theirs = other.first_ending_after(mine.first);
     return theirs != other.ranges_.end() && theirs->first < mine.end;
   });
 }
 
-RankSet RankSet::intersection(const RankSet& other) const {
-  RankSet both;
+IndexSet IndexSet::intersection(const IndexSet& other) const {
+  IndexSet both;
   for (const Range& mine : ranges_) {
     auto theirs = other.first_ending_after(mine.first);
     for (; theirs != other.ranges_.end() && theirs->first < mine.end; ++theirs) {
@@ -81,8 +81,8 @@ RankSet RankSet::intersection(const RankSet& other) const {
   return both;
 }
 
-RankSet RankSet::minus(const RankSet& other) const {
-  RankSet rest;
+IndexSet IndexSet::minus(const IndexSet& other) const {
+  IndexSet rest;
   for (const Range& mine : ranges_) {
     std::uint32_t from = mine.first;
     auto theirs = other.first_ending_after(from);
@@ -95,7 +95,7 @@ RankSet RankSet::minus(const RankSet& other) const {
   return rest;
 }
 
-std::uint32_t RankSet::index_of(std::uint32_t member) const {
+std::uint32_t IndexSet::index_of(std::uint32_t member) const {
   std::uint32_t count = 0;
   for (const Range& range : ranges_) {
     if (range.first >= member) break;
@@ -104,11 +104,11 @@ std::uint32_t RankSet::index_of(std::uint32_t member) const {
   return count;
 }
 
-std::uint32_t RankSet::size() const {
+std::uint32_t IndexSet::size() const {
   return index_of(UINT32_MAX);
 }
 
-std::string RankSet::to_string() const {
+std::string IndexSet::to_string() const {
   std::string text;
   for (const Range& range : ranges_) {
     if (!text.empty()) text += ',';
@@ -118,7 +118,7 @@ std::string RankSet::to_string() const {
   return text;
 }
 
-std::string RankSet::to_list() const {
+std::string IndexSet::to_list() const {
   std::string text;
   for (const std::uint32_t member : *this) {
     if (!text.empty()) text += ',';
@@ -127,13 +127,13 @@ std::string RankSet::to_list() const {
   return text;
 }
 
-std::string RankSet::describe(std::string_view noun) const {
+std::string IndexSet::describe(std::string_view noun) const {
   constexpr std::size_t kRangesShown = 8;
   if (empty()) return fmt::format("no {}s", noun);
   if (ranges_.size() <= kRangesShown) {
     return fmt::format("{}{} {}", noun, size() == 1 ? "" : "s", to_string());
   }
-  const RankSet shown = intersection(span(0, ranges_[kRangesShown - 1].end));
+  const IndexSet shown = intersection(span(0, ranges_[kRangesShown - 1].end));
   return fmt::format("{}s {} and {} more", noun, shown.to_string(), size() - shown.size());
 }
 

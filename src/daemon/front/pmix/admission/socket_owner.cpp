@@ -1,4 +1,4 @@
-#include "daemon/front/pmix/socket_owner.h"
+#include "daemon/front/pmix/admission/socket_owner.h"
 
 #include <fmt/core.h>
 #include <linux/inet_diag.h>

@@ -1,4 +1,4 @@
-#include "daemon/core/site.h"
+#include "daemon/core/context.h"
 
 #include <fmt/core.h>
 
@@ -12,36 +12,36 @@ constexpr Millis kReportDelay = 50;
 
 }  // namespace
 
-Site::Site(std::string id, std::shared_ptr<const wire::TreeSpec> tree_spec, HostIndex self)
+Context::Context(std::string id, std::shared_ptr<const wire::TreeSpec> tree_spec, HostIndex self)
     : tree_id(std::move(id)),
       tree(std::move(tree_spec)),
       shape(static_cast<std::uint32_t>(tree->hosts.size()), tree->fanout, self) {}
 
-Job* Site::find_job(JobNumber number) {
+Job* Context::find_job(JobNumber number) {
   const auto found = jobs.find(number);
   return found != jobs.end() ? &found->second : nullptr;
 }
 
-void Site::route(wire::Frame frame) {
+void Context::route(wire::Frame frame) {
   if (lost_hosts.contains(frame.header.tag)) return;
   frame.header.length = static_cast<std::uint32_t>(frame.payload.size());
   effects.sends.push_back({shape.next_hop(frame.header.tag), std::move(frame)});
 }
 
-void Site::forward(HostIndex destination, wire::Frame frame) {
+void Context::forward(HostIndex destination, wire::Frame frame) {
   frame.header.tag = destination;
   route(std::move(frame));
 }
 
-void Site::respond(const Ticket& ticket, wire::Reply reply, Bytes segment) {
+void Context::respond(const Ticket& ticket, wire::Reply reply, Bytes segment) {
   effects.responses.push_back({ticket, std::move(reply), std::move(segment)});
 }
 
-void Site::settle(WaitId id, wire::Reply reply, Bytes segment) {
+void Context::settle(WaitId id, wire::Reply reply, Bytes segment) {
   if (const auto wait = waits.take(id)) respond(wait->ticket, std::move(reply), std::move(segment));
 }
 
-void Site::strand(const std::vector<WaitId>& ids, const wire::Absentee& absentee) {
+void Context::strand(const std::vector<WaitId>& ids, const wire::Absentee& absentee) {
   report(absentee.job);  // the root must hear of the exit before it hears of this
   if (Job* job = find_job(absentee.job); job != nullptr && absentee.dead) {
     job->dead.add(absentee.rank);
@@ -66,7 +66,7 @@ void Site::strand(const std::vector<WaitId>& ids, const wire::Absentee& absentee
   for (const auto& [job, stranded] : by_job) send(kRootHost, stranded);
 }
 
-wire::Progress& Site::progress(Job& job) {
+wire::Progress& Context::progress(Job& job) {
   if (!job.unreported) {
     job.unreported = wire::Progress{.job = job.number()};
     reports_due.set(job.number(), now + kReportDelay);
@@ -74,7 +74,7 @@ wire::Progress& Site::progress(Job& job) {
   return *job.unreported;
 }
 
-void Site::report(JobNumber number) {
+void Context::report(JobNumber number) {
   reports_due.cancel(number);
   Job* job = find_job(number);
   if (job == nullptr || !job->unreported) return;

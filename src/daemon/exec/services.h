@@ -3,14 +3,16 @@
 #include "daemon/core/access.h"
 #include "daemon/exec/children.h"
 #include "daemon/exec/environment.h"
+#include "daemon/exec/master_ports.h"
 
 namespace convene::exec {
 
 // What a JobRunner needs from the rest of the daemon.
-struct Surroundings {
+struct Services {
   io::Loop& loop;
   Children& children;
   const HostFacts& host;
+  MasterPorts& master_ports;
   core::Access core;
   std::function<void(Proc, Fd)> serve_pmi;
   std::function<void(Proc)> read_last_words;

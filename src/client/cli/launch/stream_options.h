@@ -1,0 +1,16 @@
+// The options of `convene run` for input and output.
+#pragma once
+
+#include "client/cli/launch/run_options.h"
+
+namespace convene {
+
+inline constexpr Option kStreamOptions[] = {
+    {"--label", "", "Start each line with [RANK]"},
+    {"--output", "DIR", "Write DIR/RANK.out and DIR/RANK.err instead"},
+    {"--stdin", "RANK|all|none", "Who reads standard input (rank 0)", false},
+};
+
+void read_streams(const Arguments& arguments, RunOptions& options);
+
+}  // namespace convene

@@ -1,0 +1,23 @@
+#include <algorithm>
+
+#include "daemon/exec/rank_start.h"
+
+namespace convene::exec {
+
+JobFacts facts_of(const core::Job& job, const Services& services) {
+  const std::vector<HostIndex> nodes = job.spec.placement.nodes();
+  const auto here = std::ranges::find(nodes, services.host.index);
+  JobFacts facts{wire::job_id(services.host.tree_id, job.number()),
+                 job.local.size(),
+                 static_cast<std::uint32_t>(here - nodes.begin()),
+                 static_cast<std::uint32_t>(nodes.size()),
+                 job.spec.master_address,
+                 job.spec.master_port};
+  if (job.spec.torch && facts.master_port == 0) {
+    facts.master_address = "127.0.0.1";
+    facts.master_port = services.master_ports.reserve(job.number());
+  }
+  return facts;
+}
+
+}  // namespace convene::exec

@@ -1,0 +1,20 @@
+#include "daemon/exec/master_ports.h"
+
+#include <algorithm>
+
+#include "common/os/network.h"
+
+namespace convene::exec {
+
+std::uint16_t MasterPorts::reserve(JobNumber job) {
+  constexpr int kTries = 100;
+  for (int tries = 0; tries < kTries && !ports_.contains(job); ++tries) {
+    const std::uint16_t port = find_free_port();
+    if (std::ranges::none_of(ports_, [&](const auto& other) { return other.second == port; })) {
+      ports_[job] = port;
+    }
+  }
+  return ports_[job];
+}
+
+}  // namespace convene::exec
