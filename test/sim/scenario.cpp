@@ -251,7 +251,8 @@ class Scenario {
     const auto first = std::find_if(faults_.begin(), faults_.end(),
                                     [](const Fault& fault) { return fault.must_fail; });
     if (!cause.is_failure()) {
-      if (first != faults_.end()) fail("the job succeeded despite a fault of kind {}", first->kind);
+      if (first != faults_.end())
+        fail("the job succeeded despite a fault of kind {}", name_of(first->kind));
       return;
     }
     const Millis trip = shape_.hosts * shape_.most_delay;
