@@ -5,6 +5,7 @@ nodist_libcommon_a_SOURCES = \
   merged/common/hosts.cpp \
   merged/common/io.cpp \
   merged/common/os.cpp \
+  merged/common/placer.cpp \
   merged/common/wire.cpp
 
 unit_test_sources += \

@@ -129,10 +129,21 @@ def test_ranks_run_where_the_hostfile_says():
     assert by_rank(output) == ["node2", "node2", "node0", "node1"]
 
 
-@pytest.mark.parametrize("name", ["localhost", "127.0.0.1", "::1", "NODE0", "node0.example.org",
-                                  "10.213.0.1"])
+@pytest.mark.parametrize("name", ["localhost", "127.0.0.1", "::1", "NODE0", "10.213.0.1"])
 def test_any_name_of_this_host_needs_no_ssh(name):
     assert succeeds(run("--rsh", "false", "-H", name, "hostname")) == "node0\n"
+
+
+@pytest.mark.parametrize("path, line", [
+    ("/etc/hosts", "10.213.0.1 node0.example.org"),
+    ("/etc/resolv.conf", "search example.org elsewhere.example"),
+])
+def test_this_host_has_its_own_domain_and_no_other(path, line):
+    launch = f"{CONVENE} run --rsh false -H"
+    result = in_cluster(1, "sh", "-c", f"echo {line} >>{path}; {launch} node0.example.org hostname;"
+                        f"{launch} node0.elsewhere.example hostname")
+    assert result.stdout == "node0\n"
+    assert result.returncode == 125 and "node0.elsewhere.example" in result.stderr
 
 
 @pytest.mark.parametrize("variable, text", [

@@ -5,9 +5,9 @@
 
 #include "common/base/text.h"
 #include "common/hosts/allocation.h"
-#include "common/hosts/deal.h"
 #include "common/hosts/host_names.h"
 #include "common/os/text_file.h"
+#include "common/placer/placer.h"
 #include "unit.h"
 
 using namespace convene;
@@ -69,6 +69,18 @@ TEST(an_ipv6_address_takes_a_count_only_in_brackets) {
 TEST(repeated_names_count_slots) {
   ASSERT_TEXT(listed("a,b,A"), "a=2 b=1");
   ASSERT_TEXT(listed("a:2,b,a:3"), "a=5 b");
+}
+
+TEST(a_name_matches_with_or_without_its_domain) {
+  HostList list;
+  list.add_list("a,b.x.org,c.x.org,c.y.org,d,d.x.org,10.0.0.1");
+  const auto found = [&](std::string_view name) {
+    return list.find(name) != nullptr ? list.find(name)->name : "none";
+  };
+  ASSERT_TEXT(found("A.x.org") + ' ' + found("B") + ' ' + found("c.Y.org"), "a b.x.org c.y.org");
+  ASSERT_TEXT(found("d") + ' ' + found("d.x.org"), "d d.x.org");
+  ASSERT_TEXT(found("b.y.org") + ' ' + found("b.x") + ' ' + found("10"), "none none none");
+  ASSERT_FAILS(found("c"), "'c' could be c.x.org or c.y.org");
 }
 
 TEST(names_that_a_shell_or_ssh_could_misread_are_refused) {
@@ -160,6 +172,20 @@ TEST(slots_are_filled_and_then_stretched_in_proportion) {
   ASSERT_TEXT(dealt({3, 3}, 4, Dealing::spread), "aabb");
   ASSERT_TEXT(dealt({1, 3}, 4, Dealing::round_robin), "abbb");
   ASSERT_TEXT(dealt({2, 1}, 5, Dealing::wrap), "aabaa");
+}
+
+TEST(programs_share_the_common_hosts_unless_they_have_their_own) {
+  std::vector<wire::Program> programs = {{.count = 1}, {}, {}};
+  Capacities capacities{.common = {{0, 2}, {1, 2}}, .own = {{}, {{2, 2}}}};
+  const Placement placement = place_ranks(programs, capacities, Dealing::fill);
+  std::string letters;
+  for (Rank rank = 0; rank < placement.size(); ++rank)
+    letters += char('a' + placement.host_of(rank));
+  ASSERT_TEXT(letters, "accabb");
+  ck_assert(programs[1].count == 2 && programs[2].count == 3);
+  capacities.limit = "2 per host";
+  programs[0].count = 2;
+  ASSERT_FAILS(place_ranks(programs, capacities, Dealing::fill), "at 2 per host there is room for");
 }
 
 TEST(any_deal_places_every_rank_within_the_limits) {

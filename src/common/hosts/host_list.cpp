@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/error.h"
+#include "common/base/host_match.h"
 #include "common/base/limits.h"
 #include "common/base/text.h"
 #include "common/hosts/host_names.h"
@@ -34,6 +35,8 @@ void HostList::add(ListedHost host) {
   ++mentions_;
   const auto [position, is_new] = positions_.try_emplace(lower_case(host.name), hosts_.size());
   if (is_new) {
+    const std::string_view label = short_host_name(position->first);
+    if (label != position->first) with_domain_.emplace(label, hosts_.size());
     hosts_.push_back(std::move(host));
     return;
   }
@@ -80,8 +83,22 @@ void HostList::add_item(std::string_view item, ListedHost host) {
 }
 
 const ListedHost* HostList::find(std::string_view name) const {
-  const auto position = positions_.find(lower_case(name));
-  return position == positions_.end() ? nullptr : &hosts_[position->second];
+  const std::string key = lower_case(name);
+  std::vector<std::size_t> candidates;
+  for (const std::string& each : {key, std::string(short_host_name(key))}) {
+    if (const auto at = positions_.find(each); at != positions_.end()) {
+      candidates.push_back(at->second);
+    }
+  }
+  for (auto [at, end] = with_domain_.equal_range(key); at != end; ++at) {
+    candidates.push_back(at->second);
+  }
+  std::ranges::sort(candidates);
+  const auto name_of = [&](std::size_t i) -> std::string_view {
+    return hosts_[candidates[i]].name;
+  };
+  const std::optional<std::size_t> match = match_host(name, candidates.size(), name_of);
+  return match ? &hosts_[candidates[*match]] : nullptr;
 }
 
 std::vector<ListedHost> HostList::hosts() const {

@@ -27,6 +27,7 @@ class HostList {
   // The contents of a hostfile. Errors name `path`.
   void add_file_text(std::string_view text, std::string_view path);
 
+  // By the rule of base/host_match.h.
   const ListedHost* find(std::string_view name) const;
   bool empty() const { return hosts_.empty(); }
   // Where repeating a name is how slots are counted, a name that stands once has one slot.
@@ -37,6 +38,7 @@ class HostList {
 
   std::vector<ListedHost> hosts_;
   std::unordered_map<std::string, std::size_t> positions_;
+  std::unordered_multimap<std::string, std::size_t> with_domain_;  // by short name
   std::size_t mentions_ = 0;
   bool counts_by_repeating_ = false;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/base/error.h"
+#include "common/base/host_match.h"
 #include "common/base/limits.h"
 #include "common/base/text.h"
 #include "common/os/network.h"
@@ -123,8 +124,19 @@ std::vector<std::string> interface_addresses() {
   return addresses;
 }
 
-bool is_first_label_of(std::string_view label, std::string_view name) {
-  return name.find('.') == label.size() && name.starts_with(label);
+// The words of each line of one of the resolver's files, in lower case.
+std::vector<std::vector<std::string>> resolver_lines(const char* path) {
+  std::string text = lower_case(read_file(path, limits::kTextFile).value_or(""));
+  std::ranges::replace(text, '\t', ' ');
+  std::vector<std::vector<std::string>> lines;
+  for (const std::string_view line : split(text, '\n')) {
+    std::vector<std::string> words;
+    for (const std::string_view word : split(line.substr(0, line.find_first_of("#;")), ' ')) {
+      if (!word.empty()) words.emplace_back(word);
+    }
+    if (!words.empty()) lines.push_back(std::move(words));
+  }
+  return lines;
 }
 
 }  // namespace
@@ -186,7 +198,21 @@ bool ThisHost::is_called(std::string_view name) {
   const std::string key = lower_case(name);
   if (key == key_ || key == "localhost" || key == "localhost.localdomain") return true;
   if (const std::string address = address_bytes(key); !address.empty()) return has_address(address);
-  return is_first_label_of(key, key_) || is_first_label_of(key_, key);
+  if (!may_be_same_host(key, key_)) return false;
+  return key.size() < key_.size() || has_whole_name(key);
+}
+
+// This host's own name has no domain, so only the resolver's files can tell whether `name` has the
+// right one.
+bool ThisHost::has_whole_name(const std::string& name) {
+  for (const std::vector<std::string>& line : resolver_lines("/etc/hosts")) {
+    if (std::ranges::count(line, name) == 0) continue;
+    return std::ranges::count(line, key_) > 0 || has_address(address_bytes(line[0]));
+  }
+  const std::string domain = name.substr(key_.size() + 1);
+  return std::ranges::any_of(resolver_lines("/etc/resolv.conf"), [&](const auto& line) {
+    return (line[0] == "search" || line[0] == "domain") && line.size() > 1 && line[1] == domain;
+  });
 }
 
 bool ThisHost::has_address(const std::string& address) {

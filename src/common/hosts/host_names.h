@@ -25,6 +25,7 @@ class ThisHost {
   bool is_called(std::string_view name);
 
  private:
+  bool has_whole_name(const std::string& name);
   bool has_address(const std::string& address);
 
   std::string name_;

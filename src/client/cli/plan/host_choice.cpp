@@ -103,6 +103,7 @@ void HostChoice::choose_launcher(const std::vector<std::vector<ListedHost>>& gro
 
 std::vector<Capacity> HostChoice::enrol(const std::vector<ListedHost>& hosts) {
   std::vector<Capacity> capacities;
+  std::unordered_map<HostIndex, std::size_t> positions;
   for (const ListedHost& host : hosts) {
     Capacity capacity{index_of(host), host.slots, host.max_slots};
     if (options_.ranks_per_host > 0) {
@@ -111,14 +112,13 @@ std::vector<Capacity> HostChoice::enrol(const std::vector<ListedHost>& hosts) {
     wire::Host& member = tree_.hosts[capacity.host];
     member.slot_per_cpu = !capacity.slots && member.slots == 0;
     member.slots += capacity.slots.value_or(1);
-    // Only this host can have come up before, under another of its names.
-    const auto twin = capacity.host == kRootHost
-                          ? std::ranges::find(capacities, kRootHost, &Capacity::host)
-                          : capacities.end();
-    if (twin == capacities.end()) {
+    // A host may have come up before, under another of its names.
+    const auto [position, is_new] = positions.try_emplace(capacity.host, capacities.size());
+    if (is_new) {
       capacities.push_back(capacity);
     } else if (options_.ranks_per_host == 0) {
-      *twin = {kRootHost, twin->slots.value_or(1) + capacity.slots.value_or(1), std::nullopt};
+      Capacity& twin = capacities[position->second];
+      twin = {twin.host, twin.slots.value_or(1) + capacity.slots.value_or(1), std::nullopt};
     }
   }
   return capacities;
@@ -130,8 +130,11 @@ HostIndex HostChoice::index_of(const ListedHost& host) {
     return kRootHost;
   }
   const auto next = static_cast<HostIndex>(tree_.hosts.size());
-  const auto [place, is_new] = indices_.try_emplace(lower_case(host.name), next);
-  if (is_new) tree_.hosts.push_back({.name = host.name, .user = host.user});
+  // srun knows a host only by Slurm's name for it.
+  const std::string& name =
+      tree_.launcher == "slurm" ? allocation_->hosts.find(host.name)->name : host.name;
+  const auto [place, is_new] = indices_.try_emplace(lower_case(name), next);
+  if (is_new) tree_.hosts.push_back({.name = name, .user = host.user});
   return place->second;
 }
 

@@ -2,8 +2,8 @@
 
 #include "client/cli/plan/exclusions.h"
 #include "common/hosts/allocation.h"
-#include "common/hosts/deal.h"
 #include "common/hosts/host_names.h"
+#include "common/placer/placer.h"
 
 namespace convene {
 
@@ -14,7 +14,7 @@ class HostChoice {
 
   // A program's own hosts, or else the job's, in the order in which they were listed.
   const std::vector<Capacity>& common() const { return common_; }
-  const std::vector<Capacity>& of_program(std::size_t index) const { return own_[index]; }
+  const std::vector<std::vector<Capacity>>& of_programs() const { return own_; }
   // What the allocation gives each task, if its slots are the ones in use.
   std::uint32_t cpus_per_task() const;
   const wire::TreeSpec& tree() const { return tree_; }

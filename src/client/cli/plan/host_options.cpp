@@ -13,6 +13,7 @@ HostList pick_from(const HostList& file, const HostList& list) {
   for (ListedHost& host : list.hosts()) {
     const ListedHost* known = file.find(host.name);
     if (known == nullptr) fail("--hosts picks from the hostfile, but {} is not in it", host.name);
+    host.name = known->name;
     if (!host.slots) host.slots = known->slots;
     if (host.user.empty()) host.user = known->user;
     if (known->max_slots) host.slots = std::min(host.slots, known->max_slots);

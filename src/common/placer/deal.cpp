@@ -1,4 +1,4 @@
-#include "common/hosts/deal.h"
+#include "common/placer/deal.h"
 
 #include <algorithm>
 #include <numeric>
