@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 import mpis
-from harness import PYTHON, Background, build_native, convene, run, succeeds
+from harness import PYTHON, Background, build_native, convene, execute, run, succeeds
 from placing import (AMD, INTEL, TWO_SOCKETS, by_rank, gpu_server, planned, refusal, script)
 
 CPUS = sorted(os.sched_getaffinity(0))
@@ -40,6 +40,12 @@ def seen(variable, *options, env):
     ("-n 4 --cpus-per-rank 4", "0-3 4-7 8-11 12-15"),
     ("-n 2 --cpus-per-rank 2 --bind-to core", "0-3 4-7"),
     ("-n 2 --cpus-per-rank 3 --bind-to core --map-by package", "0-5 8-13"),
+    ("-n 4 --map-by package --bind-to core --rank-by core", "0-1 2-3 8-9 10-11"),
+    ("-n 4 --bind-to package --rank-by package", "0-7 8-15 0-7 8-15"),
+    ("-n 6 --bind-to core --rank-by package", "0-1 8-9 2-3 10-11 4-5 6-7"),
+    ("-n 2 --cpu-set 2-5,9", "2-5,9 2-5,9"),
+    ("-n 2 --cpu-set package:1 --bind-to core", "8-9 10-11"),
+    ("-n 3 --cpu-map 3,5/package:1.core:1-2", "3,5 10-13 3,5"),
 ])
 def test_two_sockets_with_smt(options, cpus):
     assert planned("cpus", *options.split(), env=TWO_SOCKETS) == spans(cpus)
@@ -62,7 +68,8 @@ def test_cpus_have_the_kernels_numbers():
 
 
 def test_a_dry_run_draws_the_cores():
-    shown = run("--dry-run", "-n", 3, "--map-by", "package", "--bind-to", "hwthread", "true",
+    shown = run("--dry-run", "-n", 3, "--map-by", "package", "--bind-to", "hwthread",
+                "--membind", "true",
                 env={"HWLOC_SYNTHETIC": "package:2 numa:1 core:2 pu:2"})
     assert succeeds(shown) == textwrap.dedent("""\
         node0: ranks 0-2
@@ -157,10 +164,12 @@ def test_ranks_are_bound_as_the_dry_run_shows():
     assert len({cpu for [cpu] in plan}) == min(len(CPUS), 2)
 
 
-def test_memory_is_really_bound():
+def test_memory_is_bound_only_when_asked():
     [[node]] = planned("numa_nodes", "--cpus-per-rank", 1)
-    policy = succeeds(run("--cpus-per-rank", 1, "hwloc-bind", "--get", "--membind", "--nodeset"))
-    assert policy.split() == [f"0x{1 << node:08x}", "(bind)"]
+    policy = ["--cpus-per-rank", 1, "hwloc-bind", "--get", "--membind", "--nodeset"]
+    assert succeeds(run("--membind", *policy)).split() == [f"0x{1 << node:08x}", "(bind)"]
+    assert succeeds(run(*policy)) == succeeds(execute(*policy[2:]))
+    assert "(bind)" not in succeeds(run(*policy))
 
 
 @pytest.mark.parametrize("level", ["core", "package"])

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <random>
 
 #include "daemon/topo/bind.h"
@@ -10,20 +11,21 @@ namespace {
 
 // Two packages of four cores, each with two threads, of which `usable` may be used.
 topo::Machine machine_with(const CpuSet& usable) {
-  topo::Machine machine{.cpus = usable, .installed_cpus = 16};
+  topo::Machine machine{.cpus = CpuSet::span(0, 16), .installed_cpus = 16};
   for (const auto& [level, width] : {std::pair(Level::package, 8U), std::pair(Level::numa, 8U),
                                      std::pair(Level::core, 2U), std::pair(Level::hwthread, 1U)}) {
     for (std::uint32_t index = 0; index < 16 / width; ++index) {
-      const CpuSet cpus = CpuSet::span(index * width, (index + 1) * width).intersection(usable);
-      if (!cpus.empty()) machine.levels[static_cast<int>(level)].push_back({index, cpus});
+      const CpuSet cpus = CpuSet::span(index * width, (index + 1) * width);
+      machine.levels[static_cast<int>(level)].push_back({index, cpus});
     }
   }
-  return machine;
+  std::ranges::copy(machine.levels, machine.whole_levels);
+  return machine.within(usable);
 }
 
 std::string bound(wire::BindingPolicy policy, std::uint32_t ranks, std::string_view busy) {
   std::string text;
-  const wire::BindRequest request{std::move(policy), ranks, *CpuSet::parse(busy)};
+  const wire::BindRequest request{std::move(policy), ranks, {*CpuSet::parse(busy)}};
   for (const auto& rank : bind_ranks(machine_with(CpuSet::span(0, 16)), request).ranks) {
     text += rank.cpus.to_string() + ';';
   }
@@ -49,7 +51,7 @@ TEST(reserved_cpus_are_usable_and_never_shared) {
   std::mt19937 random(1);
   for (int round = 0; round < 1000; ++round) {
     const topo::Machine machine = machine_with(some_cpus(random));
-    wire::BindRequest request{.busy_cpus = some_cpus(random)};
+    wire::BindRequest request{.busy = {some_cpus(random)}};
     request.ranks = 1 + random() % 4;
     const std::uint32_t each = request.policy.cpus_per_rank = 1 + random() % 4;
     if (request.ranks * each > machine.cpus.size()) {

@@ -5,47 +5,91 @@
 
 namespace convene::wire {
 
+// A location names CPUs as hwloc's tools do: "core:0-3" and "package:1.core:all" by the parts'
+// logical numbers, or "0-3,8" by the kernel's. Several may stand together, with spaces between.
 struct BindingPolicy {
+  static constexpr std::uint32_t kEvenDomains = UINT32_MAX;
+
   std::string map_by;   // within a host: "package", "numa", "l3", "core", "hwthread", or none
   std::string bind_to;  // the same, or "none"
+  std::string rank_by;  // ranks are renumbered to go round these parts
   std::uint32_t cpus_per_rank = 0;
-  std::uint32_t gpus_per_rank = 0;
-  bool rank_per_gpu = false;           // --ppn gpu
   std::uint32_t ranks_per_object = 0;  // of `map_by`, as in "ppr:2:package"
+  // Each rank has one of the host's domains of so many consecutive hardware threads.
+  std::uint32_t domain_cpus = 0;
+  std::string cpu_set;               // a location within which the job stays
+  std::vector<std::string> cpu_map;  // a location for each local rank, going round; "" is unbound
+  bool cpu_map_is_global = false;    // it has one for each rank of the job instead
+  bool membind = false;              // memory too is bound, to the NUMA nodes of the CPUs
   bool optional = false;  // the scheduler asked, not the user: where it cannot be met, do not bind
   bool overload = false;  // ranks may share cores when there are too few
 
-  bool uses_gpus() const { return rank_per_gpu || gpus_per_rank > 0; }
+  std::uint32_t gpus_per_rank = 0;
+  bool rank_per_gpu = false;  // --ppn gpu
+  // What the scheduler gives each task. Such GPUs go out in order, and do not move the rank.
+  std::uint32_t gpus_per_task = 0;
+  std::uint32_t tasks_per_gpu = 0;
+
+  bool gives_gpus_to_tasks() const { return gpus_per_task > 0 || tasks_per_gpu > 0; }
+  bool uses_gpus() const { return rank_per_gpu || gpus_per_rank > 0 || gives_gpus_to_tasks(); }
   // How many ranks a host takes then depends on its hardware.
   bool sets_rank_count() const { return rank_per_gpu || ranks_per_object > 0; }
-  // Only then is hwloc loaded.
-  bool needs_topology() const {
+  bool binds_cpus() const {
     return !map_by.empty() || (!bind_to.empty() && bind_to != "none") || cpus_per_rank > 0 ||
-           gpus_per_rank > 0;
+           domain_cpus > 0 || !cpu_set.empty() || !cpu_map.empty();
   }
+  // Only then is hwloc loaded.
+  bool needs_topology() const { return binds_cpus() || uses_gpus(); }
   void fields(Fields& f) {
-    f("map_by", map_by)("bind_to", bind_to)("cpus_per_rank", cpus_per_rank);
+    f("map_by", map_by)("bind_to", bind_to)("rank_by", rank_by)("cpus_per_rank", cpus_per_rank);
+    f("ranks_per_object", ranks_per_object)("domain_cpus", domain_cpus)("cpu_set", cpu_set);
+    f("cpu_map", cpu_map)("cpu_map_is_global", cpu_map_is_global)("membind", membind);
+    f("optional", optional)("overload", overload);
     f("gpus_per_rank", gpus_per_rank)("rank_per_gpu", rank_per_gpu);
-    f("ranks_per_object", ranks_per_object)("optional", optional)("overload", overload);
+    f("gpus_per_task", gpus_per_task)("tasks_per_gpu", tasks_per_gpu);
   }
+  // The policy as the host that runs `ranks` needs it: with a map of its own ranks.
+  BindingPolicy for_ranks(const RankSet& ranks) const {
+    BindingPolicy own = *this;
+    if (!cpu_map_is_global || cpu_map.empty()) return own;
+    own.cpu_map_is_global = false;
+    own.cpu_map.clear();
+    for (const std::uint32_t rank : ranks) own.cpu_map.push_back(cpu_map[rank % cpu_map.size()]);
+    return own;
+  }
+};
+
+// What jobs have of a host.
+struct Claim {
+  CpuSet cpus;                    // ranks are bound to these
+  CpuSet reserved_cpus;           // those of them that a rank has to itself
+  std::vector<std::string> gpus;  // by a name that does not depend on the job's environment
+
+  void add(const Claim& other) {
+    cpus.add(other.cpus);
+    reserved_cpus.add(other.reserved_cpus);
+    gpus.insert(gpus.end(), other.gpus.begin(), other.gpus.end());
+  }
+  void fields(Fields& f) { f("cpus", cpus)("reserved_cpus", reserved_cpus)("gpus", gpus); }
 };
 
 struct BindRequest {
   BindingPolicy policy;
-  std::uint32_t ranks = 0;       // on this host
-  CpuSet busy_cpus;              // to keep off; convene-topo adds the claims of other jobs
+  std::uint32_t ranks = 0;       // on this host; with none, only `slots` is worked out
+  Claim busy;                    // taken last; convene-topo adds the claims of the user's runs
+  Claim held;                    // by the tree's other jobs: its GPUs and reserved CPUs are out
   std::vector<std::string> env;  // the ranks', for CUDA_VISIBLE_DEVICES and its kin
   bool dry_run = false;
-  std::string claim_path;  // where to record the chosen CPUs; the daemon removes it after the job
+  std::string claim_path;  // where to record the claim; the daemon removes it after the job
   void fields(Fields& f) {
-    f("policy", policy)("ranks", ranks)("busy_cpus", busy_cpus)("env", env)("dry_run", dry_run);
-    f("claim_path", claim_path);
+    f("policy", policy)("ranks", ranks)("busy", busy)("held", held)("env", env);
+    f("dry_run", dry_run)("claim_path", claim_path);
   }
 };
 
 struct RankBinding {
-  CpuSet cpus;  // by the kernel's numbers; empty if the rank is not bound
-  IndexSet numa_nodes;
+  CpuSet cpus;          // by the kernel's numbers; empty if the rank is not bound
+  IndexSet numa_nodes;  // those of the CPUs, if memory is to be bound or in a dry run
   std::vector<std::string> env;
   std::string locality;           // as PMIX_LOCALITY_STRING has it
   std::vector<std::string> gpus;  // as `env` names them
@@ -64,10 +108,15 @@ struct CoreSummary {
 
 struct BindResult {
   std::string error;
+  bool must_wait = false;          // the error lasts only while other jobs hold what they do
   std::vector<RankBinding> ranks;  // by local rank
-  std::uint32_t slots = 0;         // if the policy sets the count of ranks
+  Claim claim;
+  std::uint32_t slots = 0;         // if the policy sets the count of ranks; it may be 0
   std::vector<CoreSummary> cores;  // the usable ones, in a dry run
-  void fields(Fields& f) { f("error", error)("ranks", ranks)("slots", slots)("cores", cores); }
+  void fields(Fields& f) {
+    f("error", error)("must_wait", must_wait)("ranks", ranks)("claim", claim)("slots", slots);
+    f("cores", cores);
+  }
 };
 
 }  // namespace convene::wire

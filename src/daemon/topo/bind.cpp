@@ -5,19 +5,17 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "daemon/topo/cpus.h"
-#include "daemon/topo/gpus.h"
+#include "daemon/topo/gpu_choice.h"
+#include "daemon/topo/location.h"
 
 namespace convene::topo {
 namespace {
-
-using Device = VisibleGpus::Device;
 
 std::uint32_t count_slots(const Machine& machine, const wire::BindingPolicy& policy,
                           const VisibleGpus& gpus) {
   std::uint64_t slots = 0;
   if (policy.rank_per_gpu) {
     slots = gpus.devices().size() / std::max(policy.gpus_per_rank, 1U);
-    if (slots == 0) fail("--ppn gpu needs a GPU for a rank, but the host has {}", gpus.describe());
   } else if (policy.ranks_per_object > 0) {
     slots = std::uint64_t{policy.ranks_per_object} * parts_named(machine, policy.map_by).size();
   }
@@ -31,48 +29,60 @@ bool fills_host(const Machine& machine, const wire::BindRequest& request) {
   return wanted >= machine.parts(Level::core).size() && wanted <= machine.cpus.size();
 }
 
-// The CPUs near the GPUs that each rank will use, if GPUs are to decide where ranks go.
-std::vector<CpuSet> homes_of(const wire::BindRequest& request, std::vector<Device> devices) {
-  const wire::BindingPolicy& policy = request.policy;
-  if (!policy.uses_gpus() || !policy.map_by.empty() || devices.empty()) return {};
-  // With --ppn gpu alone, local rank N uses device N.
-  if (policy.gpus_per_rank > 0) std::ranges::stable_sort(devices, std::less(), &Device::near);
-  const std::uint32_t each = std::max(policy.gpus_per_rank, 1U);
-  std::vector<CpuSet> homes(request.ranks);
-  for (std::uint32_t i = 0; i < request.ranks * each; ++i) {
-    homes[i / each].add(devices[i % devices.size()].near);
+std::vector<CpuSet> follow_map(const Machine& machine, const wire::BindRequest& request) {
+  const std::vector<std::string>& map = request.policy.cpu_map;
+  if (request.policy.cpu_map_is_global) fail("the host was not told which ranks of the map it has");
+  std::vector<CpuSet> cpus;
+  for (std::uint32_t rank = 0; rank < request.ranks; ++rank) {
+    cpus.push_back(cpus_at(machine, map[rank % map.size()]));
   }
-  return homes;
+  return cpus;
 }
 
-std::vector<CpuSet> choose_cpus(const Machine& machine, const wire::BindRequest& request,
+// An empty set for a rank that is not bound.
+std::vector<CpuSet> place_ranks(const Machine& machine, const wire::BindRequest& request,
                                 const std::vector<CpuSet>& homes) {
   const wire::BindingPolicy& policy = request.policy;
-  std::vector<CpuSet> cpus(request.ranks);
+  std::vector<CpuSet> cpus(request.ranks, policy.cpu_set.empty() ? CpuSet() : machine.cpus);
   if (policy.bind_to == "none" || (policy.optional && !fills_host(machine, request))) return cpus;
+  if (policy.domain_cpus > 0) return assign_domains(machine, request);
   if (!policy.map_by.empty() || !policy.bind_to.empty() || policy.cpus_per_rank > 0) {
     return assign_cpus(machine, request, homes);
   }
   for (std::size_t rank = 0; rank < homes.size() && policy.gpus_per_rank > 0; ++rank) {
     const CpuSet near = homes[rank].intersection(machine.cpus);
-    if (near != machine.cpus) cpus[rank] = near;
+    if (!near.empty() && near != machine.cpus) cpus[rank] = near;
   }
   return cpus;
 }
 
-// Every rank takes the GPUs near its CPUs before any takes one that is not.
-void deal_gpus(std::vector<Device> left, std::uint32_t each,
-               std::vector<wire::RankBinding>& ranks) {
-  for (const bool only_near : {true, false}) {
-    for (wire::RankBinding& rank : ranks) {
-      std::erase_if(left, [&](const Device& device) {
-        if (rank.gpus.size() == each) return false;
-        if (only_near && !device.near.intersects(rank.cpus)) return false;
-        rank.gpus.push_back(device.name);
-        return true;
-      });
-    }
+// The host less what the tree's other jobs have reserved. A core of which they have one thread is
+// left out whole, unless this job too counts threads.
+Machine unreserved_part(const Machine& machine, const wire::BindRequest& request) {
+  const wire::BindingPolicy& policy = request.policy;
+  CpuSet reserved = request.held.reserved_cpus;
+  if (policy.bind_to == "core" || policy.map_by == "core")
+    reserved = whole_cores(machine, reserved);
+  return machine.within(machine.cpus.minus(reserved));
+}
+
+std::vector<CpuSet> choose_cpus(const Machine& machine, const wire::BindRequest& request,
+                                const std::vector<CpuSet>& homes) {
+  const wire::BindingPolicy& policy = request.policy;
+  const bool keeps_off = reserves_cpus(policy) && !policy.overload && !policy.optional;
+  const bool is_mapped = !policy.cpu_map.empty();
+  const Machine free = keeps_off && !is_mapped ? unreserved_part(machine, request) : machine;
+  std::vector<CpuSet> cpus;
+  if (!free.cpus.empty())
+    cpus = is_mapped ? follow_map(free, request) : place_ranks(free, request, homes);
+  const auto is_taken = [&](const CpuSet& own) {
+    return own.intersects(request.held.reserved_cpus);
+  };
+  if (free.cpus.empty() || (keeps_off && std::ranges::any_of(cpus, is_taken))) {
+    fail("other jobs have {}", request.held.reserved_cpus.describe("CPU"));
   }
+  if (!policy.rank_by.empty() && !is_mapped) renumber(machine, policy.rank_by, cpus);
+  return cpus;
 }
 
 std::vector<wire::CoreSummary> summarize_cores(const Machine& machine) {
@@ -90,29 +100,45 @@ std::vector<wire::CoreSummary> summarize_cores(const Machine& machine) {
   return cores;
 }
 
-}  // namespace
-
-wire::BindResult bind_ranks(const Machine& machine, const wire::BindRequest& request) {
-  const std::uint32_t gpus_each = request.policy.gpus_per_rank;
+wire::BindResult bind_now(const Machine& host, const wire::BindRequest& request) {
+  const wire::BindingPolicy& policy = request.policy;
+  const Machine machine =
+      policy.cpu_set.empty() ? host : host.within(cpus_at(host, policy.cpu_set));
   const VisibleGpus gpus(machine, request.env);
-  wire::BindResult result{.slots = count_slots(machine, request.policy, gpus)};
-  if (std::uint64_t{request.ranks} * gpus_each > gpus.devices().size()) {
-    fail("cannot give {} {}{}: the host has {}", counted(request.ranks, "rank"),
-         counted(gpus_each, "GPU"), request.ranks == 1 ? "" : " each", gpus.describe());
+  wire::BindResult result{.slots = count_slots(machine, policy, gpus)};
+  if (request.ranks == 0) return result;
+  if (policy.rank_per_gpu && result.slots == 0) {
+    fail("--ppn gpu needs a GPU for a rank, but the host has {}", gpus.describe());
   }
-  for (const CpuSet& cpus : choose_cpus(machine, request, homes_of(request, gpus.devices()))) {
-    result.ranks.push_back({.cpus = cpus,
-                            .numa_nodes = machine.memories_near(cpus),
-                            .locality = machine.locality_of(cpus)});
+  const Devices devices = usable_gpus(gpus, request);
+  for (const CpuSet& cpus : choose_cpus(machine, request, homes_of(request, devices))) {
+    wire::RankBinding& rank = result.ranks.emplace_back(
+        wire::RankBinding{.cpus = cpus, .locality = machine.locality_of(cpus)});
+    if (policy.membind || request.dry_run) rank.numa_nodes = machine.memories_near(cpus);
+    result.claim.cpus.add(cpus);
   }
-  if (gpus_each > 0) deal_gpus(gpus.devices(), gpus_each, result.ranks);
+  if (reserves_cpus(policy)) result.claim.reserved_cpus = result.claim.cpus;
+  result.claim.gpus = deal_gpus(policy, devices, result.ranks);
   for (wire::RankBinding& rank : result.ranks) {
-    if (gpus_each > 0) rank.env = gpus.variables_for(rank.gpus);
+    if (!rank.gpus.empty()) rank.env = gpus.variables_for(rank.gpus);
     // As in hwloc itself, binding to a made-up topology does nothing.
     if (!machine.is_real && !request.dry_run) rank.cpus = rank.numa_nodes = {};
   }
-  if (request.dry_run) result.cores = summarize_cores(machine);
+  if (request.dry_run) result.cores = summarize_cores(host);
   return result;
+}
+
+}  // namespace
+
+wire::BindResult bind_ranks(const Machine& machine, const wire::BindRequest& request) {
+  try {
+    return bind_now(machine, request);
+  } catch (const Error& error) {
+    wire::BindRequest alone = request;
+    alone.held = {};
+    bind_now(machine, alone);  // throws if waiting would not help
+    return {.error = error.what(), .must_wait = true};
+  }
 }
 
 }  // namespace convene::topo

@@ -5,7 +5,8 @@
 
 namespace convene::topo {
 
-// The CPUs, memory and GPUs of a host's ranks. Throws if the request cannot be met.
+// The CPUs, memory and GPUs of a host's ranks, or the word that they must wait for what the tree's
+// other jobs hold. Throws if the request can never be met.
 wire::BindResult bind_ranks(const Machine& machine, const wire::BindRequest& request);
 
 }  // namespace convene::topo

@@ -40,7 +40,7 @@ class Assigner {
         width_(std::max(policy_.cpus_per_rank, 1U)),
         bind_to_(policy_.bind_to.empty() && policy_.cpus_per_rank == 0 ? policy_.map_by
                                                                        : policy_.bind_to),
-        busy_(widen(request.busy_cpus, machine.parts(Level::core))),
+        busy_(whole_cores(machine, request.busy.cpus)),
         seats_(list_seats(), busy_) {}
 
   CpuSet assign(std::uint32_t rank, const CpuSet& home) {
@@ -122,7 +122,19 @@ class Assigner {
   Seats seats_;
 };
 
+// What is left over after the last whole domain stays idle.
+Areas cut_into_domains(const Machine& machine, std::uint32_t size) {
+  const std::vector<Part>& threads = machine.parts(Level::hwthread);
+  Areas domains(threads.size() / size);
+  for (std::size_t i = 0; i < domains.size() * size; ++i) domains[i / size].add(threads[i].cpus);
+  return domains;
+}
+
 }  // namespace
+
+CpuSet whole_cores(const Machine& machine, const CpuSet& cpus) {
+  return widen(cpus, machine.whole_levels[static_cast<int>(Level::core)]);
+}
 
 const std::vector<Part>& parts_named(const Machine& machine, std::string_view name) {
   const std::vector<Part>& parts = machine.parts(level_named(name));
@@ -140,6 +152,55 @@ std::vector<CpuSet> assign_cpus(const Machine& machine, const wire::BindRequest&
     cpus.push_back(assigner.assign(rank, homes.empty() ? CpuSet() : homes[rank]));
   }
   return cpus;
+}
+
+std::vector<CpuSet> assign_domains(const Machine& machine, const wire::BindRequest& request) {
+  const wire::BindingPolicy& policy = request.policy;
+  const std::uint32_t size = policy.domain_cpus == wire::BindingPolicy::kEvenDomains
+                                 ? std::max(machine.cpus.size() / request.ranks, 1U)
+                                 : std::min(policy.domain_cpus, machine.cpus.size());
+  const Areas domains = cut_into_domains(machine, size);
+  if (!policy.overload && request.ranks > domains.size()) {
+    fail("cannot give {} a domain of {} each: the host has {}", counted(request.ranks, "rank"),
+         counted(size, "CPU"), machine.describe());
+  }
+  const Areas parts =
+      areas_of(parts_named(machine, policy.map_by.empty() ? "package" : policy.map_by));
+  Seats seats(domains, request.busy.cpus);
+  std::vector<CpuSet> cpus;
+  for (std::uint64_t rank = 0; rank < request.ranks; ++rank) {
+    const CpuSet& preferred = policy.map_by.empty() ? parts[rank * parts.size() / request.ranks]
+                              : is_narrow(policy.map_by) ? machine.cpus
+                                                         : parts[rank % parts.size()];
+    cpus.push_back(seats.take(seats.best_offer({preferred, machine.cpus}, 1)));
+  }
+  return cpus;
+}
+
+void renumber(const Machine& machine, std::string_view rank_by, std::vector<CpuSet>& cpus) {
+  const std::vector<Part>& parts = parts_named(machine, rank_by);
+  // A rank's turn is the number of earlier ranks in its part.
+  std::vector<std::tuple<std::uint32_t, std::size_t, CpuSet>> order;
+  std::vector<std::uint32_t> turns(parts.size() + 1);
+  for (const CpuSet& own : cpus) {
+    const auto part = static_cast<std::size_t>(
+        std::ranges::find_if(parts, [&](const Part& each) { return each.cpus.intersects(own); }) -
+        parts.begin());
+    // Ranks that share a wider part stay together, since none of them has a core to go by.
+    const std::uint32_t turn = turns[part]++;
+    order.emplace_back(is_narrow(rank_by) ? 0 : turn, part, own);
+  }
+  std::ranges::stable_sort(order, {}, [](const auto& entry) {
+    return std::pair(std::get<0>(entry), std::get<1>(entry));
+  });
+  std::ranges::transform(order, cpus.begin(), [](const auto& entry) { return std::get<2>(entry); });
+}
+
+bool reserves_cpus(const wire::BindingPolicy& policy) {
+  if (policy.bind_to == "none" && policy.cpu_map.empty()) return false;
+  if (!policy.cpu_map.empty() || policy.domain_cpus > 0) return true;
+  if (!policy.bind_to.empty()) return is_narrow(policy.bind_to);
+  return policy.cpus_per_rank > 0 || is_narrow(policy.map_by);
 }
 
 }  // namespace convene::topo

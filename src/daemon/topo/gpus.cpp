@@ -40,7 +40,10 @@ VisibleGpus::VisibleGpus(const Machine& machine, const Environment& environment)
   const Vendor vendor = choose_vendor(machine, environment);
   std::vector<Gpu> installed = machine.gpus;
   std::erase_if(installed, [&](const Gpu& gpu) { return gpu.vendor != vendor; });
-  for (const Gpu& gpu : installed) devices_.push_back({std::to_string(devices_.size()), gpu.near});
+  for (const Gpu& gpu : installed) {
+    const std::string number = std::to_string(devices_.size());
+    devices_.push_back({number, number, gpu.near});
+  }
 
   std::string_view variable = vendor == Vendor::nvidia ? kCuda
                               : vendor == Vendor::amd  ? kRocr
@@ -70,12 +73,18 @@ void VisibleGpus::narrow(std::string_view variable, std::string_view list,
     // The runtimes stop at the first entry that is no device, as in "-1".
     if (name.empty() || name.starts_with('-') || name == "NoDevFiles") break;
     if (std::ranges::count(kept, name, &Device::name) > 0) continue;
-    Device& device = kept.emplace_back(Device{std::string(name), {}});
+    Device& device = kept.emplace_back(Device{std::string(name), std::string(name), {}});
     // Level Zero writes a tile as DEVICE.TILE.
-    const auto index = parse_number<std::size_t>(name.substr(0, name.find('.')));
-    if (index && *index < devices_.size()) device.near = devices_[*index].near;
-    for (const Gpu& gpu : installed) {
-      if (!index && gpu.uuid.starts_with(name)) device.near = gpu.near;
+    const std::size_t tile = std::min(name.find('.'), name.size());
+    const auto index = parse_number<std::size_t>(name.substr(0, tile));
+    if (index && *index < devices_.size()) {
+      device.id = devices_[*index].id + device.name.substr(tile);
+      device.near = devices_[*index].near;
+    }
+    for (std::size_t i = 0; i < installed.size() && !index; ++i) {
+      if (!installed[i].uuid.starts_with(name)) continue;
+      device.id = std::to_string(i);
+      device.near = installed[i].near;
     }
   }
   devices_ = std::move(kept);

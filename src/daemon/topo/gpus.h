@@ -9,6 +9,7 @@ class VisibleGpus {
  public:
   struct Device {
     std::string name;  // as the variable takes it
+    std::string id;    // its place on the bus if that is known, so that all jobs call it the same
     CpuSet near;       // empty if it is not known
   };
 

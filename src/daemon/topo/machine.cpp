@@ -26,6 +26,16 @@ Level level_named(std::string_view word) {
   fail("'{}' is not a part of a host", excerpt(word));
 }
 
+Machine Machine::within(const CpuSet& some_cpus) const {
+  Machine smaller = *this;
+  smaller.cpus = cpus.intersection(some_cpus);
+  for (std::vector<Part>& level : smaller.levels) {
+    for (Part& part : level) part.cpus = part.cpus.intersection(some_cpus);
+    std::erase_if(level, [](const Part& part) { return part.cpus.empty(); });
+  }
+  return smaller;
+}
+
 std::string Machine::describe() const {
   std::string text =
       fmt::format("{}, {} and {}", counted(parts(Level::package).size(), "package"),

@@ -31,11 +31,14 @@ struct Machine {
   CpuSet cpus;  // those that this process may use
   std::uint32_t installed_cpus = 0;
   std::vector<Part> levels[kLevels];
-  std::vector<Part> memories;  // by the kernel's number
-  std::vector<Gpu> gpus;       // in the order of their bus addresses
-  bool is_real = true;         // not from HWLOC_SYNTHETIC or HWLOC_XMLFILE
+  std::vector<Part> whole_levels[kLevels];  // with the CPUs that may not be used, too
+  std::vector<Part> memories;               // by the kernel's number
+  std::vector<Gpu> gpus;                    // in the order of their bus addresses
+  bool is_real = true;                      // not from HWLOC_SYNTHETIC or HWLOC_XMLFILE
 
   const std::vector<Part>& parts(Level level) const { return levels[static_cast<int>(level)]; }
+  // The same host, with only these of its CPUs usable.
+  Machine within(const CpuSet& some_cpus) const;
   // "2 packages, 8 cores and 16 CPUs"
   std::string describe() const;
   CpuSet memories_near(const CpuSet& some_cpus) const;

@@ -23,13 +23,11 @@ void adopt_hwloc_variables(const std::vector<std::string>& environment) {
 }
 
 wire::BindResult bind_beside_other_jobs(const Machine& machine, wire::BindRequest request) {
-  if (!machine.is_real) return bind_ranks(machine, request);
-  Claims claims;
-  request.busy_cpus.add(claims.claimed());
+  if (request.ranks == 0) return bind_ranks(machine, request);
+  const Claims claims(machine.is_real);
+  request.busy.add(claims.claimed());
   wire::BindResult result = bind_ranks(machine, request);
-  CpuSet chosen;
-  for (const wire::RankBinding& rank : result.ranks) chosen.add(rank.cpus);
-  if (!request.claim_path.empty()) claims.add(request.claim_path, chosen);
+  if (!request.claim_path.empty()) claims.add(request.claim_path, result.claim);
   return result;
 }
 

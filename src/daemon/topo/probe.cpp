@@ -174,8 +174,7 @@ Machine probe_machine(bool with_gpus) {
   hwloc_topology_t topology = owner.get();
   Machine machine;
   machine.is_real = hwloc_topology_is_thissystem(topology) != 0;
-  machine.cpus = usable_cpus(topology);
-  if (machine.cpus.empty()) fail("hwloc finds no CPU that convene may use");
+  machine.cpus = members_of(hwloc_topology_get_allowed_cpuset(topology));
   machine.installed_cpus = hwloc_bitmap_weight(hwloc_topology_get_complete_cpuset(topology));
   for (std::size_t i = 0; i < kLevels; ++i) {
     machine.levels[i] = parts_of(topology, kTypes[i], machine.cpus);
@@ -187,6 +186,9 @@ Machine probe_machine(bool with_gpus) {
   for (hwloc_obj_t node : objects_of(topology, HWLOC_OBJ_NUMANODE)) {
     machine.memories.push_back({node->os_index, members_of(node->cpuset)});
   }
+  std::ranges::copy(machine.levels, machine.whole_levels);
+  machine = machine.within(usable_cpus(topology));
+  if (machine.cpus.empty()) fail("hwloc finds no CPU that convene may use");
   if (!with_gpus) return machine;
   machine.gpus = gpus_on_the_bus(topology);
   if (machine.gpus.empty()) machine.gpus = gpus_by_name(topology);

@@ -59,13 +59,14 @@ std::string draw_cores(const std::vector<wire::CoreSummary>& cores, RanksByCpu& 
   return text;
 }
 
-std::string describe(const wire::RankBinding& binding) {
+std::string describe(const wire::RankBinding& binding, bool binds_memory) {
   std::string text = "not bound";
   if (!binding.cpus.empty()) {
     text = fmt::format("CPU{} {}", binding.cpus.size() == 1 ? "" : "s", binding.cpus.to_string());
   }
-  if (!binding.numa_nodes.empty())
+  if (binds_memory && !binding.numa_nodes.empty()) {
     text += "; memory of " + binding.numa_nodes.describe("NUMA node");
+  }
   if (!binding.gpus.empty()) {
     text += fmt::format("; GPU{} {}", binding.gpus.size() == 1 ? "" : "s",
                         printable(join(binding.gpus, ",")));
@@ -75,14 +76,14 @@ std::string describe(const wire::RankBinding& binding) {
 
 }  // namespace
 
-std::string draw_host(const wire::BindResult& binding, const RankSet& ranks) {
+std::string draw_host(const wire::BindResult& binding, const RankSet& ranks, bool binds_memory) {
   RanksByCpu ranks_by_cpu;
   std::string lines;
   std::size_t local_rank = 0;
   for (const Rank rank : ranks) {
     const wire::RankBinding& own = binding.ranks.at(local_rank++);
     for (const std::uint32_t cpu : own.cpus) ranks_by_cpu[cpu].add(rank);
-    lines += fmt::format("  rank {}: {}\n", rank, describe(own));
+    lines += fmt::format("  rank {}: {}\n", rank, describe(own, binds_memory));
   }
   return ranks_by_cpu.empty() ? lines : draw_cores(binding.cores, ranks_by_cpu) + lines;
 }

@@ -32,27 +32,30 @@ Layout lay_out(const wire::TreeSpec& tree, const Placement& placement) {
 void add_bindings(Control& control, const wire::TreeSpec& tree, const wire::JobSpec& job,
                   Layout& layout) {
   if (!job.binding.needs_topology()) return;
-  std::map<std::uint32_t, RankSet> hosts_by_count;
+  // Hosts that have the same question are asked together.
+  std::map<std::pair<std::uint32_t, std::vector<std::string>>, HostSet> alike;
+  wire::BindingPolicy policy;
   for (const HostIndex host : job.placement.hosts()) {
-    hosts_by_count[layout.ranks[host].size()].add(host);
+    policy = job.binding.for_ranks(layout.ranks[host]);
+    alike[{layout.ranks[host].size(), policy.cpu_map}].add(host);
   }
   layout.bindings.resize(tree.hosts.size());
-  wire::BindRequest request{
-      .policy = job.binding, .env = environment_of_ranks(job), .dry_run = true};
-  for (const auto& [count, hosts] : hosts_by_count) {
-    request.ranks = count;
+  wire::BindRequest request{.policy = policy, .env = environment_of_ranks(job), .dry_run = true};
+  for (const auto& [question, hosts] : alike) {
+    std::tie(request.ranks, request.policy.cpu_map) = question;
     std::vector<wire::BindResult> results = ask_binding(control, tree, request, hosts);
     for (const HostIndex host : hosts) layout.bindings[host] = std::move(results[host]);
   }
 }
 
-std::string as_text(const wire::TreeSpec& tree, const Placement& placement, const Layout& layout) {
+std::string as_text(const wire::TreeSpec& tree, const wire::JobSpec& job, const Layout& layout) {
   std::string text;
-  for (const HostIndex host : placement.nodes()) {
+  for (const HostIndex host : job.placement.nodes()) {
     const RankSet& ranks = layout.ranks[host];
     text += fmt::format("{}: rank{} {}\n", printable(tree.hosts[host].name),
                         ranks.size() == 1 ? "" : "s", ranks.to_string());
-    if (!layout.bindings.empty()) text += draw_host(layout.bindings[host], ranks);
+    if (!layout.bindings.empty())
+      text += draw_host(layout.bindings[host], ranks, job.binding.membind);
   }
   return text;
 }
@@ -91,21 +94,21 @@ int dry_run(const HostOptions& hosts, wire::JobSpec job, bool wants_json) {
   job.env = current_environment();
   const wire::TreeSpec tree = plan_job(hosts, job);
   std::optional<Control> control;
-  if (job.binding.sets_rank_count() || (job.binding.needs_topology() && !job.binding.optional)) {
+  if (job.binding.uses_gpus() || (job.binding.binds_cpus() && !job.binding.optional)) {
     control.emplace(tree).await_tree();
     place_on_hardware(*control, tree, hosts, job);
   }
   Layout layout = lay_out(tree, job.placement);
   if (control) add_bindings(*control, tree, job, layout);
   control.reset();
-  print(wants_json ? as_json(tree, job, layout) : as_text(tree, job.placement, layout));
+  print(wants_json ? as_json(tree, job, layout) : as_text(tree, job, layout));
   return 0;
 }
 
 std::string draw_placement(Control& control, const wire::TreeSpec& tree, const wire::JobSpec& job) {
   Layout layout = lay_out(tree, job.placement);
   add_bindings(control, tree, job, layout);
-  return as_text(tree, job.placement, layout);
+  return as_text(tree, job, layout);
 }
 
 }  // namespace convene

@@ -39,6 +39,12 @@ void place_on_hardware(Control& control, const wire::TreeSpec& tree, const HostO
   for (const wire::BindResult& result : ask_binding(control, tree, request, chosen)) {
     slots.push_back(result.slots);
   }
+  // Asked to run a rank, a host with no room for one says why.
+  for (const HostIndex host : chosen) {
+    if (slots[host] > 0) continue;
+    const wire::BindRequest one{.policy = job.binding, .ranks = 1, .env = request.env};
+    ask_binding(control, tree, one, HostSet::only(host));
+  }
   place_on_slots(options, slots, job);
 }
 
