@@ -1,5 +1,6 @@
 """Signals to the launcher, and job control."""
 import contextlib
+import json
 import os
 import signal
 import subprocess
@@ -54,6 +55,27 @@ def test_ctrl_c_reaches_each_rank_once_and_a_second_kills():
         terminal.type("\x03")
         assert terminal.wait() == 130
         assert received(terminal.screen).count(signal.SIGINT) == 6
+
+
+def test_a_rank_has_time_to_save_by_default():
+    job = Background("run", "-H", "node0,node1", "sh", "-c",
+                     "trap 'sleep 5; echo saved; exit' TERM; echo ready; sleep 600 & wait")
+    job.await_output("ready", 2)
+    job.signal(signal.SIGTERM)
+    assert job.wait() == 143 and job.stdout.count("saved") == 2
+
+
+def test_under_slurm_the_grace_period_is_kill_wait_and_the_report_says_who_outlived_it():
+    Path("slurm.conf").write_text("KillWait=600\nInclude site.conf\n#KillWait=700\n")
+    Path("site.conf").write_text("MinJobAge=5 killwait=1  # seconds\n")
+    job = Background("run", "-H", "node0:2", "--report", "report.json", "sh", "-c",
+                     "[ $CONVENE_RANK = 0 ] || trap '' TERM; echo ready; exec sleep 600",
+                     env={"SLURM_JOB_ID": "1", "SLURM_CONF": os.path.abspath("slurm.conf")})
+    job.await_output("ready", 2)
+    job.signal(signal.SIGTERM)
+    assert job.wait(20) == 143
+    ranks = json.loads(Path("report.json").read_text())["ranks"]
+    assert [rank["outlived_grace"] for rank in ranks] == [False, True]
 
 
 def test_nohup_is_respected():

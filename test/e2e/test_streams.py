@@ -3,7 +3,10 @@ import collections
 import hashlib
 import os
 import random
+import re
 import subprocess
+import time
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -162,8 +165,10 @@ def test_a_full_disk_is_a_failure(command):
     with open("/dev/full", "w") as full:
         result = run("-H", HOST_LIST, *command, stdout=full)
     assert result.returncode == 125
-    assert result.stderr == ("convene: cannot write the job's output to standard output: "
-                             "No space left on device\n")
+    assert re.fullmatch("convene: cannot write the job's output to standard output: "
+                        "No space left on device\n"
+                        r"convene: dropped \d+ bytes meant for standard output: a write failed\n",
+                        result.stderr)
 
 
 def test_a_full_disk_under_the_output_directory_names_the_file():
@@ -174,11 +179,92 @@ def test_a_full_disk_under_the_output_directory_names_the_file():
     assert result.returncode == 125 and "small/0.out: No space left" in result.stderr
 
 
+def time_out_after_writing(size, grace):
+    return subprocess.Popen(
+        [CONVENE, "run", "-n", "1", "--timeout", "1", "--grace", grace, "sh", "-c",
+         f"head -c {size} /dev/zero; touch written; exec sleep 600"], bufsize=0,
+        stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+
+
+@pytest.mark.parametrize("step", [4096, 16])
+def test_a_reader_that_still_reads_gets_everything_after_a_timeout(step):
+    job = time_out_after_writing(2_000_000, "0")
+    got = 0
+    for _ in range(75):
+        got += len(job.stdout.read(step))
+        time.sleep(0.04)
+    assert got + len(job.stdout.read()) == 2_000_000
+    assert job.wait(PATIENCE) == 124 and b"dropped" not in job.stderr.read()
+
+
+def test_what_a_stuck_reader_did_not_take_is_counted():
+    job = time_out_after_writing(2_000_000, "0.2")
+    assert job.wait(PATIENCE) == 124 and Path("written").exists()
+    dropped = re.search(rb"dropped (\d+) bytes meant for standard output: none could be written",
+                        job.stderr.read())
+    assert int(dropped[1]) + len(job.stdout.read()) == 2_000_000
+
+
+def test_time_stamps_go_before_labels():
+    before = time.time()
+    result = run("-n", 1, "--timestamps", "--label", "printf", "a\\nb\\n", env={"TZ": "UTC0"})
+    lines = [line.split(" ", 1) for line in succeeds(result).splitlines()]
+    assert [rest for _, rest in lines] == ["[0] a", "[0] b"]
+    for stamp, _ in lines:
+        assert before - 1 < datetime.fromisoformat(stamp + "+00:00").timestamp() <= time.time()
+
+
+def files_in(directory):
+    return {path.name: path.read_text() for path in Path(directory).iterdir()}
+
+
+def test_tee_shows_what_the_files_get():
+    result = run("-H", "node1", "--output", "d", "--tee", "sh", "-c", "seq 1000000; echo e >&2")
+    numbers = "".join(f"{number}\n" for number in range(1, 1000001))
+    assert (result.returncode, result.stderr) == (0, "e\n") and result.stdout == numbers
+    assert files_in("d") == {"0.out": numbers, "0.err": "e\n"}
+
+
+@pytest.mark.parametrize("job", [
+    ("-n", 2, "./typo"), ("--keep-going", "-n", 2, "./typo"), ("--wdir", "nowhere", "true"),
+    ("-H", "node0,node1", "-n", 1, "echo", "new", ":", "-n", 1, "./typo")])
+def test_a_job_that_does_not_start_leaves_earlier_files_whole(job):
+    succeeds(run("-n", 3, "--output", "d", "sh", "-c", "echo result; echo remark >&2"))
+    before = files_in("d")
+    result = run("--output", "d", *job)
+    assert result.returncode != 0 and "remark" not in result.stderr
+    assert files_in("d") == before and len(before) == 6
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_no_file_of_a_larger_job_passes_for_new(status):
+    succeeds(run("-n", 4, "--output", "d", "echo", "old"))
+    for name in ("job2.0.out", "4711.out", "notes"):
+        Path("d", name).write_text("kept")
+    assert run("-n", 1, "--output", "d", "sh", "-c", f"exit {status}").returncode == status
+    assert files_in("d") == {"0.out": "", "0.err": "", "4711.out": "kept", "notes": "kept"}
+
+
+def test_an_index_that_is_run_again_replaces_only_its_own_files():
+    assert run("--array", "1-2", "--output", "d", "echo", "old").returncode == 0
+    assert run("--array", "2", "--output", "d", "echo", "new").returncode == 0
+    assert files_in("d") == {"1.0.out": "old\n", "1.0.err": "", "2.0.out": "new\n", "2.0.err": ""}
+
+
+def test_a_second_job_in_one_directory_is_refused():
+    first = Background("run", "-n", 1, "--output", "d", "--tee", "sh", "-c",
+                       f"echo first; {WAIT_FOR_GO}")
+    first.await_output("first")
+    second = run("-n", 1, "--output", "d/../d", "echo", "second")
+    Path("go").touch()
+    assert second.returncode == 125 and "another job, started on node0, is" in second.stderr
+    assert first.wait() == 0 and files_in("d") == {"0.out": "first\n", "0.err": ""}
+
+
 @pytest.mark.quick
 def test_output_goes_to_fresh_files_for_each_rank():
     os.makedirs("a/b")
     Path("a/b/0.err").write_text("from an earlier run")
     script = 'printf "out $CONVENE_RANK"; [ $CONVENE_RANK = 0 ] || echo err >&2'
     assert succeeds(run("-H", "node0,node1", "--output", "a/b", "sh", "-c", script)) == ""
-    assert {path.name: path.read_text() for path in Path("a/b").iterdir()} == {
-        "0.out": "out 0", "0.err": "", "1.out": "out 1", "1.err": "err\n"}
+    assert files_in("a/b") == {"0.out": "out 0", "0.err": "", "1.out": "out 1", "1.err": "err\n"}

@@ -8,7 +8,6 @@
 #include "common/os/run_directory.h"
 #include "common/os/system.h"
 #include "daemon/core/causes.h"
-#include "daemon/exec/binder.h"
 
 namespace convene::exec {
 namespace {
@@ -52,7 +51,11 @@ JobRunner::JobRunner(const Services& services, const core::Job& job)
                    wire::InputTaken{number_, services_.host.index, taken, closed});
              }),
       mpi_(services_, job),
-      kill_timer_(services_.loop, [this] { signal(SIGKILL, true); }),
+      kill_timer_(services_.loop,
+                  [this] {
+                    grace_has_run_out_ = true;
+                    signal(SIGKILL, true);
+                  }),
       precautions_timer_(services_.loop, [this] { take_precautions(); }),
       orphan_timer_(services_.loop, [this] { end_orphans(); }) {}
 
@@ -60,12 +63,12 @@ void JobRunner::start(const core::Job& job) {
   if (!job.spec.binding.needs_topology()) return prepare();
   wire::BindRequest request;
   request.policy = job.spec.binding;
-  request.ranks = ranks_.size();
-  request.claim_path = cpu_claim_ = cpu_claim_path_in(services_.host.run_directory, number_);
+  request.claim_path = cpu_claim_path_in(services_.host.run_directory, number_);
   request.env = users_environment(job.spec, job.spec.programs[job.spec.program_of(ranks_.front())],
                                   services_.host);
-  binder_ = ask_topology(services_.loop, services_.children, request,
-                         [this](wire::BindResult result) { on_bound(std::move(result)); });
+  binder_ =
+      std::make_unique<Binder>(services_.loop, services_.children, std::move(request), ranks_,
+                               [this](wire::BindResult result) { on_bound(std::move(result)); });
 }
 
 void JobRunner::on_bound(wire::BindResult result) {
@@ -174,6 +177,7 @@ void JobRunner::on_exit(Rank rank, const Exit& exit) {
                     .code = exit.code,
                     .signal = exit.signal,
                     .out_of_memory = was_killed && oom_watch_ && oom_watch_->claim_kill(),
+                    .outlived_grace = grace_has_run_out_ && exit.signal == SIGKILL,
                     .wall_time = monotonic_millis() - process.started_at,
                     .cpu_time = exit.cpu_time,
                     .peak_kib = exit.peak_kib});
@@ -183,7 +187,6 @@ void JobRunner::account_for_exit(const wire::RankExit& exit) {
   log(LogLevel::debug, "job {}: rank {} {}", id_, exit.rank, exit.describe());
   services_.core().on_rank_exit(number_, exit);
   if (--unexited_ > 0) return;
-  if (!cpu_claim_.empty()) unlink(cpu_claim_.c_str());
   if (!is_ending_) kill_at_ = monotonic_millis() + kOrphanRespite + std::min(grace_, kOrphanGrace);
   orphan_timer_.soon();
 }
@@ -240,6 +243,7 @@ void JobRunner::end_orphans() {
 }
 
 void JobRunner::finish() {
+  binder_.reset();  // only now may another job have its CPUs and GPUs
   services_.core().on_all_done(number_, mpi_.diagnosis());
   services_.on_finished(number_);
 }

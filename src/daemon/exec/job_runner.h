@@ -1,5 +1,6 @@
 #pragma once
 
+#include "daemon/exec/binder.h"
 #include "daemon/exec/lifeline.h"
 #include "daemon/exec/mpi/support.h"
 #include "daemon/exec/oom_watch.h"
@@ -65,12 +66,12 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   std::atomic<bool> cancelled_ = false;
   bool has_complained_ = false;
   bool is_ending_ = false;
+  bool grace_has_run_out_ = false;
   Millis kill_at_ = core::kNever;
 
   RankOutput output_;
   RankInput input_;
-  std::unique_ptr<Subprocess> binder_;
-  std::string cpu_claim_;  // the file that keeps other jobs off the ranks' CPUs
+  std::unique_ptr<Binder> binder_;
   MpiSupport mpi_;
   io::Timer kill_timer_;
   io::Timer precautions_timer_;

@@ -27,13 +27,6 @@ HostSet reading_hosts(const wire::JobSpec& spec, const Placement& placement) {
   return RankSet::only(placement.host_of(spec.input_rank));
 }
 
-std::string label_of(const RunOptions& options, const wire::Output& output,
-                     const std::string& name) {
-  if (!options.tag_output) return options.label ? "[" + name + "] " : "";
-  return fmt::format("[{},{}]<std{}>:", output.job - output.run + 1, output.rank,
-                     output.stream == wire::Stream::out ? "out" : "err");
-}
-
 // The root puts an abort's own message after the first colon.
 std::string meaning_of(const wire::Cause& abort, const Leader& leader) {
   const std::size_t colon = abort.message.find(": ");
@@ -131,6 +124,8 @@ void Batch::on_frame(const wire::Frame& frame) {
       return on_submitted(frame.as<wire::Submitted>());
     case wire::JobPlaced::kKind:
       return on_placed(frame.as<wire::JobPlaced>().job);
+    case wire::JobStarted::kKind:
+      return output_.on_started(frame.as<wire::JobStarted>().job);
     case wire::RankExits::kKind:
       return on_exits(frame.as<wire::RankExits>());
     case wire::RunFailed::kKind:
@@ -177,13 +172,8 @@ void Batch::on_submitted(const wire::Submitted& reply) {
 void Batch::on_placed(const wire::JobSummary& job) {
   RunRecord* run = find(job.run);
   if (run == nullptr) return;
-  const bool is_spawned = job.number != job.run;
-  if (output_.goes_to_files() && (run->attempt == 0 || is_spawned)) {
-    for (Rank rank = 0; rank < job.size; ++rank) {
-      output_.create_files(run->name_of_rank(job.number, rank));
-    }
-  }
-  if (is_spawned) return;
+  output_.on_placed(job, run->index ? fmt::format("{}.", *run->index) : "");
+  if (job.number != job.run) return;
   --queued_;
   run->job = job;
   if (started_at_ == 0) started_at_ = job.started_at;
@@ -199,8 +189,7 @@ void Batch::on_output(const wire::Output& output) {
       tells_of_lost_pmi_descriptor(output.data.view())) {
     run->lost_pmi_descriptor.add(output.rank);
   }
-  const std::string name = run->name_of_rank(output.job, output.rank);
-  output_.add(output, name, label_of(options_, output, name));
+  output_.add(output);
 }
 
 void Batch::on_exits(const wire::RankExits& news) {
@@ -212,6 +201,7 @@ void Batch::on_failed(const wire::RunFailed& failed) {
   RunRecord* run = find(failed.run);
   if (run == nullptr) return;
   run->job.cause = failed.cause;
+  output_.on_failed(failed.run, failed.cause, options_.job.keep_going);
   const bool may_be_slurms = is_slurm_step() && !is_stopped() &&
                              (!is_array() || failed.cause.status >= wire::kOwnFailureStatus);
   if (ended_by_slurm_ || (may_be_slurms && stop_if_slurm_is_ending())) return;
@@ -236,8 +226,8 @@ void Batch::on_ended(const wire::JobSummary& job) {
   if (!is_array()) output_.release_held();
   if (job.cause.is_failure()) say_of(run, explain_failure(run, tree_.host_names));
   record(run);
-  if (may_restart(run)) return restart(run);
-  conclude(run);
+  may_restart(run) ? restart(run) : conclude(run);
+  output_.forget(job.run);
 }
 
 void Batch::conclude(const RunRecord& run) {
@@ -245,10 +235,7 @@ void Batch::conclude(const RunRecord& run) {
   if (!is_stopped_by(cause)) scorecard_.add(run);
   if (cause.is_failure() && !first_failure_.is_failure()) {
     first_failure_ = cause;
-    if (output_.goes_to_files() && cause.rank != kNoRank) {
-      const std::string name = run.name_of_rank(cause.job, cause.rank);
-      first_failures_file_ = output_.file_of(name, wire::Stream::err);
-    }
+    first_failures_file_ = output_.error_file_of(cause);
   }
   if (on_job_ended) on_job_ended(run);
 }

@@ -20,18 +20,21 @@ constexpr Millis kStall = 1000;
 constexpr Millis kStallCheck = 100;
 // timeout(1) signals a command and then its group, and a hang-up comes from terminal and shell.
 constexpr Millis kEcho = 250;
-constexpr Millis kLeastSilence = 2500;
+// After an interrupt, a root daemon that says nothing for this long is given up.
+constexpr Millis kSilenceWhenEnding = 3000;
 
 }  // namespace
 
-Launcher::Launcher(const RunOptions& options, Tree tree, Report* report, Timing& timing)
+Launcher::Launcher(const RunOptions& options, Tree tree, JobOutput& output, Report* report,
+                   Timing& timing)
     : options_(options),
       tree_(std::move(tree)),
       report_(report),
       timing_(timing),
-      output_(options.output_directory),
+      output_(output),
       batch_(options, tree_, output_, input_),
       progress_(options) {
+  output_.name_hosts(tree_.host_names);
   if (report == nullptr) return;
   batch_.on_job_ended = [this](const RunRecord& run) { report_->add(run, tree_.host_names); };
 }
@@ -49,6 +52,8 @@ int Launcher::run() {
   drain_output();
   output_.finish();
   advance_output();
+  const std::string loss = output_.describe_loss();
+  if (!loss.empty()) output_.say(loss);
   for (const std::string& message : batch_.closing_messages()) output_.say(message);
   try {
     if (report_ != nullptr) report_->write(batch_.outcome());
@@ -58,7 +63,8 @@ int Launcher::run() {
   if (options_.timing) output_.say(timing_.describe());
   drain_output();
   if (log_) log_->finish(batch_.standing(), batch_.outcome());
-  return batch_.outcome().status;
+  const int status = batch_.outcome().status;
+  return status == 0 && !loss.empty() ? wire::kOwnFailureStatus : status;
 }
 
 void Launcher::serve_jobs() try {
@@ -91,12 +97,8 @@ void Launcher::take_frames() {
 }
 
 void Launcher::advance_output() {
-  if (batch_.is_stopped() && impatient_from_ == kForever &&
-      batch_.outcome().kind == wire::CauseKind::timeout) {
-    impatient_from_ = monotonic_millis() + options_.job.grace;
-  }
-  if (impatient_from_ != kForever && monotonic_millis() >= impatient_from_) {
-    output_.abandon_stalled(kStall);
+  if (batch_.is_stopped() && batch_.outcome().kind == wire::CauseKind::timeout) {
+    output_.limit_patience(std::max(options_.job.grace, kStall));
   }
   for (const wire::OutputTaken& credit : output_.advance()) {
     if (connected_) tree_.control->send(credit);
@@ -113,7 +115,6 @@ void Launcher::wait() {
   Millis deadline = earlier(earlier(batch_.deadline(), progress_.deadline()),
                             earlier(output_.deadline(), input_.deadline()));
   if (log_) deadline = earlier(deadline, log_->deadline());
-  if (impatient_from_ != kForever) deadline = earlier(deadline, monotonic_millis() + kStallCheck);
   if (connected_) {
     tree_.control->wait(waits, deadline);
   } else {
@@ -155,13 +156,13 @@ void Launcher::interrupt(int signal) {
                           "interrupted by " + signal_name(signal)};
   if (interrupted_at_ == kForever) {
     interrupted_at_ = now;
-    impatient_from_ = earlier(impatient_from_, now + options_.job.grace);
-    tree_.control->limit_silence(std::max(options_.job.grace, kLeastSilence));
+    output_.limit_patience(std::max(options_.job.grace, kStall));
+    tree_.control->limit_silence(kSilenceWhenEnding);
     output_.say(cause.message + (signal == SIGINT ? "; ending the job (Ctrl-C again kills it)"
                                                   : "; ending the job"));
     batch_.stop(cause, signal);
   } else if (signal == SIGINT || now - interrupted_at_ > kEcho) {
-    impatient_from_ = now;
+    output_.limit_patience(std::exchange(has_killed_, true) ? 0 : kStall);
     batch_.stop(cause, SIGKILL);
   }
 }

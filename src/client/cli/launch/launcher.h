@@ -13,7 +13,7 @@ class Report;
 // The loop of `convene run`: it joins this process's signals and streams to a batch of jobs.
 class Launcher {
  public:
-  Launcher(const RunOptions& options, Tree tree, Report* report, Timing& timing);
+  Launcher(const RunOptions& options, Tree tree, JobOutput& output, Report* report, Timing& timing);
   ~Launcher();
 
   // Gives the exit status.
@@ -36,7 +36,7 @@ class Launcher {
   Report* report_;
   Timing& timing_;
   Signals signals_;
-  JobOutput output_;
+  JobOutput& output_;
   JobInput input_;
   Batch batch_;
   Progress progress_;
@@ -44,8 +44,7 @@ class Launcher {
 
   bool connected_ = true;
   Millis interrupted_at_ = kForever;
-  // From then on, output that is not being read is dropped.
-  Millis impatient_from_ = kForever;
+  bool has_killed_ = false;
 };
 
 }  // namespace convene

@@ -44,6 +44,7 @@ Json json_of(Rank rank, const std::string& host, const wire::RankExit* known) {
                        {"exit_code", if_known(exit.status())},
                        {"signal", Json::or_null(exit.signal)},
                        {"ended_by_convene", exit.ended_by_convene},
+                       {"outlived_grace", exit.outlived_grace},
                        {"out_of_memory", exit.out_of_memory},
                        {"wall_ms", if_known(exit.wall_time)},
                        {"cpu_ms", if_known(exit.cpu_time)},

@@ -37,11 +37,9 @@ void check_combination(const RunOptions& options) {
 void settle_streams(RunOptions& options) {
   const bool is_watched = options.array.empty() && !options.detach;
   if (!is_watched || standard_input_is_null()) options.job.input = wire::InputMode::none;
-  const std::string& directory = options.output_directory;
-  options.job.terminal = directory.empty() && !options.detach && isatty(STDOUT_FILENO) != 0;
-  if (!directory.empty() && !make_directories(directory, 0777)) {
-    fail_errno("cannot make the output directory " + printable(directory));
-  }
+  if (options.label) options.output.label = options.tag_output ? kOpenMpiLabel : kRankLabel;
+  options.job.terminal =
+      !options.output.stores_standard_output() && !options.detach && isatty(STDOUT_FILENO) != 0;
 }
 
 void check_reader(const wire::JobSpec& job) {
@@ -99,13 +97,14 @@ int run_job(RunOptions options) {
   }
   describe_surroundings(options.job);
   settle_streams(options);
+  JobOutput output(options.output);
   std::optional<Report> report;
   if (!options.report_path.empty()) report.emplace(options.report_path, !options.array.empty());
   options.job.report_ranks = report.has_value();
 
   Tree tree = options.pool.empty() ? start_tree(options, timing) : join_pool(options);
   check_reader(options.job);
-  return Launcher(options, std::move(tree), report ? &*report : nullptr, timing).run();
+  return Launcher(options, std::move(tree), output, report ? &*report : nullptr, timing).run();
 }
 
 }  // namespace convene

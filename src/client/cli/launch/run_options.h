@@ -3,8 +3,10 @@
 
 #include <optional>
 
+#include "client/cli/launch/slurm_state.h"
 #include "client/cli/options/arguments.h"
 #include "client/cli/plan/plan.h"
+#include "client/cli/streams/output_options.h"
 
 namespace convene {
 
@@ -20,12 +22,12 @@ struct RunOptions {
   HostOptions hosts;
   // Set the programs (with -n, -x, --unset, --wdir and their own -H), name, binding, input, torch,
   // keep_going, grace and join_notice. The launcher adds its environment, directory and limits.
-  wire::JobSpec job{.input = wire::InputMode::one_rank};
+  wire::JobSpec job{.input = wire::InputMode::one_rank, .grace = default_grace()};
   std::optional<Leader> leader;
 
   bool label = false;
   bool tag_output = false;  // labels are Open MPI's: "[1,RANK]<stdout>:"
-  std::string output_directory;
+  OutputOptions output;
   Millis timeout = kForever;  // 0 is no limit either, as for timeout(1)
   std::uint32_t max_restarts = 0;
   std::string report_path;

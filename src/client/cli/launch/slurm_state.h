@@ -10,4 +10,8 @@ namespace convene {
 // cancellation from the time limit, so this asks squeue, and may wait a few seconds for it.
 std::optional<wire::Cause> ask_why_slurm_ends_job();
 
+// The time from SIGTERM to SIGKILL where the user gives none: 30 s, or in a Slurm job the cluster's
+// KillWait. That is read from slurm.conf, since asking the controller would slow every launch.
+Millis default_grace();
+
 }  // namespace convene

@@ -8,6 +8,8 @@ namespace convene {
 inline constexpr Option kStreamOptions[] = {
     {"--label", "", "Start each line with [RANK]"},
     {"--output", "DIR", "Write DIR/RANK.out and DIR/RANK.err instead"},
+    {"--tee", "", "With --output: show the output as well", false},
+    {"--timestamps", "", "Start each line with the time", false},
     {"--stdin", "RANK|all|none", "Who reads standard input (rank 0)", false},
 };
 

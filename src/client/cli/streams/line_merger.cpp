@@ -87,7 +87,7 @@ void LineMerger::emit(Chunk chunk, Millis arrival) {
   if (!continues || !is_holding() || chunk.data.size() >= kLargeChunk) owned_since_ = clock_;
   owner_heard_ = arrival;
   owner_ = line_open_ && !chunk.last ? std::optional(chunk.source) : std::nullopt;
-  emit_({std::move(chunk.data), chunk.source.stream, chunk.credit});
+  emit_({std::move(chunk.data), chunk.stream, chunk.credit});
 }
 
 void LineMerger::pass_idle_time(Millis time) {

@@ -26,6 +26,7 @@ class LineMerger {
   };
   struct Chunk {
     Source source;
+    wire::Stream stream = wire::Stream::out;  // where it goes
     Bytes data;
     wire::OutputTaken credit;
     std::string label;  // without one, the bytes pass unchanged

@@ -1,6 +1,8 @@
 #include "client/cli/streams/sink.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -21,23 +23,6 @@ void enlarge_if_pipe(int fd) {
   if (size > 0 && size < kSize) fcntl(fd, F_SETPIPE_SZ, kSize);
 }
 
-bool write_together(int fd, std::span<const Piece> pieces) {
-  std::vector<iovec> parts;
-  parts.reserve(pieces.size());
-  for (const Piece& piece : pieces) {
-    parts.push_back({const_cast<char*>(piece.data.data()), piece.data.size()});
-  }
-  // What this leaves, write_all either finishes or finds the error in.
-  std::size_t written =
-      std::max<ssize_t>(writev(fd, parts.data(), static_cast<int>(parts.size())), 0);
-  for (const Piece& piece : pieces) {
-    const std::size_t done = std::min(written, piece.data.size());
-    written -= done;
-    if (!write_all(fd, piece.data.view().substr(done))) return false;
-  }
-  return true;
-}
-
 [[noreturn]] void fail_to_write(std::string_view where) {
   const int error = errno;
   const std::string message = fmt::format("cannot write the job's output to {}: {}",
@@ -47,6 +32,32 @@ bool write_together(int fd, std::span<const Piece> pieces) {
 }
 
 }  // namespace
+
+bool Sink::write_to(int fd, std::span<const Piece> pieces) {
+  std::vector<iovec> parts;
+  parts.reserve(pieces.size());
+  for (const Piece& piece : pieces) {
+    if (piece.data.empty()) continue;
+    parts.push_back({const_cast<char*>(piece.data.data()), piece.data.size()});
+  }
+  for (std::span<iovec> left = parts; !left.empty() && !cancelled;) {
+    const ssize_t count = writev(fd, left.data(), static_cast<int>(left.size()));
+    if (count < 0 && errno != EINTR && errno != EAGAIN) return false;
+    if (pollfd room{fd, POLLOUT, 0}; count < 0 && errno == EAGAIN) poll(&room, 1, -1);
+    std::size_t done = std::max<ssize_t>(count, 0);
+    bytes_written += done;
+    for (; !left.empty() && done >= left[0].iov_len; left = left.subspan(1))
+      done -= left[0].iov_len;
+    if (done > 0) left[0] = {static_cast<char*>(left[0].iov_base) + done, left[0].iov_len - done};
+  }
+  return true;
+}
+
+// A pipe has room again only once a whole page has been read, which takes a slow reader long.
+int StandardSink::unread() const {
+  int bytes = 0;
+  return ioctl(descriptor_, FIONREAD, &bytes) == 0 ? bytes : 0;
+}
 
 void StandardSink::write(std::span<const Piece> pieces) {
   while (!pieces.empty()) {
@@ -58,7 +69,8 @@ void StandardSink::write(std::span<const Piece> pieces) {
         !std::exchange(tried_to_enlarge_, true)) {
       enlarge_if_pipe(STDOUT_FILENO);
     }
-    if (!write_together(is_output ? STDOUT_FILENO : STDERR_FILENO, {pieces.begin(), end})) {
+    descriptor_ = is_output ? STDOUT_FILENO : STDERR_FILENO;
+    if (!write_to(descriptor_, {pieces.begin(), end})) {
       fail_to_write(is_output ? "standard output" : "standard error");
     }
     pieces = {end, pieces.end()};
@@ -67,18 +79,30 @@ void StandardSink::write(std::span<const Piece> pieces) {
 
 void FileSink::write(std::span<const Piece> pieces) {
   for (const Piece& piece : pieces) {
-    if (!write_all(open_file(piece), piece.data.view())) fail_to_write(piece.file);
+    const bool is_done = piece.action == FileAction::remove
+                             ? unlink(piece.file.c_str()) == 0 || errno == ENOENT
+                             : write_to(open_file(piece), {&piece, 1});
+    if (!is_done) fail_to_write(piece.file);
   }
 }
 
 int FileSink::open_file(const Piece& piece) {
   if (const auto found = open_.find(piece.file); found != open_.end()) return found->second.get();
   if (open_.size() >= kOpenFiles) finish();
-  const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (piece.truncates ? O_TRUNC : 0);
-  Fd file(open(piece.file.c_str(), flags, 0666));
+  const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC |
+                    (piece.action == FileAction::replace ? O_TRUNC : 0);
+  const auto try_to_open = [&] {
+    return Fd(TEMP_FAILURE_RETRY(open(piece.file.c_str(), flags, 0666)));
+  };
+  Fd file = try_to_open();
   if (!file && errno == EMFILE) {
     finish();
-    file.reset(open(piece.file.c_str(), flags, 0666));
+    file = try_to_open();
+  }
+  const std::size_t slash = piece.file.rfind('/');
+  if (!file && errno == ENOENT && piece.action == FileAction::replace &&
+      slash != std::string::npos && make_directories(piece.file.substr(0, slash), 0777)) {
+    file = try_to_open();
   }
   if (!file) fail_to_write(piece.file);
   return open_.emplace(piece.file, std::move(file)).first->second.get();

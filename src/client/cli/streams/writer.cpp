@@ -15,6 +15,16 @@ namespace {
 constexpr std::size_t kBatchBytes = 256 * limits::kKiB;
 constexpr std::size_t kBatchPieces = 512;  // within IOV_MAX
 
+// A blocking write tells how far it has come only when it returns, which for a slow reader may be
+// minutes later. This signal makes it return early. Its handler has nothing to do.
+constexpr int kWakeSignal = SIGVTALRM;
+
+void accept_wake_signal() {
+  struct sigaction action {};
+  action.sa_handler = [](int) {};
+  sigaction(kWakeSignal, &action, nullptr);
+}
+
 template <class Action>
 std::optional<wire::Cause> failure_of(Action action) {
   try {
@@ -38,6 +48,7 @@ struct Writer::Shared {
   std::size_t written = 0;  // pieces, since the last exchange
   std::optional<wire::Cause> failure;
   bool closing = false;
+  pthread_t thread{};  // it runs until there is a failure or it is closing
 
   // Gives none when it is time to end.
   std::vector<Piece> take_batch() {
@@ -56,7 +67,10 @@ struct Writer::Shared {
   bool write_batch() {
     const std::vector<Piece> batch = take_batch();
     if (batch.empty()) return false;
+    std::uint64_t total = sink->bytes_written;
+    for (const Piece& piece : batch) total += piece.data.size();
     const auto outcome = failure_of([&] { sink->write(batch); });
+    if (!outcome && !sink->cancelled) sink->bytes_written = total;
     const std::lock_guard lock(mutex);
     failure = outcome;
     if (written == 0) eventfd_write(news.get(), 1);
@@ -70,9 +84,11 @@ Writer::Writer(std::unique_ptr<Sink> sink) : shared_(std::make_shared<Shared>())
   shared_->news.reset(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   if (!shared_->news) fail_errno("cannot prepare to write the job's output");
   try {
-    std::thread([shared = shared_] {
+    std::thread thread([shared = shared_] {
       while (shared->write_batch()) continue;
-    }).detach();
+    });
+    shared_->thread = thread.native_handle();
+    thread.detach();
   } catch (const std::system_error& error) {
     fail("cannot start a thread to write the job's output: {}",
          describe_errno(error.code().value()));
@@ -92,6 +108,7 @@ int Writer::fd() const {
 void Writer::push(Piece piece) {
   if (idle()) last_progress_ = monotonic_millis();
   credits_.push_back(piece.credit);
+  bytes_pushed_ += piece.data.size();
   if (!abandoned_) pushed_.push_back(std::move(piece));
 }
 
@@ -116,8 +133,30 @@ std::vector<wire::OutputTaken> Writer::exchange() {
   return credits;
 }
 
-Millis Writer::stalled_for() const {
-  return idle() ? 0 : monotonic_millis() - last_progress_;
+void Writer::interrupt_write() {
+  const std::lock_guard lock(shared_->mutex);
+  if (shared_->failure || shared_->closing) return;
+  accept_wake_signal();
+  pthread_kill(shared_->thread, kWakeSignal);
+}
+
+Millis Writer::measure_stall() {
+  constexpr Millis kLongWrite = 50;
+  const std::pair progress(shared_->sink->bytes_written.load(), shared_->sink->unread());
+  const Millis now = monotonic_millis();
+  if (std::exchange(progress_, progress) != progress || idle()) last_progress_ = now;
+  if (now - last_progress_ >= kLongWrite) interrupt_write();
+  return now - last_progress_;
+}
+
+void Writer::abandon() {
+  abandoned_ = true;
+  shared_->sink->cancelled = true;
+  interrupt_write();
+}
+
+std::uint64_t Writer::dropped() const {
+  return abandoned_ ? bytes_pushed_ - shared_->sink->bytes_written : 0;
 }
 
 void Writer::finish() {

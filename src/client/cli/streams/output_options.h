@@ -1,0 +1,45 @@
+// How a job's output is to be shown and stored, as `convene run` and the other fronts ask for it.
+#pragma once
+
+#include <string>
+
+#include "common/wire/control_messages.h"
+
+namespace convene {
+
+// Labels and file names are patterns, in which these stand for:
+//   %r  the rank's name: "3", or "17.3" in an array      %s  "stdout" or "stderr"
+//   %h  its host's name                                  %p  its host's index
+//   %g  its job within the run, counted from 0           %j  the same, counted from 1
+//   %t  the time of day, in labels only                  %%  a percent sign
+inline constexpr const char* kRankLabel = "[%r] ";
+inline constexpr const char* kOpenMpiLabel = "[%j,%r]<%s>:";
+
+struct OutputOptions {
+  std::string label;          // starts each line
+  bool timestamps = false;    // the time goes before the label
+  bool merge_errors = false;  // the ranks' standard error goes where their standard output does
+
+  // One job at a time may write to the directory, whose files are "%r.out" and "%r.err". Patterns
+  // name other files, within the directory if there is one. A stream with no file is shown.
+  std::string directory;
+  std::string out_file;
+  std::string err_file;
+  bool tee = false;  // what goes to a file is shown as well
+
+  bool stores_standard_output() const { return !directory.empty() || !out_file.empty(); }
+};
+
+// Where some output came from: what a pattern is filled in with.
+struct OutputOrigin {
+  std::string rank;
+  std::string_view host;
+  HostIndex host_index = 0;
+  JobNumber job_in_run = 0;
+  wire::Stream stream = wire::Stream::out;
+  Millis time = 0;  // since 1970
+};
+
+std::string fill_pattern(std::string_view pattern, const OutputOrigin& origin);
+
+}  // namespace convene
