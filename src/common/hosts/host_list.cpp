@@ -34,6 +34,10 @@ std::uint32_t parse_slot_count(std::string_view count, std::string_view word) {
 void HostList::add(ListedHost host) {
   ++mentions_;
   const auto [position, is_new] = positions_.try_emplace(lower_case(host.name), hosts_.size());
+  if (turns_.empty() || turns_.back().position != position->second) {
+    turns_.push_back({position->second, 0});
+  }
+  turns_.back().slots = add_slots(turns_.back().slots, host.slots.value_or(1));
   if (is_new) {
     const std::string_view label = short_host_name(position->first);
     if (label != position->first) with_domain_.emplace(label, hosts_.size());
@@ -107,6 +111,17 @@ std::vector<ListedHost> HostList::hosts() const {
     for (ListedHost& host : hosts) host.slots = host.slots.value_or(1);
   }
   return hosts;
+}
+
+std::vector<ListedHost> HostList::turns() const {
+  std::vector<ListedHost> turns;
+  for (const auto& [position, slots] : turns_) {
+    ListedHost& turn = turns.emplace_back(hosts_[position]);
+    // A limit is on the host, so one that has several turns cannot go beyond any of them.
+    if (turn.max_slots && turn.slots != slots) turn.max_slots = slots;
+    turn.slots = slots;
+  }
+  return turns;
 }
 
 }  // namespace convene

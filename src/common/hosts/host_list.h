@@ -32,11 +32,19 @@ class HostList {
   bool empty() const { return hosts_.empty(); }
   // Where repeating a name is how slots are counted, a name that stands once has one slot.
   std::vector<ListedHost> hosts() const;
+  // A host for each run of mentions, with that run's slots: "a,a,b,a" gives a:2, b:1 and a:1.
+  std::vector<ListedHost> turns() const;
 
  private:
+  struct Turn {
+    std::size_t position;
+    std::uint32_t slots;
+  };
+
   void add_item(std::string_view item, ListedHost host);
 
   std::vector<ListedHost> hosts_;
+  std::vector<Turn> turns_;
   std::unordered_map<std::string, std::size_t> positions_;
   std::unordered_multimap<std::string, std::size_t> with_domain_;  // by short name
   std::size_t mentions_ = 0;

@@ -1,6 +1,7 @@
 #include "common/placer/placer.h"
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "common/base/error.h"
 #include "common/base/text.h"
@@ -48,10 +49,23 @@ void deal(Table& table, const std::string& limit, Dealing dealing) {
   table.dealt = deal_ranks(*table.hosts, ranks, dealing);
 }
 
+std::vector<HostIndex> renumber(const std::vector<HostIndex>& dealt, RankOrder order) {
+  std::vector<Capacity> shares;
+  std::unordered_map<HostIndex, std::size_t> positions;
+  for (const HostIndex host : dealt) {
+    const auto [position, is_new] = positions.try_emplace(host, shares.size());
+    if (is_new) shares.push_back({host});
+    std::optional<std::uint32_t>& slots = shares[position->second].slots;
+    slots = slots.value_or(0) + 1;
+  }
+  return deal_ranks(shares, static_cast<std::uint32_t>(dealt.size()),
+                    order == RankOrder::by_host ? Dealing::fill : Dealing::round_robin);
+}
+
 }  // namespace
 
 Placement place_ranks(std::vector<wire::Program>& programs, const Capacities& capacities,
-                      Dealing dealing) {
+                      Dealing dealing, RankOrder order) {
   std::vector<Table> tables = {{&capacities.common}};
   std::vector<std::size_t> table_of;
   for (std::size_t i = 0; i < programs.size(); ++i) {
@@ -61,7 +75,9 @@ Placement place_ranks(std::vector<wire::Program>& programs, const Capacities& ca
     tables[table_of.back()].programs.push_back(&programs[i]);
   }
   for (Table& table : tables) {
-    if (!table.programs.empty()) deal(table, capacities.limit, dealing);
+    if (table.programs.empty()) continue;
+    deal(table, capacities.limit, dealing);
+    if (order != RankOrder::as_dealt) table.dealt = renumber(table.dealt, order);
   }
   Placement placement;
   for (std::size_t i = 0; i < programs.size(); ++i) {

@@ -17,9 +17,12 @@ struct Capacities {
   std::string limit;
 };
 
+// How ranks are numbered, once it is settled how many each host runs.
+enum class RankOrder { as_dealt, by_host, round_hosts };
+
 // Programs with a count of 0 share the slots that the others leave, and get at least one rank;
 // their counts are filled in. Throws if the ranks do not fit.
 Placement place_ranks(std::vector<wire::Program>& programs, const Capacities& capacities,
-                      Dealing dealing);
+                      Dealing dealing, RankOrder order = RankOrder::as_dealt);
 
 }  // namespace convene

@@ -41,7 +41,7 @@ HostChoice::HostChoice(const HostOptions& options, const std::vector<wire::Progr
   for (const wire::Program& program : programs) {
     groups.emplace_back();
     needs_common |= program.hosts.empty();
-    if (!program.hosts.empty()) groups.back() = narrow(read_host_lists(program.hosts).hosts(), 0);
+    if (!program.hosts.empty()) groups.back() = narrow(hosts_of(read_host_lists(program.hosts)), 0);
   }
   groups.emplace_back();
   if (needs_common) groups.back() = narrow(list_common_hosts(), options.host_count);
@@ -62,9 +62,13 @@ std::uint32_t HostChoice::cpus_per_task() const {
              : 0;
 }
 
+std::vector<ListedHost> HostChoice::hosts_of(const HostList& list) const {
+  return options_.in_order ? list.turns() : list.hosts();
+}
+
 std::vector<ListedHost> HostChoice::list_common_hosts() const {
   const HostList listed = read_listed_hosts(options_);
-  if (!listed.empty()) return listed.hosts();
+  if (!listed.empty()) return hosts_of(listed);
   if (allocation_) return allocation_->hosts.hosts();
   return {{.name = this_host_.name()}};
 }
@@ -94,7 +98,8 @@ void HostChoice::choose_launcher(const std::vector<std::vector<ListedHost>>& gro
   }
   tree_.launcher = options_.launcher;
   if (tree_.launcher == "auto") {
-    tree_.launcher = in_slurm && outsider.empty() && tree_.rsh.empty() ? "slurm" : "ssh";
+    const bool wants_ssh = !tree_.rsh.empty() && !options_.prefers_srun;
+    tree_.launcher = in_slurm && outsider.empty() && !wants_ssh ? "slurm" : "ssh";
   }
   if (tree_.launcher != "slurm") return;
   if (!in_slurm) fail("--launcher slurm needs an allocation: run this inside salloc or sbatch");
@@ -114,7 +119,7 @@ std::vector<Capacity> HostChoice::enrol(const std::vector<ListedHost>& hosts) {
     member.slots += capacity.slots.value_or(1);
     // A host may have come up before, under another of its names.
     const auto [position, is_new] = positions.try_emplace(capacity.host, capacities.size());
-    if (is_new) {
+    if (is_new || options_.in_order) {
       capacities.push_back(capacity);
     } else if (options_.ranks_per_host == 0) {
       Capacity& twin = capacities[position->second];

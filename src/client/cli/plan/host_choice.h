@@ -17,10 +17,15 @@ class HostChoice {
   const std::vector<std::vector<Capacity>>& of_programs() const { return own_; }
   // What the allocation gives each task, if its slots are the ones in use.
   std::uint32_t cpus_per_task() const;
+  // Null unless srun starts the daemons.
+  const Allocation* slurm() const {
+    return allocation_ && tree_.launcher == "slurm" ? &*allocation_ : nullptr;
+  }
   const wire::TreeSpec& tree() const { return tree_; }
   const Exclusions& exclusions() const { return exclusions_; }
 
  private:
+  std::vector<ListedHost> hosts_of(const HostList& list) const;
   std::vector<ListedHost> list_common_hosts() const;
   std::vector<ListedHost> narrow(std::vector<ListedHost> hosts, std::uint32_t host_count);
   void choose_launcher(const std::vector<std::vector<ListedHost>>& groups);

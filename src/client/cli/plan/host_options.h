@@ -3,6 +3,7 @@
 
 #include "client/cli/options/arguments.h"
 #include "common/hosts/host_list.h"
+#include "common/placer/placer.h"
 #include "common/wire/control_messages.h"
 
 namespace convene {
@@ -28,8 +29,12 @@ struct HostOptions {
   std::uint32_t ranks_per_host = 0;  // --ppn N
   bool round_robin = false;          // --map-by node
   bool wrap = false;                 // as Hydra does, go round again when the slots are full
-  std::string launcher = "auto";     // "ssh", "slurm" or "manual"
-  std::string rsh;                   // as typed
+  bool in_order = false;             // a host has a turn at each of its mentions, as in "a,b,a,b"
+  bool oversubscribes = true;        // there may be more ranks than slots
+  RankOrder rank_order = RankOrder::as_dealt;
+  std::string launcher = "auto";  // "ssh", "slurm" or "manual"
+  std::string rsh;                // as typed
+  bool prefers_srun = false;      // in an allocation, even though `rsh` is given
   Millis dead_after = wire::TreeSpec().dead_after;
   std::uint32_t fanout = 0;  // 0: the default
 };

@@ -23,8 +23,10 @@ std::string limit_of(const HostOptions& options, const wire::BindingPolicy& bind
   if (binding.ranks_per_object > 0) {
     return fmt::format("{} per {}", binding.ranks_per_object, binding.map_by);
   }
-  if (options.ranks_per_host == 0 || options.wrap) return "";
-  return fmt::format("{} per host", options.ranks_per_host);
+  if (options.ranks_per_host > 0 && !options.wrap) {
+    return fmt::format("{} per host", options.ranks_per_host);
+  }
+  return options.oversubscribes ? "" : "one for each slot";
 }
 
 void replace_slots(std::vector<Capacity>& hosts, const std::vector<std::uint32_t>& slots) {
@@ -41,7 +43,7 @@ void place(const HostChoice& choice, const HostOptions& options,
     replace_slots(capacities.common, slots);
     for (std::vector<Capacity>& own : capacities.own) replace_slots(own, slots);
   }
-  job.placement = place_ranks(job.programs, capacities, dealing_of(options));
+  job.placement = place_ranks(job.programs, capacities, dealing_of(options), options.rank_order);
 }
 
 }  // namespace
