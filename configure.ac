@@ -27,6 +27,7 @@ PKG_CHECK_MODULES([FMT], [fmt >= 9])
 PKG_CHECK_MODULES([JSON], [nlohmann_json])
 AC_CHECK_HEADER([msgpack/version_master.hpp], [],
   [AC_MSG_ERROR([MessagePack for C++ is missing (Debian: libmsgpack-cxx-dev)])])
+AC_CHECK_HEADER([utf8cpp/utf8.h], [], [AC_MSG_ERROR([utfcpp is missing (Debian: libutfcpp-dev)])])
 
 CONVENE_OPTIONAL([pmix], [PMIX], [pmix >= 4], [the PMIx server, which Open MPI needs])
 CONVENE_OPTIONAL([ucx], [UCX], [ucx >= 1.13], [libconvene-fabric and 'convene fabric'])

@@ -13,16 +13,6 @@ constexpr std::size_t kLargestRead = 256 * 1024;
 constexpr std::size_t kCopiedUpTo = 4096;
 constexpr std::size_t kChunkSize = 64 * 1024;
 constexpr std::size_t kChunksPerWrite = 64;
-constexpr std::size_t kMostPeeked = 1024;
-// Each request that has not been taken costs its sender about 1 KiB, however short it is, and
-// poll() calls a socket full at about 50 KiB.
-constexpr std::size_t kMostRequestsPeeked = 24;
-constexpr int kMostTurns = 256;  // of a dialogue, before the loop's other work
-
-bool make_peeks_advance(int socket) {
-  const int from_the_start = 0;
-  return setsockopt(socket, SOL_SOCKET, SO_PEEK_OFF, &from_the_start, sizeof from_the_start) == 0;
-}
 
 ssize_t send_with_descriptor(int socket, iovec* parts, std::size_t count, int passed) {
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof passed)] = {};
@@ -40,63 +30,35 @@ ssize_t send_with_descriptor(int socket, iovec* parts, std::size_t count, int pa
 
 }  // namespace
 
-Stream::Stream(Loop& loop, Fd fd, Handlers handlers, Style style)
+Stream::Stream(Loop& loop, Fd fd, Handlers handlers, bool on_change)
     : fd_(std::move(fd)),
       handlers_(std::move(handlers)),
-      is_dialogue_(style == Style::dialogue && make_peeks_advance(fd_.get())),
       readable_(
           loop, fd_.get(), Watch::readable, [this] { on_readable(); }, bool(handlers_.on_bytes),
-          is_dialogue_),
+          on_change),
       writable_(
-          loop, fd_.get(), Watch::writable, [this] { flush(); }, false, is_dialogue_),
-      flush_soon_(loop, [this] { flush(); }),
-      read_more_(loop, [this] { converse(); }) {}
+          loop, fd_.get(), Watch::writable, [this] { flush(); }, false, on_change),
+      flush_soon_(loop, [this] { flush(); }) {}
 
-void Stream::on_readable() {
-  if (is_dialogue_) return converse();
-  read_once();
-}
-
-// Bytes that have been peeked at keep the socket readable, so only news is announced, and all that
-// has come must be read.
-void Stream::converse() {
-  for (int turn = 0; turn < kMostTurns; ++turn) {
-    const bool has_read = read_once() || (open_ && handlers_.on_lull() && read_once());
-    if (!has_read || !open_) return;
-  }
-  read_more_.start(0);
+ssize_t Stream::receive(std::span<char> room) {
+  return read(fd_.get(), room.data(), room.size());
 }
 
 bool Stream::read_once() {
-  const std::span<char> room = inbox_.room(read_size_);
-  const ssize_t got = is_dialogue_ ? recv(fd_.get(), room.data(), room.size(), MSG_PEEK)
-                                   : read(fd_.get(), room.data(), room.size());
+  const ssize_t got = receive(inbox_.room(read_size_));
   if (got > 0) {
     // Thousands of quiet peers stay small, and a busy one soon reads in large pieces.
     const auto size = static_cast<std::size_t>(got);
     if (size >= read_size_) read_size_ = std::min(4 * read_size_, kLargestRead);
     if (size < read_size_ / 16) read_size_ = std::max(read_size_ / 2, kSmallestRead);
     inbox_.commit(size);
-    if (is_dialogue_) peeked_ += size;
-    if (peeked_ >= kMostPeeked) take_peeked();
     handlers_.on_bytes(inbox_);
-    // A peer in the middle of a request may be waiting for room to write the rest.
-    if (inbox_.size() > 0 || replies_since_taking_ >= kMostRequestsPeeked) take_peeked();
   } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
     const int error = got == 0 ? 0 : errno;
     close();
     handlers_.on_closed(error);
   }
   return got > 0;
-}
-
-void Stream::take_peeked() {
-  replies_since_taking_ = 0;
-  char taken[4 * kMostPeeked];
-  while (peeked_ > 0) {
-    const ssize_t got = read(fd_.get(), taken, std::min(peeked_, sizeof taken));
-    peeked_ = got > 0 ? peeked_ - got : 0;
-  }
 }
 
 void Stream::read_pending() {
@@ -106,11 +68,6 @@ void Stream::read_pending() {
 }
 
 void Stream::send(std::string_view bytes) {
-  if (is_dialogue_) ++replies_since_taking_;
-  if (open_ && is_dialogue_ && queue_.empty()) {
-    // What is not written, for whatever reason, is queued and tried again.
-    bytes.remove_prefix(std::max<ssize_t>(::send(fd_.get(), bytes.data(), bytes.size(), 0), 0));
-  }
   if (!open_ || bytes.empty()) return;
   if (queue_.empty() || !queue_.back().shared.empty() || queue_.back().owned.size() >= kChunkSize) {
     queue_.emplace_back();
@@ -189,8 +146,6 @@ void Stream::stop() {
   readable_.enable(false);
   writable_.enable(false);
   flush_soon_.cancel();
-  read_more_.cancel();
-  take_peeked();  // or the peer would see a reset in place of the end
   queue_.clear();
   queued_ = 0;
 }

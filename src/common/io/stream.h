@@ -17,19 +17,16 @@ class Stream {
     std::function<void(wire::Inbox&)> on_bytes;  // without it, the stream is never read
     std::function<void(int error)> on_closed;    // 0 for the end of the stream; not after `close`
     Callback on_written;
-    // In a dialogue, when no further request has come yet: whether to look once more.
-    std::function<bool()> on_lull;
   };
 
-  // A `dialogue` is with a peer on a unix socket that waits for the reply to each small request.
-  // Replies are written at once. Requests are peeked at and taken in batches, because taking bytes
-  // wakes the peer in vain.
   enum class Style { bulk, dialogue };
 
   // The descriptor must be non-blocking.
-  Stream(Loop& loop, Fd fd, Handlers handlers, Style style = Style::bulk);
+  Stream(Loop& loop, Fd fd, Handlers handlers)
+      : Stream(loop, std::move(fd), std::move(handlers), false) {}
+  virtual ~Stream() = default;
 
-  void send(std::string_view bytes);
+  virtual void send(std::string_view bytes);
   void send(Bytes bytes);
   // `passed` arrives with the first of the bytes.
   void send(std::string_view bytes, std::shared_ptr<const Fd> passed);
@@ -44,6 +41,15 @@ class Stream {
   std::size_t queued() const { return queued_; }
   wire::Inbox& inbox() { return inbox_; }
 
+ protected:
+  // For a stream that reads in a way of its own. `on_change` is as for a Watch.
+  Stream(Loop& loop, Fd fd, Handlers handlers, bool on_change);
+  virtual void on_readable() { read_once(); }
+  virtual ssize_t receive(std::span<char> room);
+  virtual void stop();
+  // Receives, and calls the handlers. False if nothing came.
+  virtual bool read_once();
+
  private:
   struct Chunk {
     std::string owned;
@@ -54,24 +60,15 @@ class Stream {
 
   static constexpr std::size_t kSmallestRead = 512;
 
-  void on_readable();
-  void converse();
-  bool read_once();
-  void take_peeked();
   int write_queue();
   ssize_t write_once();
   void note_queued(std::size_t bytes);
-  void stop();
 
   Fd fd_;
   Handlers handlers_;
-  bool is_dialogue_;
   Watch readable_;
   Watch writable_;
   Timer flush_soon_;
-  Timer read_more_;
-  std::size_t peeked_ = 0;
-  std::size_t replies_since_taking_ = 0;
   wire::Inbox inbox_;
   std::size_t read_size_ = kSmallestRead;
   std::list<Chunk> queue_;

@@ -89,11 +89,17 @@ struct Fence {
 
 struct Get {
   static constexpr Kind kKind = 4;
+  // Nobody puts a key that starts with this. libconvene-fabric asks for one, a second at a time, so
+  // that `convene why` sees it wait for the region whose name follows.
+  static constexpr std::string_view kRegionPrefix = "fabric-region:";
   JobNumber job = 0;  // 0: the sender's
   Rank rank = 0;
   std::string key;
   Millis timeout = kForever;
-  void fields(Fields& f) { f("job", job)("rank", rank)("key", key)("timeout", timeout); }
+  Millis waited = 0;  // for the same thing, before this request
+  void fields(Fields& f) {
+    f("job", job)("rank", rank)("key", key)("timeout", timeout)("waited", waited);
+  }
 };
 
 // The value is text. Of any rank: "job", "parent_job", "size", "universe_size", "node_count",
@@ -151,7 +157,13 @@ struct Spawn {
   static constexpr Kind kKind = 12;
   std::vector<Program> programs;
   std::vector<Entry> preput;
-  void fields(Fields& f) { f("programs", programs)("preput", preput); }
+  std::uint32_t ranks_per_host = 0;  // these three are as in JobSpec
+  bool round_robin = false;
+  BindingPolicy binding;
+  void fields(Fields& f) {
+    f("programs", programs)("preput", preput)("ranks_per_host", ranks_per_host);
+    f("round_robin", round_robin)("binding", binding);
+  }
 };
 
 // The value is an encoded JobMap. It works for any job of the tree that has not ended.

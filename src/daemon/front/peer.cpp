@@ -1,7 +1,10 @@
 #include "daemon/front/peer.h"
 
+#include <algorithm>
+
 #include "common/base/log.h"
 #include "daemon/front/peers.h"
+#include "daemon/front/pmi_stream.h"
 
 namespace convene::front {
 namespace {
@@ -22,11 +25,15 @@ const char* name_of(PeerState state) {
 Peer::Peer(Peers& table, Fd fd, std::uint32_t serial, io::Stream::Style style)
     : table_(table),
       serial_(serial),
-      stream_(table.loop_, std::move(fd),
-              {.on_bytes = [this](wire::Inbox&) { on_bytes(); },
-               .on_closed = [this](int) { on_closed(); },
-               .on_lull = [this] { return on_lull(); }},
-              style) {}
+      owned_stream_(make_stream(std::move(fd), style == io::Stream::Style::dialogue)) {}
+
+std::unique_ptr<io::Stream> Peer::make_stream(Fd fd, bool is_pmi) {
+  io::Stream::Handlers handlers{.on_bytes = [this](wire::Inbox&) { on_bytes(); },
+                                .on_closed = [this](int) { on_closed(); }};
+  if (!is_pmi) return std::make_unique<io::Stream>(table_.loop_, std::move(fd), handlers);
+  return std::make_unique<PmiStream>(table_.loop_, std::move(fd), handlers,
+                                     [this] { return on_lull(); });
+}
 
 core::Node& Peer::core() {
   return table_.core_();
@@ -41,9 +48,17 @@ wire::ClientId Peer::client_id() const {
 }
 
 bool Peer::pass_on(const core::FrontEvent& event) {
-  if (state_ == PeerState::closed) return false;  // the table must not point to it again
-  if (event.kind == core::FrontEvent::Kind::pmix_ready) table_.on_proxy_ready(*this);
-  return table_.on_front_event_(event);
+  return state_ != PeerState::closed && table_.on_front_event_(event);
+}
+
+// Until it has admitted a rank, a PMIx server may start afresh with that rank's libpmix, and would
+// forget which keys are wanted.
+void Peer::tell_of_wants_once_serving() {
+  if (state_ != PeerState::proxy || hears_of_wants_) return;
+  hears_of_wants_ =
+      std::ranges::any_of(view().context().jobs.at(proc_.job).ranks,
+                          [](const auto& rank) { return rank.front == core::Front::pmix; });
+  if (hears_of_wants_) table_.on_proxy_ready(*this);
 }
 
 // Whether it is fetching keys one after the other.
@@ -67,6 +82,7 @@ void Peer::serve() {
   if (proc_.job != 0 && !view().context().jobs.contains(proc_.job)) return close({});
   const std::size_t sends_before = sends_;
   session_->on_bytes(stream_.inbox());
+  tell_of_wants_once_serving();
   if (sends_ > sends_before) {
     ++replies_in_a_row_;
     return;

@@ -33,11 +33,13 @@ class Peer : public Connection {
 
  private:
   friend class Peers;
+  std::unique_ptr<io::Stream> make_stream(Fd fd, bool is_pmi);
   void on_bytes();
   bool on_lull();
   void serve();
   void on_closed();
   bool is_chatty() const;
+  void tell_of_wants_once_serving();
   void enforce_queue_limit();
 
   Peers& table_;
@@ -45,13 +47,15 @@ class Peer : public Connection {
   PeerState state_ = PeerState::awaiting_ident;
   Proc proc_;
   std::int32_t pid_ = 0;
-  io::Stream stream_;
+  std::unique_ptr<io::Stream> owned_stream_;
+  io::Stream& stream_ = *owned_stream_;
   std::optional<io::Timer> ident_deadline_;
   std::unique_ptr<Session> session_;
   std::size_t replies_in_a_row_ = 0;  // to requests that needed no waiting
   std::size_t sends_ = 0;
   std::size_t sends_since_empty_ = 0;
   std::weak_ptr<const Fd> last_file_;
+  bool hears_of_wants_ = false;
 };
 
 }  // namespace convene::front
