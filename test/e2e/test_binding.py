@@ -57,6 +57,11 @@ def test_memory_goes_with_the_cores():
                    env=TWO_SOCKETS) == spans("0-1 2-3")
 
 
+def test_ranks_can_be_numbered_round_the_hosts():
+    assert planned("host", "-H", "node1:3,node2:1", "--rank-by", "node") == [
+        "node1", "node2", "node1", "node1"]
+
+
 def test_a_rank_straddles_numa_nodes_only_when_it_must():
     machine = {"HWLOC_SYNTHETIC": "package:2 numa:1 core:3 pu:1"}
     assert planned("cpus", "-n", 3, "--cpus-per-rank", 2, env=machine) == spans("0-1 3-4 2,5")

@@ -107,8 +107,16 @@ def test_cpus_per_task_set_the_threads_unless_the_user_has():
 def test_tasks_that_fill_a_host_are_bound():
     host = {"HWLOC_SYNTHETIC": "package:1 core:4 pu:1"}
     command = [MPIEXEC, "--report-bindings", "true"]
-    assert "rank 1: CPUs 2-3" in salloc("-N1 -n2 -c2", *command, env=host).stderr
+    assert "rank 1: CPUs 2-3\n" in salloc("-N1 -n2 -c2", *command, env=host).stderr
     assert "rank 0: not bound" in salloc("-N1 -n1 -c2", *command, env=host).stderr
+
+
+def test_a_task_that_fills_a_host_has_its_cpus_bound_but_not_its_memory():
+    # A host of one CPU, which hwloc is told to take for this one.
+    host = {"HWLOC_SYNTHETIC": "numa:1 core:1 pu:1", "HWLOC_THISSYSTEM": "1"}
+    state = "grep Cpus_allowed_list /proc/self/status; cut -d' ' -f2 /proc/self/numa_maps | uniq"
+    output = succeeds(salloc("-n1 -c1", CONVENE, "run", "sh", "-c", state, env=host))
+    assert output.split() == ["Cpus_allowed_list:", "0", "default"]
 
 
 @pytest.mark.parametrize("mpi", mpis.params(mpis.MPICH4, mpis.OPENMPI4, mpis.INTEL))
@@ -132,7 +140,7 @@ def test_srun_s_own_complaint_is_shown():
 
 
 def test_scancel_is_reported_and_each_rank_gets_one_sigterm():
-    job = BatchJob("--grace", 25, *LISTENER)
+    job = BatchJob(*LISTENER)
     job.scancel()
     job.await_output("got SIGTERM", 2)
     job.await_output("convene: ")

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <random>
 
+#include "common/base/text.h"
 #include "daemon/topo/bind.h"
 #include "unit.h"
 
@@ -45,6 +46,53 @@ TEST(cores_of_other_jobs_are_taken_last) {
   ASSERT_TEXT(bound({.bind_to = "core"}, 3, "0-11"), "12-13;14-15;0-1;");
   ASSERT_TEXT(bound({.bind_to = "package"}, 2, "3"), "8-15;8-15;");
   ASSERT_TEXT(bound({.map_by = "package", .bind_to = "core"}, 2, "0-7"), "8-9;10-11;");
+}
+
+TEST(domains_are_bunched_scattered_or_compact) {
+  constexpr std::uint32_t kEven = wire::BindingPolicy::kEvenDomains;
+  ASSERT_TEXT(bound({.domain_cpus = 2}, 4, "15"), "0-1;2-3;8-9;10-11;");
+  ASSERT_TEXT(bound({.map_by = "package", .domain_cpus = 2}, 3, "15"), "0-1;8-9;2-3;");
+  ASSERT_TEXT(bound({.map_by = "hwthread", .domain_cpus = 3}, 3, "15"), "0-2;3-5;6-8;");
+  ASSERT_TEXT(bound({.domain_cpus = kEven}, 2, "15"), "0-7;8-15;");
+  ASSERT_TEXT(bound({.domain_cpus = 16, .overload = true}, 2, "15"), "0-15;0-15;");
+  ASSERT_FAILS(bound({.domain_cpus = 8}, 3, "15"), "cannot give 3 ranks a domain of 8 CPUs");
+}
+
+TEST(a_host_without_gpus_counts_none) {
+  const wire::BindRequest request{.policy = {.rank_per_gpu = true}};
+  const wire::BindResult result = bind_ranks(machine_with(CpuSet::span(0, 16)), request);
+  ck_assert(result.error.empty() && result.slots == 0);
+}
+
+TEST(a_task_gets_the_gpus_closest_to_it) {
+  topo::Machine machine = machine_with(CpuSet::span(0, 16));
+  machine.gpus = {{.near = CpuSet::span(8, 16)}, {.near = CpuSet::span(0, 8)}};
+  const wire::BindRequest request{{.map_by = "package", .task_gpus = {{.closest = true}}}, 2};
+  const wire::BindResult result = bind_ranks(machine, request);
+  ASSERT_TEXT(join(result.ranks[0].gpus, ",") + ';' + join(result.ranks[1].gpus, ","), "1;0");
+}
+
+TEST(jobs_of_one_tree_wait_rather_than_share) {
+  std::mt19937 random(1);
+  topo::Machine machine = machine_with(CpuSet::span(0, 16));
+  machine.gpus.resize(4);
+  for (int round = 0; round < 200; ++round) {
+    wire::BindRequest request;
+    for (bool has_room = true; has_room;) {
+      request.ranks = 1 + random() % 2;
+      request.policy.cpus_per_rank = 1 + random() % 4;
+      request.policy.gpus_per_rank = random() % 3;
+      has_room = request.held.cpus.size() + request.ranks * request.policy.cpus_per_rank <= 16 &&
+                 request.held.gpus.size() + request.ranks * request.policy.gpus_per_rank <= 4;
+      const wire::BindResult result = bind_ranks(machine, request);
+      ck_assert(result.must_wait != has_room);
+      ck_assert(!result.claim.cpus.intersects(request.held.cpus));
+      for (const std::string& gpu : result.claim.gpus) {
+        ck_assert_int_eq(std::ranges::count(request.held.gpus, gpu), 0);
+      }
+      request.held.add(result.claim);
+    }
+  }
 }
 
 TEST(reserved_cpus_are_usable_and_never_shared) {

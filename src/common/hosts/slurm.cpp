@@ -18,7 +18,28 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-void add_step_options(const Words& hosts, std::string_view input, Words& words) {
+// Whether the job counts its GPUs in all or by the task, and not by the host. `suffix` is empty, or
+// picks a component of a heterogeneous job.
+bool counts_gpus_across_hosts(std::string_view suffix) {
+  const auto value_of = [&](std::string_view name) -> std::string_view {
+    const char* value = getenv(fmt::format("{}{}", name, suffix).c_str());
+    return value != nullptr ? value : "";
+  };
+  const auto is_asked = [&](std::string_view name) {
+    const std::string_view value = value_of(name);
+    return !value.empty() && value.substr(value.rfind(':') + 1) != "0";
+  };
+  return is_asked("SLURM_GPUS") || is_asked("SLURM_GPUS_PER_TASK") ||
+         is_asked("SLURM_NTASKS_PER_GPU") ||
+         value_of("SLURM_TRES_PER_TASK").find("gpu") != std::string_view::npos;
+}
+
+void add_step_options(const Words& hosts, std::string_view input, std::string_view suffix,
+                      Words& words) {
+  // A step that names no GPUs inherits the job's request, which for one task on each host is too
+  // few, or on some of the hosts too many. Slurm does not count a step's GPUs by the socket, and
+  // gives one that asks so all that the job has on each host, however uneven the hosts are.
+  if (counts_gpus_across_hosts(suffix)) words.emplace_back("--gpus-per-socket=1");
   words.insert(
       words.end(),
       {fmt::format("--nodes={}", hosts.size()), fmt::format("--ntasks={}", hosts.size()),
@@ -49,13 +70,13 @@ std::string_view without_component(std::string_view name) {
 std::vector<std::string> srun_command(const std::vector<std::string>& hosts) {
   Words words{"srun"};
   const std::map<std::size_t, Words> components = sort_into_components(hosts);
-  if (components.empty()) add_step_options(hosts, "all", words);
+  if (components.empty()) add_step_options(hosts, "all", "", words);
   // One component would read all of a shared standard input, so each opens it for itself.
   const char* input = components.size() > 1 ? "/dev/stdin" : "all";
   for (const auto& [number, members] : components) {
     if (words.size() > 1) words.emplace_back(":");
     words.push_back(fmt::format("--het-group={}", number));
-    add_step_options(members, input, words);
+    add_step_options(members, input, fmt::format("_HET_GROUP_{}", number), words);
   }
   return words;
 }
@@ -65,7 +86,7 @@ std::vector<std::string> srun_environment() {
       "SRUN_CPUS_PER_TASK",   "SLURM_CPUS_PER_TASK", "SLURM_TRES_PER_TASK", "SLURM_EXACT",
       "SLURM_DISTRIBUTION",   "SLURM_LABELIO",       "SLURM_STDOUTMODE",    "SLURM_STDERRMODE",
       "SLURM_HOSTFILE",       "SLURM_GPUS_PER_TASK", "SLURM_GPU_BIND",      "SLURM_TRES_BIND",
-      "SLURM_NTASKS_PER_GPU", "SLURM_HINT"};
+      "SLURM_NTASKS_PER_GPU", "SLURM_HINT",          "SLURM_GPUS"};
   std::vector<std::string> environment = current_environment();
   std::erase_if(environment, [&](const std::string& entry) {
     return std::ranges::count(kReshaping, without_component(variable_name(entry))) > 0;

@@ -5,6 +5,19 @@
 
 namespace convene::wire {
 
+// The GPUs that a scheduler would give each of its own tasks. They do not move the rank.
+struct TaskGpus {
+  RankSet ranks;               // those that it holds for
+  std::uint32_t per_task = 0;  // these two deal a host's GPUs in order
+  std::uint32_t tasks_per_gpu = 0;
+  bool closest = false;       // a task gets all that are near its CPUs, where that is known
+  std::vector<IndexSet> map;  // the GPUs of each local rank, going round
+  void fields(Fields& f) {
+    f("ranks", ranks)("per_task", per_task)("tasks_per_gpu", tasks_per_gpu)("closest", closest);
+    f("map", map);
+  }
+};
+
 // A location names CPUs as hwloc's tools do: "core:0-3" and "package:1.core:all" by the parts'
 // logical numbers, or "0-3,8" by the kernel's. Several may stand together, with spaces between.
 struct BindingPolicy {
@@ -15,25 +28,25 @@ struct BindingPolicy {
   std::string rank_by;  // ranks are renumbered to go round these parts
   std::uint32_t cpus_per_rank = 0;
   std::uint32_t ranks_per_object = 0;  // of `map_by`, as in "ppr:2:package"
+  std::string slot_part;  // "core" or "hwthread": a host without a slot count has one for each
   // Each rank has one of the host's domains of so many consecutive hardware threads.
   std::uint32_t domain_cpus = 0;
   std::string cpu_set;               // a location within which the job stays
   std::vector<std::string> cpu_map;  // a location for each local rank, going round; "" is unbound
   bool cpu_map_is_global = false;    // it has one for each rank of the job instead
   bool membind = false;              // memory too is bound, to the NUMA nodes of the CPUs
-  bool optional = false;  // the scheduler asked, not the user: where it cannot be met, do not bind
+  bool optional = false;  // a default, not the user's wish: where it cannot be met, do not bind
   bool overload = false;  // ranks may share cores when there are too few
 
   std::uint32_t gpus_per_rank = 0;
-  bool rank_per_gpu = false;  // --ppn gpu
-  // What the scheduler gives each task. Such GPUs go out in order, and do not move the rank.
-  std::uint32_t gpus_per_task = 0;
-  std::uint32_t tasks_per_gpu = 0;
+  bool rank_per_gpu = false;        // --ppn gpu
+  std::vector<TaskGpus> task_gpus;  // no two have ranks on the same host
 
-  bool gives_gpus_to_tasks() const { return gpus_per_task > 0 || tasks_per_gpu > 0; }
-  bool uses_gpus() const { return rank_per_gpu || gpus_per_rank > 0 || gives_gpus_to_tasks(); }
+  bool uses_gpus() const { return rank_per_gpu || gpus_per_rank > 0 || !task_gpus.empty(); }
   // How many ranks a host takes then depends on its hardware.
-  bool sets_rank_count() const { return rank_per_gpu || ranks_per_object > 0; }
+  bool sets_rank_count() const {
+    return rank_per_gpu || ranks_per_object > 0 || !slot_part.empty();
+  }
   bool binds_cpus() const {
     return !map_by.empty() || (!bind_to.empty() && bind_to != "none") || cpus_per_rank > 0 ||
            domain_cpus > 0 || !cpu_set.empty() || !cpu_map.empty();
@@ -44,13 +57,13 @@ struct BindingPolicy {
     f("map_by", map_by)("bind_to", bind_to)("rank_by", rank_by)("cpus_per_rank", cpus_per_rank);
     f("ranks_per_object", ranks_per_object)("domain_cpus", domain_cpus)("cpu_set", cpu_set);
     f("cpu_map", cpu_map)("cpu_map_is_global", cpu_map_is_global)("membind", membind);
-    f("optional", optional)("overload", overload);
-    f("gpus_per_rank", gpus_per_rank)("rank_per_gpu", rank_per_gpu);
-    f("gpus_per_task", gpus_per_task)("tasks_per_gpu", tasks_per_gpu);
+    f("slot_part", slot_part)("optional", optional)("overload", overload);
+    f("gpus_per_rank", gpus_per_rank)("rank_per_gpu", rank_per_gpu)("task_gpus", task_gpus);
   }
-  // The policy as the host that runs `ranks` needs it: with a map of its own ranks.
+  // The policy as the host that runs `ranks` needs it, with nothing about the other ranks.
   BindingPolicy for_ranks(const RankSet& ranks) const {
     BindingPolicy own = *this;
+    std::erase_if(own.task_gpus, [&](const TaskGpus& one) { return !one.ranks.intersects(ranks); });
     if (!cpu_map_is_global || cpu_map.empty()) return own;
     own.cpu_map_is_global = false;
     own.cpu_map.clear();

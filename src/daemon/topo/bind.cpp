@@ -18,20 +18,30 @@ std::uint32_t count_slots(const Machine& machine, const wire::BindingPolicy& pol
     slots = gpus.devices().size() / std::max(policy.gpus_per_rank, 1U);
   } else if (policy.ranks_per_object > 0) {
     slots = std::uint64_t{policy.ranks_per_object} * parts_named(machine, policy.map_by).size();
+  } else if (!policy.slot_part.empty()) {
+    const std::size_t parts = parts_named(machine, policy.slot_part).size();
+    slots = std::max<std::size_t>(parts / std::max(policy.cpus_per_rank, 1U), 1);
   }
   return static_cast<std::uint32_t>(std::min<std::uint64_t>(slots, limits::kRanks));
 }
 
-// A scheduler's CPUs per task bind only ranks that fill the CPUs we were given. Spare ones may be
-// another job's, or another launch's in the same job.
-bool fills_host(const Machine& machine, const wire::BindRequest& request) {
-  const std::uint64_t wanted = std::uint64_t{request.ranks} * request.policy.cpus_per_rank;
-  return wanted >= machine.parts(Level::core).size() && wanted <= machine.cpus.size();
+// Whether a binding that the user did not ask for is safe. A scheduler's CPUs per task bind only
+// ranks that fill the CPUs we were given: spare ones may be another job's, or another launch's in
+// the same job. A launcher's default binds only while each rank can have a seat of its own.
+bool default_fits(const Machine& machine, const wire::BindRequest& request) {
+  const wire::BindingPolicy& policy = request.policy;
+  const std::size_t cores = machine.parts(Level::core).size();
+  if (policy.cpus_per_rank > 0) {
+    const std::uint64_t wanted = std::uint64_t{request.ranks} * policy.cpus_per_rank;
+    return wanted >= cores && wanted <= machine.cpus.size();
+  }
+  if (policy.domain_cpus > 0 && policy.overload) return true;
+  const bool counts_threads = policy.bind_to == "hwthread" || policy.domain_cpus > 0;
+  return request.ranks <= (counts_threads ? machine.cpus.size() : cores);
 }
 
 std::vector<CpuSet> follow_map(const Machine& machine, const wire::BindRequest& request) {
   const std::vector<std::string>& map = request.policy.cpu_map;
-  if (request.policy.cpu_map_is_global) fail("the host was not told which ranks of the map it has");
   std::vector<CpuSet> cpus;
   for (std::uint32_t rank = 0; rank < request.ranks; ++rank) {
     cpus.push_back(cpus_at(machine, map[rank % map.size()]));
@@ -44,7 +54,7 @@ std::vector<CpuSet> place_ranks(const Machine& machine, const wire::BindRequest&
                                 const std::vector<CpuSet>& homes) {
   const wire::BindingPolicy& policy = request.policy;
   std::vector<CpuSet> cpus(request.ranks, policy.cpu_set.empty() ? CpuSet() : machine.cpus);
-  if (policy.bind_to == "none" || (policy.optional && !fills_host(machine, request))) return cpus;
+  if (policy.bind_to == "none" || (policy.optional && !default_fits(machine, request))) return cpus;
   if (policy.domain_cpus > 0) return assign_domains(machine, request);
   if (!policy.map_by.empty() || !policy.bind_to.empty() || policy.cpus_per_rank > 0) {
     return assign_cpus(machine, request, homes);
@@ -117,7 +127,7 @@ wire::BindResult bind_now(const Machine& host, const wire::BindRequest& request)
     if (policy.membind || request.dry_run) rank.numa_nodes = machine.memories_near(cpus);
     result.claim.cpus.add(cpus);
   }
-  if (reserves_cpus(policy)) result.claim.reserved_cpus = result.claim.cpus;
+  if (reserves_cpus(policy) && !policy.optional) result.claim.reserved_cpus = result.claim.cpus;
   result.claim.gpus = deal_gpus(policy, devices, result.ranks);
   for (wire::RankBinding& rank : result.ranks) {
     if (!rank.gpus.empty()) rank.env = gpus.variables_for(rank.gpus);

@@ -15,10 +15,13 @@ std::uint64_t gpus_wanted(const wire::BindRequest& request, std::size_t visible)
   const std::uint64_t ranks = request.ranks;
   if (policy.gpus_per_rank > 0) return ranks * policy.gpus_per_rank;
   if (policy.rank_per_gpu) return visible;
+  if (policy.task_gpus.empty()) return 0;
+  const wire::TaskGpus& rule = policy.task_gpus.front();
+  if (rule.closest || !rule.map.empty()) return visible;
   // More ranks than the scheduler has tasks share what there is.
-  const std::uint64_t for_tasks = policy.tasks_per_gpu > 0
-                                      ? (ranks + policy.tasks_per_gpu - 1) / policy.tasks_per_gpu
-                                      : ranks * policy.gpus_per_task;
+  const std::uint64_t for_tasks = rule.tasks_per_gpu > 0
+                                      ? (ranks + rule.tasks_per_gpu - 1) / rule.tasks_per_gpu
+                                      : ranks * rule.per_task;
   return std::min<std::uint64_t>(for_tasks, visible);
 }
 
@@ -36,16 +39,34 @@ void deal_nearest(Devices left, std::uint32_t each, std::vector<wire::RankBindin
   }
 }
 
-void deal_in_order(const Devices& devices, const wire::BindingPolicy& policy,
-                   std::vector<wire::RankBinding>& ranks) {
-  const std::size_t each =
-      std::min<std::size_t>(std::max(policy.gpus_per_task, 1U), devices.size());
-  for (std::size_t rank = 0; rank < ranks.size(); ++rank) {
-    const std::size_t first = rank / std::max(policy.tasks_per_gpu, 1U) * each;
-    for (std::size_t i = first; i < first + each; ++i) {
-      ranks[rank].gpus.push_back(devices[i % devices.size()].name);
+// Slurm numbers GPUs as the list does, unless the list has UUIDs.
+const Device& device_numbered(const Devices& devices, std::uint32_t number) {
+  const auto named = std::ranges::find(devices, std::to_string(number), &Device::name);
+  if (named != devices.end()) return *named;
+  if (number < devices.size() && !parse_number<unsigned>(devices[number].name))
+    return devices[number];
+  fail("Slurm's --gpu-bind names GPU {}, which the job does not have here", number);
+}
+
+// None if the task is to see them all.
+std::vector<std::string> gpus_of_task(const Devices& devices, const wire::TaskGpus& rule,
+                                      std::size_t task, const CpuSet& cpus) {
+  std::vector<std::string> names;
+  if (!rule.map.empty()) {
+    for (const std::uint32_t number : rule.map[task % rule.map.size()]) {
+      names.push_back(device_numbered(devices, number).name);
     }
+    return names;
   }
+  for (const Device& device : devices) {
+    if (rule.closest && device.near.intersects(cpus)) names.push_back(device.name);
+  }
+  if (rule.closest) return names;
+  const std::size_t each = std::min<std::size_t>(std::max(rule.per_task, 1U), devices.size());
+  const std::size_t first = task / std::max(rule.tasks_per_gpu, 1U) * each;
+  for (std::size_t i = first; i < first + each; ++i)
+    names.push_back(devices[i % devices.size()].name);
+  return names;
 }
 
 }  // namespace
@@ -92,8 +113,10 @@ std::vector<std::string> deal_gpus(const wire::BindingPolicy& policy, const Devi
   const bool takes_all = policy.rank_per_gpu && policy.gpus_per_rank == 0;
   if (policy.gpus_per_rank > 0) {
     deal_nearest(devices, policy.gpus_per_rank, ranks);
-  } else if (!takes_all && policy.gives_gpus_to_tasks()) {
-    deal_in_order(devices, policy, ranks);
+  } else if (!takes_all && !policy.task_gpus.empty()) {
+    for (std::size_t task = 0; task < ranks.size(); ++task) {
+      ranks[task].gpus = gpus_of_task(devices, policy.task_gpus.front(), task, ranks[task].cpus);
+    }
   }
   std::vector<std::string> ids;
   for (const Device& device : devices) {

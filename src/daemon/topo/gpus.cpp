@@ -34,6 +34,15 @@ Vendor choose_vendor(const Machine& machine, const Environment& environment) {
   });
 }
 
+// The variables that follow `variable` if they were inherited with the same list. Slurm gives a
+// task the same list in all of them, and PyTorch insists that CUDA's and HIP's agree. On AMD's GPUs
+// the others apply one after another, so narrowing two would leave nothing.
+std::vector<std::string_view> twins_of(std::string_view variable, Vendor vendor) {
+  if (vendor != Vendor::amd) return {kCuda, kHip, kRocr, kLevelZero, "GPU_DEVICE_ORDINAL"};
+  if (variable == kRocr) return {};
+  return {kCuda, kHip};
+}
+
 }  // namespace
 
 VisibleGpus::VisibleGpus(const Machine& machine, const Environment& environment) {
@@ -53,11 +62,11 @@ VisibleGpus::VisibleGpus(const Machine& machine, const Environment& environment)
     narrow(variable, *find_variable(environment, variable), installed);
   }
   variables_.emplace_back(variable);
-  // PyTorch insists that these two agree.
-  const std::string_view twin = variable == kCuda ? kHip : kCuda;
-  if ((variable == kCuda || variable == kHip) && !inherited_.empty() &&
-      find_variable(environment, twin) == find_variable(environment, variable)) {
-    variables_.emplace_back(twin);
+  for (const std::string_view twin : twins_of(variable, vendor)) {
+    if (twin != variable && !inherited_.empty() &&
+        find_variable(environment, twin) == find_variable(environment, variable)) {
+      variables_.emplace_back(twin);
+    }
   }
   // An inherited list was written for the order that CUDA has now.
   needs_bus_order_ = vendor == Vendor::nvidia && inherited_.empty() &&

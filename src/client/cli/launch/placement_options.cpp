@@ -58,7 +58,11 @@ void read_placement(const Arguments& arguments, RunOptions& options) {
   options.hosts.round_robin = map_by == "node";
   if (map_by != "node") binding.map_by = map_by;
   binding.bind_to = arguments.choice("--bind-to");
-  binding.rank_by = arguments.choice("--rank-by");
+  const std::string rank_by = arguments.choice("--rank-by");
+  if (rank_by != "node") binding.rank_by = rank_by;
+  if (!rank_by.empty()) {
+    options.hosts.rank_order = rank_by == "node" ? RankOrder::round_hosts : RankOrder::by_host;
+  }
   binding.cpus_per_rank = arguments.number("--cpus-per-rank");
   binding.gpus_per_rank = arguments.number("--gpus-per-rank");
   read_explicit_cpus(arguments, options);

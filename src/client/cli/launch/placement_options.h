@@ -10,7 +10,7 @@ inline constexpr Option kPlacementOptions[] = {
     {"--map-by", "node|package|numa|l3|core|hwthread", "Deal ranks out over these", false},
     {"--bind-to", "none|package|numa|l3|core|hwthread", "Bind each rank to one (none)"},
     {"--cpus-per-rank", "N", "Reserve and bind N CPUs for each rank", false},
-    {"--rank-by", "package|numa|l3|core|hwthread", "Number a host's ranks round these", false},
+    {"--rank-by", "node|package|numa|l3|core|hwthread", "Number the ranks round these", false},
     {"--cpu-set", "LIST", "Keep the job on these CPUs of each host", false},
     {"--cpu-map", "LIST/LIST...", "The CPUs of each local rank, as in 0-3/8-11", false},
     {"--rankfile", "FILE", "Each rank's host and cores, as for Open MPI", false},

@@ -130,6 +130,7 @@ void apply_rankfile(const std::string& path, RunOptions& options, RankfileSlots 
   }
   const std::vector<std::string> given = hosts_in_order(options.hosts);
   const HostList listed = read_listed_hosts(options.hosts);
+  Exclusions exclusions(options.hosts);
   std::vector<std::string> hosts;
   wire::BindingPolicy& binding = options.job.binding;
   binding.cpu_map.clear();
@@ -139,6 +140,8 @@ void apply_rankfile(const std::string& path, RunOptions& options, RankfileSlots 
     if (line == lines.end()) fail("the rankfile {} does not place rank {}", printable(path), rank);
     try {
       const std::string host = resolve_host(line->second.host, given, listed);
+      if (exclusions.covers(host.substr(host.rfind('@') + 1)))
+        fail("{} is excluded", excerpt(host));
       hosts.push_back(is_ipv6_address(host) ? '[' + host + "]:1" : host + ":1");
     } catch (const Error& error) {
       fail("{}: rank {}: {}", printable(path), rank, error.what());
@@ -147,6 +150,7 @@ void apply_rankfile(const std::string& path, RunOptions& options, RankfileSlots 
   }
   options.hosts.lists = std::move(hosts);
   options.hosts.file = {};
+  options.hosts.in_order = true;
 }
 
 }  // namespace convene

@@ -33,16 +33,16 @@ void add_bindings(Control& control, const wire::TreeSpec& tree, const wire::JobS
                   Layout& layout) {
   if (!job.binding.needs_topology()) return;
   // Hosts that have the same question are asked together.
-  std::map<std::pair<std::uint32_t, std::vector<std::string>>, HostSet> alike;
-  wire::BindingPolicy policy;
+  std::map<std::pair<std::uint32_t, std::string>, HostSet> alike;
   for (const HostIndex host : job.placement.hosts()) {
-    policy = job.binding.for_ranks(layout.ranks[host]);
-    alike[{layout.ranks[host].size(), policy.cpu_map}].add(host);
+    const RankSet& ranks = layout.ranks[host];
+    alike[{ranks.size(), wire::encode(job.binding.for_ranks(ranks))}].add(host);
   }
   layout.bindings.resize(tree.hosts.size());
-  wire::BindRequest request{.policy = policy, .env = environment_of_ranks(job), .dry_run = true};
+  wire::BindRequest request{.env = environment_of_ranks(job), .dry_run = true};
   for (const auto& [question, hosts] : alike) {
-    std::tie(request.ranks, request.policy.cpu_map) = question;
+    request.ranks = question.first;
+    request.policy = job.binding.for_ranks(layout.ranks[hosts.front()]);
     std::vector<wire::BindResult> results = ask_binding(control, tree, request, hosts);
     for (const HostIndex host : hosts) layout.bindings[host] = std::move(results[host]);
   }
@@ -94,7 +94,10 @@ int dry_run(const HostOptions& hosts, wire::JobSpec job, bool wants_json) {
   job.env = current_environment();
   const wire::TreeSpec tree = plan_job(hosts, job);
   std::optional<Control> control;
-  if (job.binding.uses_gpus() || (job.binding.binds_cpus() && !job.binding.optional)) {
+  // Slurm's CPUs per task alone are not worth a job step.
+  const wire::BindingPolicy& binding = job.binding;
+  const bool shows_cpus = binding.binds_cpus() && !(binding.optional && tree.launcher == "slurm");
+  if (binding.sets_rank_count() || binding.uses_gpus() || shows_cpus) {
     control.emplace(tree).await_tree();
     place_on_hardware(*control, tree, hosts, job);
   }
