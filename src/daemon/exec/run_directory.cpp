@@ -14,6 +14,18 @@
 namespace convene::exec {
 
 RunDirectory::RunDirectory(std::string path) : path_(std::move(path)) {
+  make_and_lock();
+}
+
+void RunDirectory::restore() {
+  struct stat named {};
+  struct stat locked {};
+  const bool is_intact = lstat(path_.c_str(), &named) == 0 && fstat(lock_.get(), &locked) == 0 &&
+                         named.st_dev == locked.st_dev && named.st_ino == locked.st_ino;
+  if (!is_intact) make_and_lock();
+}
+
+void RunDirectory::make_and_lock() {
   // A fresh mkdir, never an existing directory, so that nobody can have planted it.
   if (mkdir(path_.c_str(), 0700) != 0) {
     fail("cannot make the run directory {}: {}; CONVENE_TMPDIR chooses another place", path_,

@@ -13,10 +13,14 @@ class RunDirectory {
   RunDirectory(const RunDirectory&) = delete;
   ~RunDirectory();
 
+  // Makes it again if someone has removed it, as systemd does when its user logs out.
+  void restore();
   // Removes those of this user whose daemons and wardens were all killed.
   void sweep_abandoned() const;
 
  private:
+  void make_and_lock();
+
   std::string path_;
   Fd lock_;
 };
