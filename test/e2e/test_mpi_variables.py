@@ -42,7 +42,7 @@ def test_every_host_reaches_the_port_on_which_rank_0_listens():
 
 def test_a_stale_agent_store_is_not_passed_on():
     name = "TORCHELASTIC_USE_AGENT_STORE"
-    assert values([name], "-n", 1, env={name: "True"}) == ["-"]
+    assert values([name], "-n", 1, env={name: "True"}) == ["False"]
 
 
 def test_ranks_share_the_cores_as_threads(monkeypatch):

@@ -1,32 +1,13 @@
-// The variables that a rank starts with. docs/running.md and docs/mpi.md list them.
+// The variables that a rank starts with: those that it inherits (inheritance.h), and those that
+// convene sets (variables.h). docs/variables.md describes both.
 #pragma once
 
 #include "daemon/core/job.h"
+#include "daemon/exec/variables.h"
 
 namespace convene::exec {
 
-// What the daemon knows of its own host.
-struct HostFacts {
-  std::string tree_id;
-  HostIndex index = 0;
-  std::string run_directory;
-  std::uint32_t cpus = 1;
-  std::string address;  // at which other hosts reach this one, once that is known
-};
-
-// What is the same for all of a job's ranks on this host.
-struct JobFacts {
-  std::string id;
-  std::uint32_t local_size = 0;
-  std::uint32_t node_rank = 0;
-  std::uint32_t node_count = 0;
-  std::string master_address;
-  std::uint16_t master_port = 0;
-  std::uint16_t pmix_port = 0;  // 0 if there is no loopback interface to listen on
-  std::string pmix_store;       // the directory of libpmix's shared-memory store, if there is one
-  bool needs_hwloc_plugins = true;
-};
-
+// For the ranks of one program on this host. It does not change, so threads can share it.
 class Environment {
  public:
   Environment(const wire::JobSpec& spec, const wire::Program& program, const HostFacts& host,
@@ -36,12 +17,14 @@ class Environment {
   // None of these names is in `shared`.
   std::vector<std::string> of_rank(Rank rank, std::uint32_t local_rank,
                                    const wire::RankBinding& binding) const;
+  // The variable that is to hold each rank's own pid; usually none.
+  std::string_view pid_variable() const { return pid_variable_; }
 
  private:
+  RankTemplate template_;
   std::vector<std::string> shared_;
-  std::vector<std::string> rank_names_;
-  std::vector<std::string> local_rank_names_;
-  std::uint32_t default_threads_ = 0;  // 0 if the user has chosen
+  std::vector<const Variable*> of_each_rank_;
+  std::string_view pid_variable_;
 };
 
 // The launcher's variables as they apply on this host, with the program's own over them.

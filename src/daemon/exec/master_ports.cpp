@@ -10,9 +10,12 @@ std::uint16_t MasterPorts::reserve(JobNumber job) {
   constexpr int kTries = 100;
   for (int tries = 0; tries < kTries && !ports_.contains(job); ++tries) {
     const std::uint16_t port = find_free_port();
-    if (std::ranges::none_of(ports_, [&](const auto& other) { return other.second == port; })) {
-      ports_[job] = port;
-    }
+    const auto clashes = [&](const auto& other) {
+      // With thousands of jobs on one host, JAX's ports cannot all differ.
+      return tries < kTries / 2 ? jax_job_number(other.second) == jax_job_number(port)
+                                : other.second == port;
+    };
+    if (std::ranges::none_of(ports_, clashes)) ports_[job] = port;
   }
   return ports_[job];
 }

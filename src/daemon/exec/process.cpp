@@ -44,13 +44,22 @@ struct Plan {
   std::size_t path_index;
   char* const* argv;
   char* const* envp;
+  char* pid_text;  // room within `envp`, if the pid is wanted there
   Step failed_step;
   int error;
 };
 
 #define UNINSTRUMENTED __attribute__((no_sanitize("address", "thread", "undefined")))
 
+UNINSTRUMENTED void write_own_pid(char* text) {
+  const long pid = syscall(SYS_getpid);
+  for (long rest = pid; rest > 0; rest /= 10) ++text;
+  *text = '\0';
+  for (long rest = pid; rest > 0; rest /= 10) *--text = static_cast<char>('0' + rest % 10);
+}
+
 UNINSTRUMENTED Step prepare_child(const Plan& plan) {
+  if (plan.pid_text != nullptr) write_own_pid(plan.pid_text);
   syscall(SYS_setpgid, 0, 0);
   if (plan.parent_death_signal != 0) {
     syscall(SYS_prctl, PR_SET_PDEATHSIG, plan.parent_death_signal);
@@ -139,6 +148,30 @@ std::optional<std::string> start_of_file(const Command& command, const std::stri
   return read_file(as_seen_from_here(command, path), 256);
 }
 
+// What would run a script, by its first line or else by its name. Empty for any other file.
+std::string interpreter_of(std::string_view path, std::string_view start) {
+  const std::string_view line = trim(split(start, '\n').front());
+  if (line.starts_with("#!")) {
+    constexpr std::string_view kEnv = "/usr/bin/env ";
+    const std::string_view words = trim(line.substr(2));
+    return printable(words.starts_with(kEnv) ? words.substr(kEnv.size()) : words);
+  }
+  return path.ends_with(".py") ? "python3" : path.ends_with(".sh") ? "sh" : "";
+}
+
+std::string advice_on_run_bit(const Command& command, const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    const auto start = start_of_file(command, path);
+    if (!start) continue;
+    const std::string file = printable(shell_quote(path.starts_with("./") ? path.substr(2) : path));
+    const std::string interpreter = interpreter_of(path, *start);
+    if (interpreter.empty()) return fmt::format("\nif it is a program, `chmod +x {}`", file);
+    return fmt::format("\nit is not executable; name its interpreter, as in `convene run {} {}`",
+                       interpreter, file);
+  }
+  return {};
+}
+
 StartResult explain(const Command& command, const std::vector<std::string>& paths,
                     const Plan& plan) {
   // What dup3() says when the limit is below kPmiDescriptor.
@@ -156,7 +189,10 @@ StartResult explain(const Command& command, const std::vector<std::string>& path
             reason};
   }
   const std::string name = printable(command.argv.front());
-  if (plan.error != ENOENT) return {0, wire::kCannotRunStatus, fmt::format("{}: {}", name, reason)};
+  if (plan.error != ENOENT) {
+    const std::string advice = plan.error == EACCES ? advice_on_run_bit(command, paths) : "";
+    return {0, wire::kCannotRunStatus, fmt::format("{}: {}{}", name, reason, advice)};
+  }
   for (const std::string& path : paths) {
     const auto start = start_of_file(command, path);
     if (!start) continue;
@@ -193,6 +229,11 @@ StartResult Starter::start(const Command& command, const Instance& instance) {
   std::vector<char*> argv = c_strings(command.argv);
   std::vector<char*> envp = c_strings(command.env);
   envp.pop_back();
+  std::string pid_entry;
+  if (!instance.pid_variable.empty()) {
+    pid_entry = fmt::format("{}={}", instance.pid_variable, INT32_MAX);
+    envp.push_back(pid_entry.data());
+  }
   for (char* entry : c_strings(instance.env)) envp.push_back(entry);
   const std::vector<unsigned long> cpus = bit_mask(instance.cpus);
   const std::vector<unsigned long> numa_nodes = bit_mask(instance.numa_nodes);
@@ -210,7 +251,8 @@ StartResult Starter::start(const Command& command, const Instance& instance) {
             .paths = path_pointers.data(),
             .path_index = command.path_hint,
             .argv = argv.data(),
-            .envp = envp.data()};
+            .envp = envp.data(),
+            .pid_text = pid_entry.empty() ? nullptr : &pid_entry[instance.pid_variable.size() + 1]};
   const auto needs_slot = [&](std::size_t i) { return instance.fds[i] >= kPmiDescriptor; };
   for (std::size_t i = 0; i < slots_.size(); ++i) {
     plan.fds[i] =

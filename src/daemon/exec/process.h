@@ -35,6 +35,7 @@ struct Instance {
   std::vector<std::string> env;
   CpuSet cpus;
   IndexSet numa_nodes;
+  std::string_view pid_variable;  // if it is not empty, it is set to the new pid
 };
 
 struct StartResult {

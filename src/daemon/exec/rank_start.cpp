@@ -79,7 +79,8 @@ StartedRank RankRecipe::start(Starter& starter, Rank rank, std::uint32_t local_r
       {input.reader.get(), output.writer.get(), errors.writer.get(), ranks_pmi.get()},
       program.environment.of_rank(rank, local_rank, binding),
       binding.cpus,
-      binding.numa_nodes};
+      binding.numa_nodes,
+      program.environment.pid_variable()};
   const Millis now = monotonic_millis();
   return {starter.start(*program.command, instance),
           now,

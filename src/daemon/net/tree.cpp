@@ -4,6 +4,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/os/network.h"
+#include "daemon/exec/inheritance.h"
 #include "daemon/net/remote_start.h"
 
 namespace convene::net {
@@ -63,9 +64,11 @@ void Tree::start_children() {
   if (spec_.launcher == "ssh") {
     for (const auto& [host, child] : children_) start_shell(host);
   } else if (spec_.launcher == "slurm" && shape_.is_root() && !children_.empty()) {
-    srun_ = std::make_unique<exec::Subprocess>(
-        loop_, processes_, srun_request(spec_, bootstrap_for(kRootHost)),
-        [this](const auto& outcome) { on_srun_exit(outcome); });
+    exec::Subprocess::Request request = srun_request(spec_, bootstrap_for(kRootHost));
+    exec::mark_step_environment(request.env);
+    srun_ =
+        std::make_unique<exec::Subprocess>(loop_, processes_, std::move(request),
+                                           [this](const auto& outcome) { on_srun_exit(outcome); });
   }
 }
 

@@ -5,6 +5,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include "client/cli/launch/torch_script.h"
 #include "client/cli/tree/working_directory.h"
 #include "common/os/system.h"
 
@@ -17,10 +18,19 @@ wire::ResourceLimit soft_limit(const char* name, int resource) {
   return {name, limit.rlim_cur == RLIM_INFINITY ? -1 : static_cast<std::int64_t>(limit.rlim_cur)};
 }
 
+void describe_torch_use(wire::JobSpec& job) {
+  const TorchUse use = look_for_torch(job.programs);
+  job.environment.torch_store = use.mentions_torch && !use.arranges_own_meeting;
+  // So far only the user can have asked for GPUs. What a scheduler implies is added later.
+  job.environment.favour_torch = use.mentions_torch || job.binding.gpus_per_rank > 0;
+}
+
 }  // namespace
 
 void describe_surroundings(wire::JobSpec& job) {
   job.env = current_environment();
+  job.environment.submit_host = host_name();
+  if (job.torch) describe_torch_use(job);
   job.directory = working_directory();
   job.limits = {soft_limit("stack", RLIMIT_STACK), soft_limit("memlock", RLIMIT_MEMLOCK),
                 soft_limit("nofile", RLIMIT_NOFILE)};

@@ -5,7 +5,7 @@
 
 namespace convene {
 
-// Fills in the environment, the directory, the limits and the umask.
+// Fills in the environment and its policy, the directory, the limits and the umask.
 void describe_surroundings(wire::JobSpec& job);
 
 bool standard_input_is_null();
