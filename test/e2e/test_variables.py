@@ -149,6 +149,8 @@ def test_slurms_variables_are_those_of_srun(shape, for_srun, for_convene):
     differ = {name: (column(theirs, name), column(ours, name)) for name in names
               if column(theirs, name) != column(ours, name)
               and not re.search("JOB_?ID|_PID|_PORT", name)}
+    if len(ours) == 5:  # uneven hosts would mislead Intel MPI
+        assert differ.pop("SLURM_TASKS_PER_NODE")[1] == [None] * 5
     assert differ == {}
 
 
@@ -156,9 +158,9 @@ def test_slurms_variables_are_those_of_srun(shape, for_srun, for_convene):
 @pytest.mark.parametrize("mpi", mpis.ALL)
 def test_no_mpi_is_misled_by_slurms_variables(mpi):
     hello = mpi.build("mpi_hello.c")
-    layouts = ["", "-H node2:1,node1:2", "-n 4 --map-by node"]
+    layouts = ["-H node2:2,node1:2", "-H node2:1,node1:2", "-N 2 -n 4 --map-by node"]
     lines = [f"{CONVENE} run {layout} {hello}" for layout in layouts]
-    output = succeeds(salloc("-N3 -n4", "sh", "-ec", "\n".join(lines), env=mpi.env))
+    output = succeeds(salloc("-N3 --ntasks-per-node 2", "sh", "-ec", "\n".join(lines), env=mpi.env))
     assert len(re.findall("of 4", output)) == 8 and len(re.findall("of 3", output)) == 3, output
 
 
@@ -171,3 +173,14 @@ def test_what_a_task_prolog_sets_reaches_that_hosts_ranks():
     result = in_cluster(2, TOP / "contrib/with-slurm", "salloc", "--quiet", "-N2", CONVENE, "run",
                         "sh", "-c", show, env=env)
     assert by_rank(succeeds(result)) == ["of-node0 - kept :0", "of-node1 - kept -"]
+
+
+@pytest.mark.slurm
+def test_master_addr_is_not_on_an_interface_that_leads_nowhere():
+    # The kernel lists addresses by interface, and the loopback interface comes first.
+    succeeds(on("node0", "ip", "addr", "add", "10.1.0.1/32", "dev", "lo"))
+    try:
+        ranks = dumped(salloc("-N3", CONVENE, "run", *DUMP))
+    finally:
+        on("node0", "ip", "addr", "del", "10.1.0.1/32", "dev", "lo")
+    assert column(ranks, "MASTER_ADDR") == ["10.213.0.1"] * 3

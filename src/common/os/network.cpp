@@ -76,6 +76,14 @@ Fd listen_on_all_addresses() {
   return start_listening(bind_everywhere());
 }
 
+Fd listen_on(const std::string& address, std::uint16_t port) {
+  const auto own = parse(address.c_str(), port);
+  if (!own) return {};
+  Fd fd(socket(own->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (fd && bind(fd.get(), &own->any, own->size()) != 0) return {};
+  return start_listening(std::move(fd));
+}
+
 Fd begin_connecting(const std::string& address, std::uint16_t port) {
   const auto target = parse(address.c_str(), port);
   if (!target) return {};
@@ -91,6 +99,13 @@ std::uint16_t local_port(int socket) {
 
 std::string local_address(int socket) {
   return to_text(own_end(socket).any);
+}
+
+std::string peer_address(int socket) {
+  Address address{.v4 = {.sin_family = AF_INET}};
+  socklen_t size = sizeof address;
+  getpeername(socket, &address.any, &size);
+  return to_text(address.any);
 }
 
 std::uint16_t find_free_port() {

@@ -8,11 +8,13 @@ namespace convene {
 // These leave errno set when they give no descriptor.
 Fd listen_on_loopback();  // blocking
 Fd listen_on_all_addresses();
+Fd listen_on(const std::string& address, std::uint16_t port);
 // Non-blocking: the connection may still be under way.
 Fd begin_connecting(const std::string& address, std::uint16_t port);
 
 std::uint16_t local_port(int socket);
 std::string local_address(int socket);
+std::string peer_address(int socket);
 // One that nothing listens on now; 0 if there is none.
 std::uint16_t find_free_port();
 

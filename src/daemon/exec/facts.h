@@ -30,6 +30,7 @@ struct JobFacts {
   std::uint16_t pmix_port = 0;  // 0 if there is no loopback interface to listen on
   std::string pmix_store;       // the directory of libpmix's shared-memory store, if there is one
   bool needs_hwloc_plugins = true;
+  bool pmi_on_terminal = false;  // so that it outlasts a program's shutdown()
 };
 
 }  // namespace convene::exec

@@ -7,7 +7,6 @@
 
 #include "common/base/hash.h"
 #include "common/base/text.h"
-#include "common/hosts/slurm.h"
 #include "common/os/system.h"
 
 namespace convene::exec {
@@ -80,7 +79,7 @@ constexpr std::string_view kOfScheduledTask = "PBS_* LSB_* LSF_* SGE_* NCPUS TMP
 
 // These describe the daemon's own process, or the options of the srun that started it.
 constexpr std::string_view kOfTheDaemon =
-    "_ PWD OLDPWD SHLVL CONVENE_STEP_DIGEST SLURM_JOB_NAME SLURM_JOB_NUM_NODES SLURM_NODELIST "
+    "_ PWD OLDPWD SHLVL SLURM_GPUS SLURM_JOB_NAME SLURM_JOB_NUM_NODES SLURM_NODELIST "
     "SLURM_JOB_NODELIST SLURM_NTASKS_PER_* SLURM_CPUS_PER_TASK SLURM_TRES_PER_TASK SLURM_CPU_BIND "
     "SLURM_GPUS_PER_* SLURM_MPI_TYPE SLURM_EXPORT_ENV SLURM_OVERLAP SLURM_WHOLE";
 
@@ -130,7 +129,7 @@ void take_from_step(const Variables& own, Variables& job) {
   // Slurm sets these on every host, even if only to what they were.
   NameList(kOfOneNode).erase_from(job);
   NameList(kOfOneNode).copy(own, job);
-  for (const std::string& entry : gpu_variables_of_step()) assign(job, entry);
+  if (own.contains("SLURM_STEP_GPUS")) NameList(kOfDevices).copy(own, job);
 }
 
 // A pool in a Slurm job takes jobs from outside it too, which then run in the pool's.
@@ -194,8 +193,10 @@ void assign(Variables& variables, std::string_view entry) {
 }
 
 Variables inherited_variables(const wire::JobSpec& spec, const HostFacts& host) {
-  Variables variables = variables_of(spec.env);
-  take_from_host(spec, host, variables);
+  const bool forwards_all = spec.environment.forwards_all;
+  Variables variables = variables_of(forwards_all ? spec.env : current_environment());
+  if (forwards_all) take_from_host(spec, host, variables);
+  variables.erase(kStepDigest);
   NameList(kOfOuterRank).erase_from(variables);
   if (variables.contains("CONVENE_JOB") || variables.contains("TORCHELASTIC_RUN_ID")) {
     NameList(kOfOuterTorchRank).erase_from(variables);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <termios.h>
 
 #include <algorithm>
@@ -28,23 +29,37 @@ std::vector<std::pair<int, rlimit>> limits_of(const wire::JobSpec& spec) {
   return limits;
 }
 
-// On a terminal, libc flushes each line. A host has only so many, so a pipe may have to do.
-Pipe make_terminal_or_pipe() {
+// A raw one, whose reader is the daemon's end. A host has only so many.
+std::optional<Pipe> make_terminal() {
   constexpr int kFlags = O_RDWR | O_NOCTTY | O_CLOEXEC;
   Fd master(posix_openpt(kFlags));
-  if (!master || unlockpt(master.get()) != 0) return make_pipe();
+  if (!master || unlockpt(master.get()) != 0) return std::nullopt;
   Fd slave(ioctl(master.get(), TIOCGPTPEER, kFlags));
   termios settings{};
-  if (!slave || tcgetattr(slave.get(), &settings) != 0) return make_pipe();
+  if (!slave || tcgetattr(slave.get(), &settings) != 0) return std::nullopt;
+  fchmod(slave.get(), 0600);  // devpts lets the group tty write
   cfmakeraw(&settings);
   tcsetattr(slave.get(), TCSANOW, &settings);
-  return {std::move(master), std::move(slave)};
+  return Pipe{std::move(master), std::move(slave)};
+}
+
+// On a terminal, libc flushes each line.
+Pipe make_output(bool on_terminal) {
+  std::optional<Pipe> terminal = on_terminal ? make_terminal() : std::nullopt;
+  return terminal ? std::move(*terminal) : make_pipe();
+}
+
+// The daemon's end, and the rank's.
+std::pair<Fd, Fd> make_pmi_line(bool on_terminal) {
+  std::optional<Pipe> terminal = on_terminal ? make_terminal() : std::nullopt;
+  if (!terminal) return make_socket_pair();
+  return {std::move(terminal->reader), std::move(terminal->writer)};
 }
 
 }  // namespace
 
 RankRecipe::RankRecipe(const core::Job& job, const HostFacts& host, const JobFacts& facts)
-    : terminal_(job.spec.terminal) {
+    : terminal_(job.spec.terminal), pmi_on_terminal_(facts.pmi_on_terminal) {
   const wire::JobSpec& spec = job.spec;
   for (const core::LocalRank& rank : job.ranks) bindings_.push_back(rank.binding);
   if (spec.input == wire::InputMode::all) readers_ = job.local;
@@ -68,9 +83,9 @@ StartedRank RankRecipe::start(Starter& starter, Rank rank, std::uint32_t local_r
   const Program& program = *std::partition_point(
       programs_.begin(), programs_.end(), [&](const Program& each) { return each.end <= rank; });
   Pipe input = readers_.contains(rank) ? make_pipe() : Pipe{};
-  Pipe output = terminal_ ? make_terminal_or_pipe() : make_pipe();
+  Pipe output = make_output(terminal_);
   Pipe errors = make_pipe();
-  auto [pmi, ranks_pmi] = make_socket_pair();
+  auto [pmi, ranks_pmi] = make_pmi_line(pmi_on_terminal_);
   for (const Fd* own : {&input.writer, &output.reader, &errors.reader, &pmi}) {
     if (*own) set_nonblocking(own->get());
   }

@@ -38,6 +38,7 @@ class RankRecipe {
   std::vector<wire::RankBinding> bindings_;
   RankSet readers_;
   bool terminal_;
+  bool pmi_on_terminal_;
 };
 
 }  // namespace convene::exec

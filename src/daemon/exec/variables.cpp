@@ -167,6 +167,13 @@ Value local_ranks(const JobView& j) {
   return join(ranks, ",");
 }
 
+// When it finds SLURM_TASKS_PER_NODE, Intel MPI does not ask for the layout, and fails in MPI_Init
+// unless the ranks lie in equal blocks.
+bool suits_intel_mpi(const JobView& j) {
+  const auto [fewest, most] = std::ranges::minmax(ranks_per_node(j.spec.placement));
+  return fewest == most && is_in_blocks(j.spec.placement);
+}
+
 constexpr Variable kSrun[] = {
     {"SLURM_PROCID", rank},
     {"SLURM_LOCALID", local_rank},
@@ -181,9 +188,8 @@ constexpr Variable kSrun[] = {
     {"SLURM_STEP_NODELIST", step_hosts},
     {"SLURM_STEP_TASKS_PER_NODE", tasks_per_node},
     {"SLURM_NTASKS_PER_NODE", most_tasks_per_node},
-    // Intel MPI takes its layout from these two instead of asking, and assumes blocks.
     {"SLURM_TASKS_PER_NODE",
-     [](const JobView& j) { return is_in_blocks(j.spec.placement) ? tasks_per_node(j) : Value(); }},
+     [](const JobView& j) { return suits_intel_mpi(j) ? tasks_per_node(j) : Value(); }},
     {"SLURM_DISTRIBUTION",
      [](const JobView& j) { return when(is_in_blocks(j.spec.placement), "block"); }},
 };

@@ -1,6 +1,7 @@
 #include "daemon/net/tree.h"
 
 #include "common/base/error.h"
+#include "common/base/host_match.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/os/network.h"
@@ -102,13 +103,15 @@ void Tree::on_srun_exit(const exec::Subprocess::Outcome& outcome) {
   hooks_.on_child_gone();
 }
 
-HostIndex Tree::host_named(std::string_view name) const {
-  HostIndex alike = kRootHost;
-  for (HostIndex host = shape_.self() + 1; host < shape_.branches().back().end; ++host) {
-    if (name_of(host) == name) return host;
-    if (short_host_name(name_of(host)) == short_host_name(name)) alike = host;
-  }
-  return alike;
+// The root's index if no one host below this one is meant.
+HostIndex Tree::host_named(std::string_view name) const try {
+  const HostIndex first = shape_.self() + 1;
+  const auto found = match_host(name, shape_.branches().back().end - first, [&](std::size_t i) {
+    return std::string_view(name_of(first + i));
+  });
+  return found ? static_cast<HostIndex>(first + *found) : kRootHost;
+} catch (const Error&) {
+  return kRootHost;
 }
 
 void Tree::on_arrival(const std::shared_ptr<Link>& link, wire::Hello hello) {
@@ -125,13 +128,32 @@ void Tree::on_arrival(const std::shared_ptr<Link>& link, wire::Hello hello) {
   if (child.state == Child::State::up && host == branch->child) {
     return refuse(name_of(host) + " has already joined");
   }
-  if (shape_.is_root() && !std::exchange(was_reached_, true)) {
-    hooks_.on_reached(local_address(link->fd()));
+  if (shape_.is_root() && !was_reached_) {
+    if (host == branch->child && must_wait_for_address(*link)) {
+      link->hand_over({[](const wire::Frame&) {}, [](const std::string&) {}});
+      neighbour_ = link;
+      return;
+    }
+    on_first_reached(local_address(link->fd()));
   }
   if (host == branch->child) return welcome(host, link, std::move(hello));
   link->hand_over({[](const wire::Frame&) {}, [](const std::string&) {}});
   child.callers.push_back(link);
   if (child.state == Child::State::up) send_callers_on(child);
+}
+
+// A daemon takes the address of its own end of the link for the one at which others reach it. Under
+// Slurm one runs beside the root, and gets through on any address, even one that leads nowhere.
+bool Tree::must_wait_for_address(const Link& link) const {
+  return spec_.launcher == "slurm" && spec_.hosts.size() > 2 && !neighbour_ &&
+         peer_address(link.fd()) == local_address(link.fd());
+}
+
+void Tree::on_first_reached(const std::string& address) {
+  was_reached_ = true;
+  hooks_.on_reached(address);
+  if (neighbour_) neighbour_->send(wire::Redirect{gate_->port(), {address}});
+  dismiss(loop_, std::move(neighbour_));
 }
 
 void Tree::welcome(HostIndex host, const std::shared_ptr<Link>& link, wire::Hello hello) {
@@ -236,6 +258,7 @@ void Tree::lose_parent(const std::string& why) {
 }
 
 void Tree::close(const HostSet& silent) {
+  dismiss(loop_, std::move(neighbour_));
   closing_ = true;
   for (auto& [host, child] : children_) {
     if (child.state == Child::State::starting || silent.contains(host)) drop(child);

@@ -56,6 +56,8 @@ class Tree {
   void give_up_starting(HostIndex host);
   void on_arrival(const std::shared_ptr<Link>& link, wire::Hello hello);
   HostIndex host_named(std::string_view name) const;
+  bool must_wait_for_address(const Link& link) const;
+  void on_first_reached(const std::string& address);
   void welcome(HostIndex host, const std::shared_ptr<Link>& link, wire::Hello hello);
   void send_callers_on(Child& child);
   void on_child_frame(HostIndex host, const wire::Frame& frame);
@@ -72,6 +74,7 @@ class Tree {
   const wire::TreeSpec& spec_;
   const core::TreeShape& shape_;
   bool was_reached_ = false;
+  std::shared_ptr<Link> neighbour_;  // a child on this host, until another host has reached it
   std::vector<std::string> addresses_;
   std::shared_ptr<Link> parent_;
   std::optional<Gate> gate_;
