@@ -165,9 +165,8 @@ std::string advice_on_run_bit(const Command& command, const std::vector<std::str
     if (!start) continue;
     const std::string file = printable(shell_quote(path.starts_with("./") ? path.substr(2) : path));
     const std::string interpreter = interpreter_of(path, *start);
-    if (interpreter.empty()) return fmt::format("\nif it is a program, `chmod +x {}`", file);
-    return fmt::format("\nit is not executable; name its interpreter, as in `convene run {} {}`",
-                       interpreter, file);
+    if (interpreter.empty()) return fmt::format("; if it is a program, try `chmod +x {}`", file);
+    return fmt::format("; it is not executable, so try `convene run {} {}`", interpreter, file);
   }
   return {};
 }
