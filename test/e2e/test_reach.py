@@ -1,12 +1,14 @@
 """Reaching other hosts: with the cluster's stand-in for ssh, and with a real sshd."""
 import os
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
 
 from faults import assert_first_message
-from harness import CONVENE, HOST_LIST, HOSTS, PREFIX, execute, on, run, succeeds
+from harness import (CONVENE, HOST_LIST, HOSTS, PEERS, PREFIX, Background, execute, on, run,
+                     succeeds, wait_until)
 from terminal import Terminal
 
 any_ssh = pytest.mark.parametrize("ssh", ["stand-in", pytest.param("real", marks=pytest.mark.sshd)])
@@ -83,6 +85,35 @@ def test_ssh_asks_no_question(setting, says):
     with Terminal(CONVENE, "run", "--rsh", f"ssh -o {setting}", "-H", "node1", "true") as terminal:
         assert terminal.wait() == 125
         assert "node1" in terminal.screen and says in terminal.screen
+
+
+@pytest.mark.sshd
+@pytest.mark.parametrize("client", [
+    "/usr/bin/ssh", pytest.param(PEERS / "openssh/bin/ssh", marks=pytest.mark.peer("openssh"))],
+    ids=["debian", "openssh10"])
+def test_a_login_that_sshd_turns_away_is_tried_again(client):
+    def fill_sshd():
+        # By default it takes 100 logins at a time, and refuses some from the tenth on.
+        while len(unfinished) < 100:
+            caller = socket.create_connection(("node1", 22))
+            if caller.recv(4) == b"SSH-":
+                unfinished.append(caller)
+
+    ssh = script("ssh", f'{client} -F /mnt/sshd/ssh_config "$@" || {{ touch refused; exit 255; }}')
+    unfinished = []
+    try:
+        fill_sshd()
+        job = Background("run", "--rsh", ssh, "-H", "node1", "hostname")
+        wait_until(Path("refused").exists, "a refusal")
+    finally:
+        for caller in unfinished:
+            caller.shutdown(socket.SHUT_WR)
+    assert (job.wait(), job.stdout) == (0, "node1\n"), job.stderr
+
+
+def test_a_login_that_is_always_turned_away_has_a_cause():
+    result = run("--rsh", script("mute", "exit 255"), "-H", "node1", "true")
+    assert result.returncode == 125 and "MaxStartups" in result.stderr
 
 
 def test_a_slow_launch_shows_what_it_waits_for():

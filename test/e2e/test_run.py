@@ -1,6 +1,7 @@
 """What `convene run` gives its ranks, and the status that it ends with."""
 import json
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -163,3 +164,29 @@ def test_timing_accounts_for_the_launch():
     total = times.pop("in all")
     assert {"starting the other daemons", "starting the ranks"} <= set(times)
     assert sum(times.values()) == pytest.approx(total, abs=0.1)
+
+
+@pytest.mark.parametrize("name, text, advice", [
+    ("my train.py", "print(1)", "convene run python3 'my train.py'"),
+    ("job", "#!/usr/bin/env bash\necho 1", "convene run bash job")])
+def test_a_script_without_a_run_bit_gets_the_command_that_works(name, text, advice):
+    Path(name).write_text(text)
+    result = run("-n", 1, name)
+    assert result.returncode == 126 and f"`{advice}`" in result.stderr
+    assert succeeds(run("-n", 1, *shlex.split(advice)[2:])) == "1\n"
+
+
+@pytest.mark.parametrize("typed, advice", [
+    ("--nproc-per-node 4 train.py --nnodes 2", "--ppn 4 python3 train.py --nnodes 2"),
+    ("--standalone --nnodes=1 --nproc_per_node=4 python3 train.py",
+     "-N 1 --ppn 4 python3 train.py")])
+def test_torchruns_options_get_the_command_that_works(typed, advice):
+    Path("train.py").write_text("print(1)")
+    result = run(*typed.split())
+    assert result.returncode == 125 and result.stderr.endswith(f" convene run {advice}\n")
+    assert succeeds(run(*advice.split())) == "1\n" * 4
+
+
+def test_a_duration_past_the_limit_is_refused():
+    result = run("--dead-after", "10001d", "true")
+    assert result.returncode == 125 and "up to 10000d" in result.stderr

@@ -28,3 +28,8 @@ def test_all_reduce_on_hosts_that_resolve_their_own_names_to_loopback():
     finished = in_cluster(3, "sh", "-c", prepare, "sh", CONVENE, "run", "-H", "node1,node0,node2",
                           *ALL_REDUCE, timeout=300)
     assert results(finished) == [f"rank {rank} of 3, local 0 of 1: 6" for rank in range(3)]
+
+
+def test_the_store_outlives_rank_0_and_answers_as_pytorchs_own():
+    result = run("-H", "node1,node2", ALL_REDUCE[0], PROGRAMS / "torch_store.py", timeout=300)
+    assert (result.returncode, result.stdout) == (0, "b'from 0'\nthe same\n"), result.stderr

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace convene {
 
 std::vector<std::string> remote_shell_of(const wire::TreeSpec& tree) {
@@ -16,9 +18,11 @@ std::vector<std::string> ssh_command(const wire::TreeSpec& tree, const wire::Hos
                                      const std::string& shell_line) {
   std::vector<std::string> argv = remote_shell_of(tree);
   if (argv.front() == "ssh" || argv.front().ends_with("/ssh")) {
+    // ssh counts it in milliseconds, in an int.
+    const Millis seconds = std::min<Millis>(tree.dead_after / 1000 + 1, INT32_MAX / 1000);
     // ssh takes the first value of each option, so the user's own win.
     argv.insert(argv.end(), {"-T", "-x", "-o", "BatchMode=yes", "-o", "LogLevel=ERROR", "-o",
-                             fmt::format("ConnectTimeout={}", tree.dead_after / 1000 + 1)});
+                             fmt::format("ConnectTimeout={}", seconds)});
   }
   argv.insert(argv.end(), {destination_of(host), shell_line});
   return argv;

@@ -9,6 +9,7 @@
 
 #include "common/base/error.h"
 #include "common/os/system.h"
+#include "daemon/exec/job_mark.h"
 
 namespace convene::exec {
 namespace {
@@ -74,6 +75,7 @@ RankRecipe::RankRecipe(const core::Job& job, const HostFacts& host, const JobFac
     command->env = environment.shared();
     command->directory = working_directory(spec, program);
     command->limits = limits_of(spec);
+    command->limits.push_back(mark_of_job(job.number()));
     command->umask = static_cast<int>(spec.umask);
     programs_.push_back({end, std::move(environment), std::move(command)});
   }

@@ -8,6 +8,7 @@
 
 namespace convene::exec {
 
+// Also starts what they promise: the port, and the store on it.
 JobFacts facts_of(const core::Job& job, const Services& services);
 
 // A rank's process and the daemon's ends of its descriptors, which are non-blocking.

@@ -22,9 +22,12 @@ exec::Subprocess::Request ssh_request(const wire::TreeSpec& tree, const Bootstra
           .echo_errors = log_level != LogLevel::error};
 }
 
+// From OpenSSH 9.5 on, a server that hangs up is no error, so at LogLevel=ERROR ssh says nothing.
 bool ssh_is_worth_retrying(const exec::Subprocess::Outcome& outcome) {
+  const std::string_view said = trim(outcome.errors);
   return outcome.exit.code == 255 &&
-         outcome.errors.find("_exchange_identification") != std::string::npos;
+         (said.empty() || said.find("_exchange_identification") != std::string::npos ||
+          said.starts_with("Connection closed by") || said.starts_with("Connection reset by"));
 }
 
 std::string ssh_advice(const wire::TreeSpec& tree, HostIndex host,
@@ -36,6 +39,10 @@ std::string ssh_advice(const wire::TreeSpec& tree, HostIndex host,
   }
   if (outcome.errors.find("cannot reach the parent") != std::string::npos) {
     return "daemons need TCP connections between the hosts; check for a firewall";
+  }
+  if (ssh_is_worth_retrying(outcome)) {
+    return "its sshd may be turning logins away, as it does when more than MaxStartups come at "
+           "once";
   }
   if (outcome.exit.code == wire::kOwnFailureStatus) return "`convene doctor` checks each host";
   return fmt::format("check that `{} {} true` works without a prompt",

@@ -7,6 +7,7 @@
 
 #include "client/cli/launch/torch_script.h"
 #include "client/cli/tree/working_directory.h"
+#include "common/base/text.h"
 #include "common/os/system.h"
 
 namespace convene {
@@ -20,7 +21,10 @@ wire::ResourceLimit soft_limit(const char* name, int resource) {
 
 void describe_torch_use(wire::JobSpec& job) {
   const TorchUse use = look_for_torch(job.programs);
-  job.environment.torch_store = use.mentions_torch && !use.arranges_own_meeting;
+  const bool is_asked_for =
+      find_variable(job.programs.front().env, "TORCHELASTIC_USE_AGENT_STORE") == "True";
+  job.environment.torch_store =
+      is_asked_for || (job.environment.torch_store && use.mentions_torch && !use.arranges_own_meeting);
   // So far only the user can have asked for GPUs. What a scheduler implies is added later.
   job.environment.favour_torch = use.mentions_torch || job.binding.gpus_per_rank > 0;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "client/cli/options/torchrun.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 
@@ -95,6 +96,7 @@ std::string_view Option::long_name() const {
 
 Arguments::Arguments(const Command& command, std::span<const std::string> words)
     : command_(&command) {
+  const std::span<const std::string> whole = words;
   bool options_ended = command.style == Operands::raw;
   while (!words.empty()) {
     const std::string& word = words.front();
@@ -105,6 +107,7 @@ Arguments::Arguments(const Command& command, std::span<const std::string> words)
     } else if (word == "--") {
       options_ended = true;
     } else {
+      if (command.name == "run") refuse_torchrun_option(whole, whole.size() - words.size());
       taken = take_option(words);
     }
     words = words.subspan(taken);
@@ -179,8 +182,8 @@ Millis Arguments::duration(std::string_view name, Millis otherwise) const {
   if (given == nullptr) return otherwise;
   const auto duration = parse_duration(given->value);
   if (!duration) {
-    fail("{} needs seconds, such as 30 or 0.5, or a time such as 10m or 2h, not '{}'", name,
-         printable(given->value));
+    fail("{} needs seconds, such as 30 or 0.5, or a time such as 10m or 2h, up to 10000d, not '{}'",
+         name, printable(given->value));
   }
   return *duration;
 }
@@ -228,7 +231,7 @@ std::span<const Option> help_options() {
 std::optional<Millis> parse_duration(std::string_view text) {
   constexpr std::pair<std::string_view, double> kUnits[] = {
       {"", 1e3}, {"ms", 1}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}};
-  constexpr double kLongest = 1e12;
+  constexpr double kLongest = 10000 * 86400e3;
   const std::size_t end = std::min(text.find_first_not_of("0123456789."), text.size());
   const std::string digits(text.substr(0, end));
   char* stop = nullptr;

@@ -1,0 +1,104 @@
+"""What torchrun promises a script, checked without importing PyTorch."""
+import socket
+import struct
+from pathlib import Path
+
+import pytest
+
+from faults import as_user, needs_root
+from harness import PYTHON, Background, convene, execute, run, succeeds, wait_until
+
+pytestmark = pytest.mark.quick
+VALIDATE, SET, GET, ADD, WAIT, MULTI_GET, PING = 0, 1, 3, 4, 6, 10, 13
+GREETING = struct.pack("=BI", VALIDATE, 0x3C85F7CE)
+
+
+def text(value):
+    return struct.pack("=Q", len(value)) + value
+
+
+@pytest.mark.parametrize("source, options, env, served", [
+    ("import torch", [], {}, True),
+    ("import torch; print(os.environ['MASTER_PORT'])", [], {}, True),
+    ("import numpy", [], {}, False),
+    ("import numpy", ["-x", "TORCHELASTIC_USE_AGENT_STORE=True"], {}, True),
+    ("import torch", ["-x", "TORCHELASTIC_USE_AGENT_STORE=False"], {}, False),
+    ("import torch", [], {"MASTER_PORT": "29500"}, False),
+    ("import torch", ["-x", "MASTER_ADDR=node0"], {}, False),
+    ("import torch; os.environ['MASTER_PORT'] = '12355'", [], {}, False),
+    ("import torch; init_process_group(init_method='tcp://node0:23456')", [], {}, False)])
+def test_the_store_is_served_only_to_a_script_that_leaves_it_to_the_launcher(
+        source, options, env, served):
+    Path("train.py").write_text(source)
+    Path("job.sh").write_text("""# python train.py
+        echo $TORCHELASTIC_USE_AGENT_STORE $(ss -Hltn sport = :$(printenv MASTER_PORT) | wc -l)""")
+    output = succeeds(run("-n", 2, *options, "sh", "job.sh", env=env))
+    assert output == 2 * f"{served} {int(served)}\n"
+
+
+@pytest.fixture
+def job():
+    """A job that stands by while a test talks to its store."""
+    show = "echo $(printenv MASTER_ADDR MASTER_PORT) ready; exec sleep 600 # torch"
+    job = Background("run", "-n", 2, "sh", "-c", show)
+    job.await_output("ready")
+    host, port = job.stdout.split()[:2]
+    job.address = host, int(port)
+    yield job
+    job.process.terminate()
+    job.wait()
+
+
+def call(job, request, greeting=GREETING):
+    caller = socket.create_connection(job.address, timeout=60)
+    caller.sendall(greeting + request)
+    return caller
+
+
+def reply(caller, size):
+    """That many bytes, or fewer if the store hangs up."""
+    try:
+        return caller.makefile("rb", buffering=0).read(size)
+    except ConnectionResetError:
+        return b""
+
+
+def test_a_request_may_come_in_pieces_and_ends_anothers_wait(job):
+    waiter = call(job, struct.pack("=BQ", WAIT, 2) + text(b"a") + text(b"b"))
+    setter = call(job, b"")
+    setter.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    for byte in b"".join(bytes([SET]) + text(key) + text(b"1") for key in (b"a", b"b")):
+        setter.send(bytes([byte]))
+    assert reply(waiter, 1) == b"\0"
+
+
+def test_a_client_from_before_pytorch_2_2_is_understood(job):
+    old = call(job, bytes([ADD - 1]) + text(b"init/") + struct.pack("=q", 5), greeting=b"")
+    assert reply(old, 8) == struct.pack("=q", 5)
+    assert reply(call(job, bytes([GET]) + text(b"init/")), 9) == text(b"5")
+
+
+@pytest.mark.parametrize("bad, says", [
+    (struct.pack("=BQ", SET, 1 << 60), "the length of a key"),
+    (struct.pack("=BQ", WAIT, 1 << 60), "the length of a list"),
+    (bytes([200]), "request 200 is not served"),
+    (bytes([SET]) + text(b"k") + text(b"x") + bytes([ADD]) + text(b"k") + bytes(8), "cannot add"),
+    (bytes([SET]) + text(b"k") + text(bytes(8 << 20)) + struct.pack("=BQ", MULTI_GET, 5000)
+     + 5000 * text(b"k"), "more than 1024 MiB")], ids=["key", "list", "code", "sum", "memory"])
+def test_a_bad_request_ends_only_its_own_connection(job, bad, says):
+    caller = call(job, bad)
+    job.await_output(says)
+    wait_until(lambda: not reply(caller, 1 << 24), "the store to hang up")
+    assert reply(call(job, bytes([PING]) + b"ping"), 4) == b"ping"
+
+
+@needs_root
+def test_the_store_refuses_another_user(job):
+    ping = f"""if True:
+        import socket
+        caller = socket.create_connection({job.address})
+        caller.send({GREETING + bytes([PING])} + b"ping")
+        assert caller.recv(4) == b"ping" """
+    assert job.address[0] == "127.0.0.1"
+    assert execute(PYTHON, "-c", ping, cwd="/").returncode == 0
+    assert execute(*as_user(65534), PYTHON, "-c", ping, cwd="/").returncode == 1
