@@ -33,20 +33,25 @@ def test_every_dialect_is_read(text, hosts):
     CLEAN.replace("\n", "\r\n"),
     codecs.BOM_UTF8 + CLEAN.encode(),
     CLEAN.replace("\n", "\r\n").encode("utf-16"),
-    CLEAN.encode("utf-16-be"),
     CLEAN.replace(" ", "\t"),
     CLEAN.replace(" ", "\u00a0"),
-    "# caf\xe9\n\n  node1 slots=2  # big\n\nnode2#small".encode("latin-1"),
-], ids=["crlf", "bom", "utf-16", "utf-16-unmarked", "tabs", "no-break-space", "comments"])
+    "# caf\xe9\n\n  node1 slots=2  # big\n\nnode2#small",
+], ids=["crlf", "bom", "utf-16", "tabs", "no-break-space", "comments"])
 def test_a_hostfile_reads_the_same_however_it_was_saved(saved):
     assert planned("host", *hostfile(saved)) == ["node1", "node1", "node2"]
 
 
 @pytest.mark.parametrize("line, word", [("b slots=2 fast", "fast"), ("b slots=two", "slots=two"),
-                                        ("b:x", "b:x"), ("b c", "c")])
+                                        ("b:x", "b:x"), ("b c", "c"), ("b port=22", "port=22"),
+                                        ("b:2 ifhn=b-ib", "ifhn=b-ib"), ("^b", "^b")])
 def test_a_bad_line_is_named(line, word):
     message = refusal(run(*hostfile(f"a\n\n{line}\n"), "true"))
     assert "hosts:3: " in message and f"'{word}'" in message
+
+
+@pytest.mark.parametrize("saved", [CLEAN.encode("utf-16-be"), "a # caf\xe9".encode("latin-1")])
+def test_a_file_without_a_byte_order_mark_must_be_utf_8(saved):
+    assert "line 1 is not text in UTF-8" in refusal(run(*hostfile(saved), "true"))
 
 
 def test_a_hostfile_that_is_missing_or_endless_is_refused():

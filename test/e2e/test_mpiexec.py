@@ -1,13 +1,15 @@
-"""convene-mpiexec, beside the launchers whose flags it takes."""
+"""convene-mpiexec's flags and settings. test_same_as_*.py compare its ranks with the others'."""
 import json
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
 import mpis
-from harness import PATIENCE, PROGRAMS, execute, succeeds
+from differences import HYDRA_4, HYDRA_5, INTEL, OPEN_MPI_4, OPEN_MPI_5
+from harness import PATIENCE, PEERS, PROGRAMS, execute, succeeds
 from placing import MPIEXEC, TWO_SOCKETS, WHERE, by_rank, refusal, script
 
 HYDRA = ["mpiexec.mpich"]
@@ -33,44 +35,145 @@ def cpus(line):
 def files():
     Path("hydra.hosts").write_text("node1:2\nnode2\n")
     Path("ompi.hosts").write_text("node1 slots=2\nnode2 slots=1\n")
-    Path("programs").write_text(f"# two programs\n-n 1 -env A 1 {script('app', REPORT[2])}\n"
-                                "-n 2 -env B 2 ./app\n")
+    Path("plain.hosts").write_text("node1\nnode2\n")
+    script("app", REPORT[2])
 
 
 @pytest.mark.parametrize("peer, line", [
-    (HYDRA, "-hosts node1,node2 -n 4 APP"),
-    (HYDRA, "-hosts node1,node2 -ppn 2 APP"),
-    (HYDRA, "-hosts node1,node2 -ppn 2 -np 5 APP"),
-    (HYDRA, "-f hydra.hosts -n 5 APP"),
-    (HYDRA, "-machinefile hydra.hosts APP"),
-    (HYDRA, "-genvall -genv A 1 -env B 2 -wdir /usr -n 1 APP : -n 2 APP"),
-    (HYDRA, "-configfile programs"),
     (HYDRA, "-l -n 2 APP"),
-    (OPEN_MPI, "--host node1,node2 --oversubscribe -np 4 APP"),
-    (OPEN_MPI, "-H node1:2,node2:2 -N 1 APP"),
-    (OPEN_MPI, "--hostfile ompi.hosts --map-by node APP"),
-    (OPEN_MPI, "-host node1:2,node2:2 --map-by ppr:2:node --bind-to none -n 3 APP"),
-    (OPEN_MPI, "-machinefile ompi.hosts --npernode 1 -x A=1 -x B --mca btl self -wdir /usr APP"),
-    (OPEN_MPI, "--host node1 -n 1 APP : --host node2 -x A=2 -n 1 APP"),
+    (HYDRA, "-prepend-pattern %h/%r: -hosts node1,node2 APP"),
     (OPEN_MPI, "--tag-output -n 1 APP"),
 ], ids=lambda value: value[0] if isinstance(value, list) else value)
-def test_a_line_means_what_it_means_to_its_own_launcher(peer, line):
-    env = {"B": "inherited"} if "-x B" in line or peer == HYDRA else {}
-    theirs = execute(*peer, *words(line), env=env)
-    assert theirs.returncode == 0 and theirs.stdout, theirs.stderr
-    ours = execute(MPIEXEC, *peer[1:], *words(line), env=env)
-    assert sorted(succeeds(ours).splitlines()) == sorted(theirs.stdout.splitlines())
+def test_lines_are_labelled_as_by_their_own_launcher(peer, line):
+    theirs = succeeds(execute(*peer, *words(line)))
+    assert sorted(succeeds(mpiexec(line)).splitlines()) == sorted(theirs.splitlines()) != []
 
 
-@pytest.mark.parametrize("line", ["-bind-to socket", "-bind-to numa", "-bind-to core",
-                                  "-bind-to core:2", "-bind-to hwthread",
-                                  "-map-by socket -bind-to core"])
-def test_binding_is_hydras(line):
-    theirs = execute(*HYDRA, "-n", 4, *line.split(), "true",
-                     env={**TWO_SOCKETS, "HYDRA_TOPO_DEBUG": "1"})
-    masks = dict(re.findall(r"process (\d+) binding: ([01]+)", theirs.stdout))
-    assert cpus(f"-n 4 {line}") == [[cpu for cpu, bit in enumerate(masks[rank]) if bit == "1"]
-                                    for rank in "0123"]
+@pytest.mark.parametrize("peer, line", [
+    (HYDRA, "-n 2 -outfile-pattern logs/%r.out -errfile-pattern logs/%r.err"),
+    (HYDRA, "-n 2 -outfile-pattern logs/all"),
+    (OPEN_MPI, "-n 2 --output-filename logs"),
+    (OPEN_MPI, "-n 2 --output-filename logs:nocopy"),
+], ids=lambda value: value[0] if isinstance(value, list) else value)
+def test_output_goes_where_its_own_launcher_puts_it(peer, line):
+    def outcome(*launcher):
+        os.mkdir("logs")
+        result = execute(*launcher, *line.split(), "sh", "-c", "echo out; echo error >&2")
+        assert result.returncode == 0, result.stderr
+        files = {str(path): path.read_text() for path in Path("logs").rglob("[!.]*")
+                 if path.is_file()}
+        shutil.rmtree("logs")
+        return files, sorted(result.stdout.split()), result.stderr
+
+    assert outcome(MPIEXEC) == outcome(*peer)
+
+
+def test_errors_may_be_merged_into_the_output():
+    merged = execute(MPIEXEC, "--merge-stderr-to-stdout", "-n", 1, "sh", "-c", "echo error >&2")
+    assert succeeds(merged) == "error\n"
+
+
+def flags_of(launcher):
+    """The flags that a launcher's own help lists."""
+    if launcher is OPEN_MPI_5:
+        text = (PEERS / "openmpi5/share/prte/help-prterun.txt").read_text()
+        topics = re.findall(r"^\[([a-z][-a-z]*)\]$", text, re.MULTILINE)
+        return {name for name in topics if not re.match("usage|placement|multiple|stream$", name)}
+    more = ["all", "--allow-run-as-root"] if launcher is OPEN_MPI_4 else []
+    text = execute(launcher.path, "--help", *more).stdout
+    return {name.lstrip("-") for names in re.findall(r"^ {0,4}(-[-|/\w]+)", text, re.MULTILINE)
+            for name in re.split("[|/]", names)}
+
+
+@pytest.mark.parametrize("launcher", [
+    pytest.param(each, id=each.peer or each.program,
+                 marks=[pytest.mark.peer(each.peer)] if each.peer else [])
+    for each in (OPEN_MPI_4, OPEN_MPI_5, HYDRA_4, HYDRA_5, INTEL)])
+def test_every_flag_of_the_real_launchers_is_known(launcher):
+    flags = flags_of(launcher)
+    assert len(flags) > 30
+    assert [flag for flag in sorted(flags | {"bogus"})
+            if "unknown flag" in execute(MPIEXEC, f"--{flag}").stderr] == ["bogus"]
+
+
+LAUNCHER_FRAMEWORKS = "plm ras rmaps oob routed odls iof errmgr hwloc rtc state orte prte".split()
+# They tune the launcher's own threads, sockets, files and messages, or are the library's.
+CANNOT_CHANGE_THE_RESULT = re.compile("|".join([
+    r"verbose|priority|debug|tmpdir|session|stddiag|_ess_|thread|stack|hostname|nodenames|alias",
+    r"(plm_.sh|orte|prte)_(assume|daemon|disable|delay|num_conc|pass_env|no_vm|execute_q)",
+    r"oob_tcp_(disable|keep|max|peer|rcv|retry|snd)|routed_radix|odls_.*(cutoff|maxfd)",
+    r"vmhole|check_fds|novm|regex|transports|help_agg|instant_on|fwd_|stat_history|bind_failure",
+    r"slurm_(warning|config|dyn)|show_(jobid|launch)|orted_on_hn|hetero|resolve|private_ipv4",
+    r"report_(launch|silent)|output_limit|prte_signal|shared_fs",
+    # These two are as convene has them, unless they are 0.
+    r"non_zero|mem_alloc_policy"]))
+
+
+@pytest.mark.parametrize("command, pattern", [
+    ("ompi_info --all --parsable", r":param:(\w+):value"),
+    pytest.param(f"{PEERS}/openmpi5/bin/prte_info --all", r'"(\w+)" \(',
+                 marks=pytest.mark.peer("openmpi5"))], ids=["4", "5"])
+def test_every_parameter_of_mpirun_has_a_rule_or_needs_none(command, pattern):
+    names = {name for name in re.findall(pattern, execute(*command.split()).stdout)
+             if name.partition("_")[0] in LAUNCHER_FRAMEWORKS}
+    names = {name for name in names if not CANNOT_CHANGE_THE_RESULT.search(name)}
+    assert len(names) > 40
+    # Only one without a rule is handed on to the ranks.
+    line = "--bind-to none -n 1 --mca {0} marker printenv OMPI_MCA_{0}"
+    assert [name for name in sorted({*names, "btl"})
+            if mpiexec(line.format(name)).stdout == "marker\n"] == ["btl"]
+
+
+@pytest.mark.parametrize("line, variables, hosts", [
+    ("-n 3", {"HYDRA_HOST_FILE": "hydra.hosts"}, "112"),
+    ("-n 3", {"I_MPI_HYDRA_HOST_FILE": "plain.hosts", "I_MPI_PERHOST": "1"}, "121"),
+    ("-n 3", {"OMPI_MCA_orte_default_hostfile": "ompi.hosts"}, "112"),
+    ("-H node2", {"OMPI_MCA_orte_default_hostfile": "ompi.hosts"}, "2"),
+    ("-n 1", {"OMPI_MCA_orte_default_hostfile": "/dev/null"}, "0"),
+    ("-n 1 -genv A 1", {"OMPI_MCA_orte_default_hostfile": "ompi.hosts"}, "0"),
+    ("--hostfile ompi.hosts", {"OMPI_MCA_rmaps_base_bynode": "true"}, "121"),
+    ("--hostfile ompi.hosts", {"OMPI_MCA_rmaps_base_bynode": "false"}, "112"),
+    ("--hostfile ompi.hosts --byslot", {"OMPI_MCA_rmaps_base_mapping_policy": "node"}, "112"),
+    ("--personality hydra --hostfile plain.hosts -n 3", {}, "121"),
+    # What Slurm sets in every job.
+    ("-hosts node1", {"HYDRA_BOOTSTRAP": "slurm",
+                      "HYDRA_LAUNCHER_EXTRA_ARGS": "--external-launcher",
+                      "OMPI_MCA_plm_slurm_args": "--external-launcher"}, "1"),
+])
+def test_variables_steer_their_own_launchers_lines(line, variables, hosts):
+    ranks = by_rank(succeeds(mpiexec(f"{line} APP", env=variables)))
+    assert [rank.split()[0] for rank in ranks] == [f"node{digit}" for digit in hosts]
+
+
+@pytest.mark.parametrize("name, value", [
+    ("I_MPI_HYDRA_IFACE", "ib0"), ("MPIEXEC_PORT_RANGE", "1000:2000"), ("I_MPI_PIN_DOMAIN", "0"),
+    ("I_MPI_PIN_PROCESSOR_EXCLUDE_LIST", "0"), ("OMPI_MCA_orte_fork_agent", "valgrind"),
+    ("PRTE_MCA_prte_if_include", "ib0")])
+def test_a_variable_that_cannot_be_honoured_is_refused_by_name(name, value):
+    assert f"${name}" in refusal(mpiexec("true", env={name: value}))
+
+
+def test_the_users_parameter_file_is_read():
+    os.mkdir(".openmpi")
+    Path(".openmpi/mca-params.conf").write_text("# mine\nrmaps_base_mapping_policy = node\n")
+    ranks = by_rank(succeeds(mpiexec("-x A --hostfile ompi.hosts APP", env={"HOME": os.getcwd()})))
+    assert [rank.split()[0] for rank in ranks] == ["node1", "node2", "node1"]
+
+
+def test_a_prefix_comes_first_on_every_host():
+    os.makedirs("mpi/bin")
+    script("mpi/bin/tool", "echo $LD_LIBRARY_PATH")
+    output = succeeds(mpiexec("--prefix mpi -H node1 tool", env={"LD_LIBRARY_PATH": "/old"}))
+    assert output == f"{os.getcwd()}/mpi/lib:/old\n"
+
+
+def test_a_job_may_start_another():
+    assert succeeds(mpiexec(f"-x A=1 -n 1 {MPIEXEC} -n 2 echo inner")) == "inner\n" * 2
+
+
+def test_the_version_names_the_launchers_whose_flags_it_takes():
+    text = succeeds(mpiexec("--version"))
+    assert text.startswith("convene ") and all(name in text for name in ("Open MPI", "MPICH"))
 
 
 @pytest.mark.parametrize("line, cores", [
@@ -91,10 +194,12 @@ def test_flags_take_one_dash_or_two(dashes):
 
 
 @pytest.mark.parametrize("line, named", [
-    ("-arch sparc", "-arch"), ("--frobnicate", "--frobnicate"), ("-genvnone", "-genvnone"),
-    ("--map-by seq", "'seq'"), ("--map-by socket:SPAN", "'span'"), ("--bind-to board", "'board'"),
-    ("--rank-by node", "'node'"), ("--mca rmaps_base_mapping_policy core", "rmaps_base_mapping"),
-    ("--display map", "--report-bindings"), ("--output tag", "--tag-output"),
+    ("-arch sparc", "-arch"), ("--frobnicate", "--frobnicate"), ("-iface ib0", "UCX_NET_DEVICES"),
+    ("--map-by dist:span", "'dist'"), ("--bind-to rr", "'rr'"), ("--rank-by span", "'span'"),
+    ("--mca oob_tcp_if_include ib0", "--mca oob_tcp_if_include"), ("--output xml", "--output xml"),
+    ("--display cpus=a", "--dry-run"), ("-membind interleave:0,1", "numactl"),
+    ("-launcher fork -hosts node1", "node1"), ("--nooversubscribe -H node1 -np 2", "each slot"),
+    ("true : --bind-to core", "--bind-to holds for the whole job"), ("-usize INFINITE", "INFINITE"),
     ("-np many", "'many'"), ("--map-by ppr:2", "ppr:2"), ("-N 1 -np 2", "1 per host"),
 ])
 def test_what_cannot_be_honoured_is_refused_by_name(line, named):
@@ -115,7 +220,7 @@ def test_a_configfile_may_be_saved_anywhere_and_its_errors_have_a_line():
     Path("saved").write_bytes("-n 2 \\\r\n  echo 'a  b'\r\n\r\n-n 1 echo c".encode("utf-16"))
     assert sorted(succeeds(mpiexec("-configfile saved")).splitlines()) == ["a  b", "a  b", "c"]
     Path("saved").write_text("-n 1 true\n-bogus true\n")
-    assert "saved:2: -bogus" in refusal(mpiexec("-configfile saved"))
+    assert "saved:2: unknown flag -bogus" in refusal(mpiexec("-configfile saved"))
 
 
 def test_a_configfile_has_comments_as_a_shell_does():

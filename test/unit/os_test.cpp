@@ -41,15 +41,21 @@ TEST(a_program_is_stopped_when_it_takes_too_long_or_says_too_much) {
 }
 
 TEST(text_is_the_same_however_it_was_saved) {
-  for (const std::string& bytes : {"\xef\xbb\xbf"
-                                   "a\r\nb"s,
-                                   "a\rb\x1a"s,
-                                   "\xff\xfe"
-                                   "a\0\r\0\n\0b\0"s,
-                                   "\xfe\xff\0a\0\n\0b"s, "a\0\n\0b\0"s, "\0a\0\n\0b"s,
-                                   "\xff\xfe\0\0a\0\0\0\n\0\0\0b\0\0\0"s, "a\u200b\n\ufeffb"s}) {
+  for (const std::string& bytes :
+       {"\xef\xbb\xbf"
+        "a\r\nb"s,
+        "a\rb\x1a"s,
+        "\xff\xfe"
+        "a\0\r\0\n\0b\0"s,
+        "\xfe\xff\0a\0\n\0b"s, "\xff\xfe\0\0a\0\0\0\n\0\0\0b\0\0\0"s, "a\u200b\n\ufeffb"s}) {
     ASSERT_TEXT(clean_text(bytes), "a\nb");
   }
+}
+
+TEST(without_a_mark_text_is_utf8_or_is_refused) {
+  ASSERT_FAILS(clean_text("a\0\n\0b\0"s), "line 1 is not text in UTF-8");
+  ASSERT_FAILS(clean_text("a\n# caf\xe9\n"), "line 2 is not text in UTF-8");
+  ASSERT_FAILS(clean_text("\xff\xfex"), "byte-order mark");
 }
 
 TEST(wide_text_keeps_every_character) {

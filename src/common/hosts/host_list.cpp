@@ -59,6 +59,9 @@ void HostList::add(ListedHost host) {
 }
 
 void HostList::add_list(std::string_view list, const ListedHost& settings) {
+  if (static_cast<std::size_t>(std::ranges::count(list, ',')) > limits::kHosts) {
+    fail("'{}' takes the list past the limit of {} hosts", excerpt(list), limits::kHosts);
+  }
   const std::vector<std::string_view> items = split_host_list(list);
   if (items.empty()) fail("the host list '{}' names no host", excerpt(list));
   for (const std::string_view item : items) add_item(item, settings);

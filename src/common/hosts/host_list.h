@@ -23,9 +23,9 @@ class HostList {
   void add(ListedHost host);
   // "a,b:2,me@c,node[01-04]". What `settings` has applies to each of its hosts.
   void add_list(std::string_view list, const ListedHost& settings = {});
-  void add_file(const std::string& path);
+  void add_file(const std::string& path, bool may_be_empty = false);
   // The contents of a hostfile. Errors name `path`.
-  void add_file_text(std::string_view text, std::string_view path);
+  void add_file_text(std::string_view text, std::string_view path, bool may_be_empty = false);
 
   // By the rule of base/host_match.h.
   const ListedHost* find(std::string_view name) const;

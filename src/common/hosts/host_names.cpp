@@ -57,6 +57,7 @@ NumberRange parse_range(std::string_view range, std::string_view pattern) {
 std::vector<Piece> parse_pieces(std::string_view pattern) {
   std::vector<Piece> pieces;
   for (std::string_view rest = pattern; !rest.empty();) {
+    if (pieces.size() > kLongestName) break;  // too long already
     const std::size_t open = rest.find('[');
     Piece& piece = pieces.emplace_back(Piece{rest.substr(0, open), {}});
     if (!std::ranges::all_of(piece.text, is_name_letter)) {

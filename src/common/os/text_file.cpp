@@ -1,6 +1,10 @@
 #include "common/os/text_file.h"
 
+#include <utf8cpp/utf8.h>
+
 #include <algorithm>
+#include <bit>
+#include <cstring>
 
 #include "common/base/error.h"
 #include "common/base/limits.h"
@@ -22,77 +26,65 @@ constexpr Substitution kSubstitutions[] = {
     {"\u200b", ""},   {"\u00a0", " "}, {"\u202f", " "}, {"\u3000", " "},
 };
 
-struct WideEncoding {
-  std::size_t unit_size;
-  bool is_little_endian;
-};
-
-// Nothing for UTF-8. Without a mark, the zero bytes around the first letter tell.
-std::optional<WideEncoding> wide_encoding_of(std::string_view bytes) {
-  if (bytes.starts_with("\xff\xfe\0\0"sv)) return {{4, true}};
-  if (bytes.starts_with("\0\0\xfe\xff"sv)) return {{4, false}};
-  if (bytes.size() < 2) return std::nullopt;
-  if (bytes.starts_with("\xff\xfe") || bytes[1] == '\0') return {{2, true}};
-  if (bytes.starts_with("\xfe\xff") || bytes[0] == '\0') return {{2, false}};
-  return std::nullopt;
-}
-
-void append_utf8(std::string& text, char32_t code) {
-  const int continuations = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr char32_t kLeads[] = {0, 0xc0, 0xe0, 0xf0};
-  text += static_cast<char>(kLeads[continuations] | code >> 6 * continuations);
-  for (int i = continuations - 1; i >= 0; --i) {
-    text += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
-  }
-}
-
 // Not iconv, which loads its converters at run time: the launcher is linked statically.
-std::string to_utf8(std::string_view bytes, WideEncoding encoding) {
-  const auto require = [&](bool is_well_formed) {
-    if (is_well_formed) return;
-    fail("it starts as UTF-{}{} but does not go on so; save it as UTF-8", 8 * encoding.unit_size,
-         encoding.is_little_endian ? "LE" : "BE");
-  };
-  const auto take_unit = [&] {
-    require(bytes.size() >= encoding.unit_size);
-    char32_t unit = 0;
-    for (std::size_t i = 0; i < encoding.unit_size; ++i) {
-      const std::size_t at = encoding.is_little_endian ? encoding.unit_size - 1 - i : i;
-      unit = unit << 8 | static_cast<unsigned char>(bytes[at]);
-    }
-    bytes.remove_prefix(encoding.unit_size);
-    return unit;
-  };
-  std::string text;
-  while (!bytes.empty()) {
-    char32_t code = take_unit();
-    if (encoding.unit_size == 2 && code >= 0xd800 && code < 0xdc00) {
-      const char32_t low = take_unit();
-      require(low >= 0xdc00 && low < 0xe000);
-      code = 0x10000 + ((code - 0xd800) << 10) + (low - 0xdc00);
-    }
-    require(code <= 0x10ffff && (code < 0xd800 || code >= 0xe000));
-    append_utf8(text, code);
+template <class Unit>
+std::string from_wide(std::string bytes, std::endian order) {
+  if (bytes.size() % sizeof(Unit) != 0) throw utf8::not_enough_room();
+  for (char* unit = bytes.data(); order != std::endian::native && unit != &bytes[bytes.size()];
+       unit += sizeof(Unit)) {
+    std::reverse(unit, unit + sizeof(Unit));
   }
-  return text;
+  std::basic_string<Unit> units(bytes.size() / sizeof(Unit), 0);
+  std::memcpy(units.data(), bytes.data(), bytes.size());
+  if constexpr (sizeof(Unit) == 2) {
+    return utf8::utf16to8(units);
+  } else {
+    return utf8::utf32to8(units);
+  }
+}
+
+std::string to_utf8(std::string bytes) try {
+  using enum std::endian;
+  if (bytes.starts_with("\xff\xfe\0\0"sv)) return from_wide<char32_t>(std::move(bytes), little);
+  if (bytes.starts_with("\0\0\xfe\xff"sv)) return from_wide<char32_t>(std::move(bytes), big);
+  if (bytes.starts_with("\xff\xfe")) return from_wide<char16_t>(std::move(bytes), little);
+  if (bytes.starts_with("\xfe\xff")) return from_wide<char16_t>(std::move(bytes), big);
+  return bytes;
+} catch (const utf8::exception&) {
+  fail("it is not in the encoding that its byte-order mark names; save it as UTF-8");
+}
+
+void require_utf8(const std::string& text) {
+  const std::size_t fault = std::min(text.find('\0'), utf8::find_invalid(text));
+  if (fault == std::string::npos) return;
+  fail("line {} is not text in UTF-8; save the file as UTF-8",
+       1 + std::ranges::count(std::string_view(text).substr(0, fault), '\n'));
 }
 
 }  // namespace
 
 std::string clean_text(std::string bytes) {
-  if (const auto encoding = wide_encoding_of(bytes)) bytes = to_utf8(bytes, *encoding);
-  if (bytes.find('\0') != std::string::npos) fail("it is not text");
-  std::string text;
-  for (std::string_view rest = bytes; !rest.empty();) {
-    Substitution step = {rest.substr(0, 1), rest.substr(0, 1)};
-    if (rest[0] < ' ' || rest[0] > '~') {
-      const auto* found = std::ranges::find_if(
-          kSubstitutions, [&](const Substitution& each) { return rest.starts_with(each.from); });
-      if (found != std::end(kSubstitutions)) step = *found;
+  std::string text = to_utf8(std::move(bytes));
+  require_utf8(text);
+  // No substitution is longer than what it replaces, so this works in place.
+  char* end = text.data();
+  for (std::string_view rest = text; !rest.empty();) {
+    const char first = rest[0];
+    const auto starts = [&](const Substitution& each) {
+      return each.from[0] == first && rest.starts_with(each.from);
+    };
+    const bool is_plain = (first >= ' ' && first <= '~') || first == '\n';
+    const auto* found =
+        is_plain ? std::end(kSubstitutions) : std::ranges::find_if(kSubstitutions, starts);
+    if (found == std::end(kSubstitutions)) {
+      *end++ = first;
+      rest.remove_prefix(1);
+    } else {
+      end = std::ranges::copy(found->to, end).out;
+      rest.remove_prefix(found->from.size());
     }
-    text += step.to;
-    rest.remove_prefix(step.from.size());
   }
+  text.resize(end - text.data());
   return text;
 }
 

@@ -6,8 +6,9 @@
 
 namespace convene {
 
-// Gives UTF-8 with "\n" line ends, from UTF-8, UTF-16 or UTF-32 with any line ends. Byte-order
-// marks and other invisible characters go, and no-break spaces become spaces.
+// Gives UTF-8 with "\n" line ends, from text with any line ends. It is UTF-8, unless a byte-order
+// mark says UTF-16 or UTF-32. Marks and other invisible characters go, and no-break spaces become
+// spaces.
 std::string clean_text(std::string bytes);
 
 // The clean text of a file. `what` names it in errors: "hostfile".

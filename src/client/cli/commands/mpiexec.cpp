@@ -1,12 +1,11 @@
 // convene-mpiexec: from mpiexec's flags to RunOptions. See docs/migrating.md.
 
-#include <cstdlib>
-
 #include "client/cli/launch/run_job.h"
 #include "client/cli/mpiexec/flags.h"
+#include "client/cli/mpiexec/hosts.h"
 #include "client/cli/mpiexec/mapping.h"
-#include "client/cli/mpiexec/parameters.h"
 #include "client/cli/mpiexec/program.h"
+#include "client/cli/mpiexec/settings.h"
 #include "client/cli/mpiexec/words.h"
 #include "client/cli/options/help.h"
 #include "client/display/console.h"
@@ -17,60 +16,71 @@
 namespace convene::mpiexec {
 namespace {
 
-using Words = std::vector<std::string>;
+// Tools such as Horovod choose their flags by the names that they find here.
+constexpr char kVersionText[] = PACKAGE_STRING
+    "\nconvene-mpiexec takes the flags of the launchers of Open MPI, MPICH (HYDRA) and Intel(R) "
+    "MPI.\n";
 
-void append(Words& words, const Words& more) {
-  words.insert(words.end(), more.begin(), more.end());
-}
-
-HostOptions read_hosts(const Arguments& whole) {
-  HostOptions hosts{.lists = whole.all("--hosts"), .excludes_this_host = whole.has("--nolocal")};
-  for (const char* flag : {"--hostfile", "-f"}) {
-    for (const std::string& path : whole.all(flag)) hosts.file.add_file(path);
+// Other launchers let these differ from one program to the next.
+void require_one_placement(const std::vector<Arguments>& sections) {
+  for (const char* flag :
+       {"--map-by", "--bind-to", "--rank-by", "--cpu-set", "--cpus-per-proc", "--npernode", "--ppn",
+        "--hostfile", "--machinefile", "--rankfile", "--genvlist", "--genvnone"}) {
+    for (const Arguments& later : std::span(sections).subspan(1)) {
+      if (!later.has(flag) || later.all(flag) == sections[0].all(flag)) continue;
+      fail(
+          "{} holds for the whole job, so give it before the first program\n"
+          "--host gives a program its own hosts, and --rankfile places each rank",
+          flag);
+    }
   }
-  hosts.wrap = whole.has("--hosts") || whole.has("-f") || whole.has("--ppn");
-  hosts.ranks_per_host =
-      whole.number("--ppn", whole.number("--npernode", 0, 1, limits::kRanks), 1, limits::kRanks);
-  hosts.launcher = whole.choice("--launcher", hosts.launcher);
-  if (whole.has("--launcher-exec")) hosts.rsh = shell_quote(whole.text("--launcher-exec"));
-  return hosts;
 }
 
-void read_programs(const std::vector<Arguments>& sections, const Arguments& whole,
-                   RunOptions& options) {
-  Words variables = read_parameters(whole, options.hosts);
-  append(variables, whole.all("--genv"));
-  append(variables, sections[0].all("-x"));
-  for (const Arguments& section : sections)
-    options.job.programs.push_back(read_program(section, variables));
-  assign_host_lists(sections, "--host", options);
-}
-
-Millis read_timeout(const Arguments& whole) {
-  const char* inherited = getenv("MPIEXEC_TIMEOUT");
-  if (whole.has("--timeout") || inherited == nullptr || *inherited == '\0')
-    return whole.duration("--timeout", kForever);
-  if (std::string_view(inherited) == "-1") return kForever;  // Hydra's way to say so
-  const std::optional<Millis> timeout = parse_duration(inherited);
-  if (!timeout) fail("MPIEXEC_TIMEOUT needs seconds, not '{}'", excerpt(inherited));
-  return *timeout;
+OutputOptions read_output(const Arguments& whole) {
+  OutputOptions output{.timestamps = whole.has("--timestamp-output"),
+                       .merge_errors = whole.has("--merge-stderr-to-stdout"),
+                       .directory = whole.text("--output-filename")};
+  output.label = whole.text("--prepend-pattern", whole.has("--tag-output")     ? kOpenMpiLabel
+                                                 : whole.has("--prepend-rank") ? kRankLabel
+                                                                               : "");
+  const bool has_directory = !output.directory.empty();
+  output.tee = has_directory && !whole.has("--nocopy");
+  if (output.directory.ends_with(":nocopy")) {
+    output.directory.resize(output.directory.rfind(':'));
+    output.tee = false;
+  }
+  output.out_file = whole.text("--outfile-pattern", has_directory ? "%j/rank.%r/stdout" : "");
+  output.err_file = whole.text("--errfile-pattern", has_directory ? "%j/rank.%r/stderr" : "");
+  return output;
 }
 
 int run(const Arguments& arguments) {
-  const std::vector<Arguments> sections = read_sections(arguments.operands());
-  const Arguments whole = Arguments::merge(sections);
-  if (whole.has("--help") || whole.has("--help-all") || whole.has("--version")) {
-    print(whole.has("--version") ? PACKAGE_STRING "\n"
-                                 : help_of(arguments.command(), whole.has("--help-all")));
+  Dialect dialect;
+  const std::vector<Arguments> sections = read_sections(arguments.operands(), dialect);
+  const Arguments line = Arguments::merge(sections);
+  if (line.has("--help") || line.has("--help-all") || line.has("--version")) {
+    print(line.has("--version") ? kVersionText
+                                : help_of(arguments.command(), line.has("--help-all")));
     return 0;
   }
-  RunOptions options{.hosts = read_hosts(whole)};
-  read_programs(sections, whole, options);
-  read_mapping(whole, options);
+  require_one_placement(sections);
+  settle_dialect(line, dialect);
+  const Arguments whole = with_settings(line, dialect);
+
+  RunOptions options;
+  options.job.programs = read_programs(sections, whole, dialect);
+  read_hosts(sections, whole, dialect, options);
+  read_mapping(whole, dialect, options);
   read_input_mode(whole.text("--stdin", "0"), options.job);
-  options.tag_output = whole.has("--tag-output");
-  options.label = options.tag_output || whole.has("--prepend-rank");
-  options.timeout = read_timeout(whole);
+  // None of those launchers counts threads, or serves PyTorch's store.
+  options.job.environment.default_threads = false;
+  options.job.environment.torch_store = false;
+  options.job.environment.forwards_all = !whole.has("--genvnone") && !whole.has("--genvlist");
+  if (lower_case(whole.text("--usize")) != "system") {
+    options.job.universe_size = whole.number("--usize", 0, 1, limits::kRanks);
+  }
+  options.output = read_output(whole);
+  options.timeout = whole.duration("--timeout", kForever);
   options.job.keep_going = whole.has("--disable-auto-cleanup");
   options.report_bindings = whole.has("--report-bindings");
   options.dry_run = whole.has("--dry-run");

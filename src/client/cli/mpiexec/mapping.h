@@ -1,11 +1,12 @@
+// Translates --map-by, --bind-to, --rank-by and their kin, in Open MPI's grammar or Hydra's.
 #pragma once
 
 #include "client/cli/launch/run_options.h"
-#include "client/cli/options/arguments.h"
+#include "client/cli/mpiexec/dialect.h"
 
 namespace convene::mpiexec {
 
-// Translates --map-by, --bind-to and their kin, in Open MPI's grammar or Hydra's.
-void read_mapping(const Arguments& arguments, RunOptions& options);
+// The programs and the hosts have been read.
+void read_mapping(const Arguments& whole, const Dialect& dialect, RunOptions& options);
 
 }  // namespace convene::mpiexec

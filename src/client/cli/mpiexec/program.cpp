@@ -6,6 +6,8 @@
 #include <cstdlib>
 
 #include "client/cli/launch/run_options.h"
+#include "client/cli/mpiexec/settings.h"
+#include "client/cli/tree/working_directory.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 
@@ -47,10 +49,32 @@ void search_path(const std::string& directories, std::string& program) {
   }
 }
 
-}  // namespace
+void put_first(const std::string& directory, const char* name, wire::Program& program) {
+  const char* inherited = getenv(name);
+  const std::string rest(
+      find_variable(program.env, name).value_or(inherited != nullptr ? inherited : ""));
+  program.env.push_back(fmt::format("{}={}{}{}", name, directory, rest.empty() ? "" : ":", rest));
+}
 
-wire::Program read_program(const Arguments& section,
-                           const std::vector<std::string>& common_variables) {
+void append(Words& words, const Words& more) {
+  words.insert(words.end(), more.begin(), more.end());
+}
+
+Words common_variables(const Arguments& first, const Arguments& whole, const Dialect& dialect) {
+  Words variables = parameter_variables(whole);
+  for (const std::string list = whole.text("--env-list");
+       std::string_view each : split(list, ';')) {
+    if (!each.empty()) variables.emplace_back(each);
+  }
+  for (const std::string& list : whole.all("--genvlist")) {
+    for (const std::string_view name : split(list, ',')) variables.emplace_back(name);
+  }
+  append(variables, whole.all("--genv"));
+  if (!dialect.is(kOpenMpi4)) append(variables, first.all("-x"));
+  return variables;
+}
+
+wire::Program read_program(const Arguments& section, const Words& common) {
   if (section.operands().empty()) fail("no program was given\nfor example: mpiexec -n 4 ./app");
   wire::Program program{.argv = section.operands()};
   program.count = section.number("--np", 0, 1, limits::kRanks);
@@ -60,10 +84,34 @@ wire::Program read_program(const Arguments& section,
   }
   program.directory = section.text("--wdir");
   if (section.has("--path")) search_path(section.text("--path"), program.argv[0]);
-  for (const auto& words : {common_variables, section.all("-x"), section.all("--env")}) {
+  for (const auto& words : {common, section.all("-x"), section.all("--env")}) {
     for (const std::string& word : words) export_variable(word, program);
   }
   return program;
+}
+
+}  // namespace
+
+std::vector<wire::Program> read_programs(const std::vector<Arguments>& sections,
+                                         const Arguments& whole, const Dialect& dialect) {
+  const Words common = common_variables(sections[0], whole, dialect);
+  const std::string directory =
+      whole.text("--gwdir", dialect.is(kIntel) ? sections[0].text("--wdir") : "");
+  std::vector<wire::Program> programs;
+  for (const Arguments& section : sections) {
+    wire::Program& program = programs.emplace_back(read_program(section, common));
+    if (program.directory.empty()) program.directory = directory;
+    for (const std::string& names : whole.all("--unset-env")) {
+      for (const std::string_view name : split(names, ',')) {
+        unset_variable(std::string(name), program);
+      }
+    }
+    if (!whole.has("--prefix")) continue;
+    const std::string prefix = absolute_path(whole.text("--prefix"));
+    put_first(prefix + "/bin", "PATH", program);
+    put_first(prefix + "/lib", "LD_LIBRARY_PATH", program);
+  }
+  return programs;
 }
 
 }  // namespace convene::mpiexec

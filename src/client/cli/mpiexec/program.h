@@ -1,12 +1,13 @@
+// The programs of a line, with their counts, directories and variables.
 #pragma once
 
+#include "client/cli/mpiexec/dialect.h"
 #include "client/cli/options/arguments.h"
 #include "common/wire/job.h"
 
 namespace convene::mpiexec {
 
-// One program, from its own flags. Its own variables win over `common_variables`.
-wire::Program read_program(const Arguments& section,
-                           const std::vector<std::string>& common_variables);
+std::vector<wire::Program> read_programs(const std::vector<Arguments>& sections,
+                                         const Arguments& whole, const Dialect& dialect);
 
 }  // namespace convene::mpiexec

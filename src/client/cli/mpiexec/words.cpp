@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "client/cli/mpiexec/flags.h"
+#include "client/cli/mpiexec/rules.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/os/text_file.h"
@@ -11,109 +12,111 @@
 namespace convene::mpiexec {
 namespace {
 
-using Words = std::vector<std::string>;
-using Table = std::span<const std::pair<std::string_view, std::string_view>>;
-
-constexpr Command kSection{.name = "mpiexec", .groups = kGroups, .style = Operands::end_options};
-
-constexpr Table::value_type kAliases[] = {
-    {"c", "np"},
-    {"wd", "wdir"},
-    {"machinefile", "hostfile"},
-    {"hostlist", "hosts"},
-    {"perhost", "ppn"},
-    {"pernode", "npernode=1"},
-    {"bynode", "map-by=node"},
-    {"byslot", "map-by=slot"},
-    {"cpus-per-rank", "cpus-per-proc"},
-    {"skip-launch-node", "nolocal"},
-    {"bootstrap", "launcher"},
-    {"bootstrap-exec", "launcher-exec"},
-    {"display-map", "report-bindings"},
-    {"gmca", "mca"},
-    {"prtemca", "mca"},
-    {"gpmixmca", "pmixmca"},
-    {"app", "configfile"},
-    {"envall", "genvall"},
-};
-
-constexpr Table::value_type kAdvice[] = {
-    {"arch", "choose the hosts with -host or -hostfile"},
-    {"file", "put the programs and their flags in a -configfile"},
-    {"genvnone", "every variable is forwarded; `convene run --unset NAME` removes one"},
-    {"envnone", "every variable is forwarded; `convene run --unset NAME` removes one"},
-    {"genvlist", "every variable is forwarded; `convene run --unset NAME` removes one"},
-    {"envlist", "every variable is forwarded; `convene run --unset NAME` removes one"},
-    {"output-filename", "`convene run --output DIR` writes a file for each rank"},
-    {"output", "--tag-output labels lines; `convene run --output DIR` writes a file for each rank"},
-    {"display", "--report-bindings draws the placement"},
-    {"do-not-launch", "--dry-run shows the placement and starts no rank"},
-    {"outfile-pattern", "`convene run --output DIR` writes a file for each rank"},
-    {"errfile-pattern", "`convene run --output DIR` writes a file for each rank"},
-    {"prefix", "PATH and LD_LIBRARY_PATH are forwarded, and the daemon is found without them"},
-    {"iface", "daemons find a route themselves; tell the MPI library through its own variables"},
-    {"cpu-set", "start convene under `taskset`: it binds only within the CPUs that it is given"},
-    {"cpu-list", "start convene under `taskset`: it binds only within the CPUs that it is given"},
-    {"nooversubscribe", "give hosts max_slots=N in the hostfile"},
-};
-
-std::string_view look_up(Table table, std::string_view key, std::string_view otherwise) {
-  const auto found = std::ranges::find(table, key, &Table::value_type::first);
-  return found == table.end() ? otherwise : found->second;
-}
-
 std::string_view without_dashes(std::string_view word) {
   if (word.starts_with("--")) return word.substr(2);
   return word.substr(word.empty() ? 0 : 1);
 }
 
-const Option& find_flag(std::string_view name, std::string_view typed) {
-  std::vector<std::span<const Option>> tables = {help_options()};
-  for (const OptionGroup& group : kGroups) tables.push_back(group.options);
+std::vector<const Option*> typable_flags() {
+  std::vector<const Option*> flags;
+  for (const Option& flag : help_options()) flags.push_back(&flag);
+  for (const OptionGroup& group : kGroups) {
+    for (const Option& flag : group.options) flags.push_back(&flag);
+  }
+  return flags;
+}
+
+const Option* find_flag(std::string_view name) {
+  for (const Option* flag : typable_flags()) {
+    const bool is_it =
+        name == without_dashes(flag->short_name()) || name == without_dashes(flag->long_name());
+    if (is_it && !name.empty()) return flag;
+  }
+  return nullptr;
+}
+
+[[noreturn]] void refuse_unknown(std::string_view typed) {
   std::vector<std::string_view> names;
-  for (const std::span<const Option> table : tables) {
-    for (const Option& flag : table) {
-      const bool is_it =
-          name == without_dashes(flag.short_name()) || name == without_dashes(flag.long_name());
-      if (is_it && !name.empty()) return flag;
-      names.push_back(flag.name());
-    }
+  for (const Option* flag : typable_flags()) names.push_back(flag->name());
+  fail("unknown flag {}{}\n`convene-mpiexec --help-all` lists the flags", excerpt(typed),
+       suggestion(typed, names));
+}
+
+// The flag at the front of a line, whose value may follow an equals sign or be the next word.
+class TypedFlag {
+ public:
+  explicit TypedFlag(std::span<const std::string>& words)
+      : words_(words), word_(words.front()), typed_(variable_name(word_)) {
+    words_ = words_.subspan(1);
   }
-  fail("{} is not supported{}\n{}", excerpt(typed), suggestion(typed, names),
-       look_up(kAdvice, name, "`convene-mpiexec --help-all` lists the flags"));
-}
 
-std::string take_value(std::span<const std::string>& words, std::string_view typed,
-                       const Option& flag) {
-  if (words.empty()) fail("{0} needs a value: {0} {1}", typed, flag.value);
-  const std::string& value = words.front();
-  words = words.subspan(1);
-  return value;
-}
-
-// Moves the flag at the front of `words` to `section`, as flags.h spells it.
-void take_flag(std::span<const std::string>& words, Words& section) {
-  const std::string_view typed = variable_name(words.front());
-  std::string word(look_up(kAliases, without_dashes(typed), without_dashes(typed)));
-  word += words.front().substr(typed.size());
-  words = words.subspan(1);
-  const std::string_view name = variable_name(word);
-  const Option& flag = find_flag(name, typed);
-  section.emplace_back(flag.name());
-  if (flag.value.empty() && name != word) fail("{} takes no value", typed);
-  if (flag.value.empty()) return;
-  std::string value = name != word ? word.substr(name.size() + 1) : take_value(words, typed, flag);
-  if (flag.value == "NAME VALUE" && value.find('=') == std::string::npos) {
-    value += '=' + take_value(words, typed, flag);
+  std::string_view typed() const { return typed_; }
+  // `form` describes the value, and is empty for a switch.
+  std::string take_value(std::string_view form) {
+    const bool is_attached = typed_.size() < word_.size();
+    if (form.empty() && is_attached) fail("{} takes no value", typed_);
+    if (form.empty()) return "";
+    std::string value = is_attached ? std::string(word_.substr(typed_.size() + 1)) : next(form);
+    if (form == "NAME VALUE" && value.find('=') == std::string::npos) value += '=' + next(form);
+    return value;
   }
-  section.push_back(std::move(value));
+
+ private:
+  std::string next(std::string_view form) {
+    if (words_.empty()) fail("{0} needs a value: {0} {1}", typed_, form);
+    return std::exchange(words_, words_.subspan(1)).front();
+  }
+
+  std::span<const std::string>& words_;
+  std::string_view word_;
+  std::string_view typed_;
+};
+
+// "tag,dir=logs:nocopy"
+void take_directives(const std::string& flag, std::string list, Words& section) {
+  std::ranges::replace(list, ':', ',');
+  for (const std::string_view directive : split(list, ',')) {
+    const std::string name = flag + ':' + lower_case(variable_name(directive));
+    const std::size_t sign = directive.find('=');
+    const bool has_value = sign != std::string_view::npos;
+    const Rule* rule = find_rule(flag_rules(), has_value ? name + '=' : name);
+    apply_rule(*rule, fmt::format("--{} {}", flag, directive), directive.substr(sign + 1), section);
+  }
 }
 
-void add_sections(std::span<const std::string> words, std::vector<Arguments>& sections) {
+// Moves the flag at the front of `words` to `section`.
+void take_flag(std::span<const std::string>& words, Words& section, Dialect& dialect) {
+  TypedFlag typed(words);
+  const std::string spelling(without_dashes(typed.typed()));
+  std::string name = spelling;
+  const Rule* rule = find_flag(name) != nullptr ? nullptr : find_rule(flag_rules(), name);
+  if (rule != nullptr && rule->verdict == Verdict::is_alias) {
+    name = std::exchange(rule, nullptr)->text;
+  }
+  std::string value;
+  if (const Option* flag = find_flag(name)) {
+    value = typed.take_value(flag->value);
+    section.emplace_back(flag->name());
+    if (!flag->value.empty()) section.push_back(value);
+  } else if (rule != nullptr) {
+    if (rule->verdict != Verdict::refused) typed.take_value("");
+    apply_rule(*rule, typed.typed(), "", section);
+  } else {
+    rule = find_rule(flag_rules(), name + '=');
+    if (rule == nullptr) refuse_unknown(typed.typed());
+    value = typed.take_value("VALUE");
+    if (rule->verdict == Verdict::lists) take_directives(name, value, section);
+    apply_rule(*rule, typed.typed(), value, section);
+  }
+  dialect.note_flag(spelling, value);
+}
+
+void add_sections(std::span<const std::string> words, std::vector<Arguments>& sections,
+                  Dialect& dialect) {
   for (;;) {
     Words section;
     while (!words.empty() && words[0].starts_with('-') && words[0] != "--") {
-      take_flag(words, section);
+      take_flag(words, section, dialect);
     }
     const auto colon = std::ranges::find(words, ":");
     section.insert(section.end(), words.begin(), colon);
@@ -143,7 +146,7 @@ std::string_view without_comment(std::string_view line) {
 }
 
 // A line that ends in a backslash goes on, as the MPI standard has it.
-std::vector<Arguments> read_config_file(const std::string& path) {
+std::vector<Arguments> read_config_file(const std::string& path, Dialect& dialect) {
   const std::string text = read_text_file(path, "configfile") + '\n';
   std::vector<Arguments> sections;
   std::string command;
@@ -161,7 +164,7 @@ std::vector<Arguments> read_config_file(const std::string& path) {
       if (!words.empty() && words.back() == ":") words.pop_back();
       if (!words.empty() && words.front() == ":") words.erase(words.begin());
       if (words.empty()) continue;
-      add_sections(words, sections);
+      add_sections(words, sections, dialect);
       if (sections.back().has("--configfile")) fail("a configfile cannot name another");
     } catch (const Error& error) {
       fail("{}:{}: {}", printable(path), number, error.what());
@@ -188,14 +191,14 @@ std::vector<Arguments> attach_lone_flags(const std::vector<Arguments>& sections)
 
 }  // namespace
 
-std::vector<Arguments> read_sections(std::span<const std::string> words) {
+std::vector<Arguments> read_sections(std::span<const std::string> words, Dialect& dialect) {
   std::vector<Arguments> sections;
-  add_sections(words, sections);
+  add_sections(words, sections, dialect);
   if (!sections[0].has("--configfile")) return sections;
   if (sections.size() > 1 || !sections[0].operands().empty()) {
     fail("with -configfile, the programs come from the file alone");
   }
-  for (Arguments& section : read_config_file(sections[0].text("--configfile"))) {
+  for (Arguments& section : read_config_file(sections[0].text("--configfile"), dialect)) {
     sections.push_back(std::move(section));
   }
   return attach_lone_flags(sections);

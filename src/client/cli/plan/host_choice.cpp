@@ -111,6 +111,7 @@ std::vector<Capacity> HostChoice::enrol(const std::vector<ListedHost>& hosts) {
   std::unordered_map<HostIndex, std::size_t> positions;
   for (const ListedHost& host : hosts) {
     Capacity capacity{index_of(host), host.slots, host.max_slots};
+    if (!capacity.slots && options_.default_slots > 0) capacity.slots = options_.default_slots;
     if (options_.ranks_per_host > 0) {
       capacity.slots = std::min(options_.ranks_per_host, host.max_slots.value_or(UINT32_MAX));
     }

@@ -27,6 +27,7 @@ struct HostOptions {
   bool excludes_this_host = false;   // mpiexec's -nolocal
   std::uint32_t host_count = 0;      // -N
   std::uint32_t ranks_per_host = 0;  // --ppn N
+  std::uint32_t default_slots = 0;   // for a host without a count
   bool round_robin = false;          // --map-by node
   bool wrap = false;                 // as Hydra does, go round again when the slots are full
   bool in_order = false;             // a host has a turn at each of its mentions, as in "a,b,a,b"

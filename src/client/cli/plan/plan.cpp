@@ -29,8 +29,10 @@ std::string limit_of(const HostOptions& options, const wire::BindingPolicy& bind
   return options.oversubscribes ? "" : "one for each slot";
 }
 
-void replace_slots(std::vector<Capacity>& hosts, const std::vector<std::uint32_t>& slots) {
+void replace_slots(std::vector<Capacity>& hosts, const std::vector<std::uint32_t>& slots,
+                   const wire::BindingPolicy& binding) {
   for (Capacity& host : hosts) {
+    if (host.slots && !binding.slot_part.empty()) continue;
     host.slots = std::min(slots.at(host.host), host.max_slots.value_or(UINT32_MAX));
   }
 }
@@ -40,8 +42,8 @@ void place(const HostChoice& choice, const HostOptions& options,
            const std::vector<std::uint32_t>& slots, wire::JobSpec& job) {
   Capacities capacities{choice.common(), choice.of_programs(), limit_of(options, job.binding)};
   if (!slots.empty()) {
-    replace_slots(capacities.common, slots);
-    for (std::vector<Capacity>& own : capacities.own) replace_slots(own, slots);
+    replace_slots(capacities.common, slots, job.binding);
+    for (std::vector<Capacity>& own : capacities.own) replace_slots(own, slots, job.binding);
   }
   job.placement = place_ranks(job.programs, capacities, dealing_of(options), options.rank_order);
 }

@@ -1,0 +1,97 @@
+#include "client/cli/mpiexec/hosts.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "client/cli/mpiexec/rules.h"
+#include "client/cli/tree/discovery.h"
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/hosts/allocation.h"
+#include "common/hosts/host_names.h"
+#include "common/os/system.h"
+
+namespace convene::mpiexec {
+namespace {
+
+// The schedulers' own ways to start a process. Their allocation is found all the same.
+constexpr std::string_view kOtherLaunchers = "slurm srun pbs pbsdsh pdsh lsf blaunch sge qrsh ll";
+
+void read_default_hosts(const Arguments& whole, HostOptions& hosts) {
+  if (!hosts.lists.empty() || !hosts.file.empty() || whole.has("--host")) return;
+  if (whole.has("--default-host")) hosts.lists = {whole.text("--default-host")};
+  // Open MPI installs one that has only comments.
+  if (whole.has("--default-hostfile")) hosts.file.add_file(whole.text("--default-hostfile"), true);
+}
+
+void require_this_host_alone(const HostOptions& hosts) {
+  ThisHost this_host;
+  for (const ListedHost& host : read_listed_hosts(hosts).hosts()) {
+    if (this_host.is_called(host.name)) continue;
+    fail("-launcher fork cannot start ranks on {}\nleave it out, or name only this host",
+         host.name);
+  }
+}
+
+void read_launcher(const Arguments& whole, HostOptions& hosts) {
+  std::string launcher = whole.text("--launcher");
+  if (!launcher.empty() && !is_listed(launcher, kOtherLaunchers)) {
+    launcher = whole.choice("--launcher");
+    hosts.launcher = "ssh";
+  }
+  if (launcher == "fork") require_this_host_alone(hosts);
+  // Open MPI takes a choice of agents: "ssh : rsh".
+  hosts.rsh = whole.text("--rsh", launcher == "rsh" ? "rsh" : "");
+  hosts.rsh = hosts.rsh.substr(0, hosts.rsh.find(" : "));
+  if (whole.has("--launcher-exec")) hosts.rsh = shell_quote(whole.text("--launcher-exec"));
+  if (is_listed(base_name(hosts.rsh), kOtherLaunchers)) hosts.rsh.clear();
+  if (whole.has("--rsh-args")) {
+    hosts.rsh = (hosts.rsh.empty() ? "ssh" : hosts.rsh) + ' ' + whole.text("--rsh-args");
+  }
+  hosts.prefers_srun = !whole.has("--launcher-exec");
+  if (launcher == "slurm" || launcher == "srun") hosts.launcher = "slurm";
+  if (whole.has("--no-tree")) hosts.fanout = limits::kHosts;
+}
+
+}  // namespace
+
+void read_hosts(const std::vector<Arguments>& sections, const Arguments& whole,
+                const Dialect& dialect, RunOptions& options) {
+  HostOptions& hosts = options.hosts;
+  hosts.lists = whole.all("--hosts");
+  assign_host_lists(sections, "--host", options);
+  for (const char* flag : {"--hostfile", "--machinefile", "-f"}) {
+    for (const std::string& path : whole.all(flag)) hosts.file.add_file(path);
+  }
+  read_default_hosts(whole, hosts);
+  hosts.excludes_this_host = whole.has("--nolocal");
+  hosts.oversubscribes = !whole.has("--nooversubscribe");
+  hosts.wrap = dialect.is(kHydra) || whole.has("--hosts") || whole.has("-f") || whole.has("--ppn");
+  hosts.in_order = dialect.is(kIntel) ? whole.has("--machinefile") : hosts.wrap;
+  hosts.ranks_per_host =
+      whole.number("--ppn", whole.number("--npernode", 0, 1, limits::kRanks), 1, limits::kRanks);
+  if (!hosts.file.empty()) hosts.default_slots = whole.number("--default-slots");
+  read_launcher(whole, hosts);
+}
+
+void count_cores_as_slots(const Arguments& whole, const Dialect& dialect, bool counts_threads,
+                          RunOptions& options) {
+  const HostOptions& hosts = options.hosts;
+  const std::vector<wire::Program>& programs = options.job.programs;
+  if (!dialect.is(kOpenMpi) && !dialect.is(kIntel)) return;
+  if (hosts.in_order || hosts.ranks_per_host > 0 || hosts.default_slots > 0) return;
+  if (options.job.binding.sets_rank_count() || !pool_of_environment("").empty()) return;
+  // For Open MPI a name in --host is one slot.
+  if (dialect.is(kOpenMpi) && (whole.has("--host") || !hosts.lists.empty())) return;
+  const std::vector<ListedHost> listed = read_listed_hosts(hosts).hosts();
+  const bool are_counted = std::ranges::all_of(listed, [](auto& host) { return !!host.slots; });
+  if (listed.empty() ? dialect.is(kIntel) : are_counted) return;
+  // An allocation has counts of its own, and Slurm's tells what each task gets.
+  if (listed.empty() ? !!find_allocation(current_environment()) : !!getenv("SLURM_JOB_ID")) return;
+  const bool lacks_count = std::ranges::count(programs, 0, &wire::Program::count) > 0;
+  if (lacks_count || !hosts.oversubscribes || (listed.size() > 1 && !hosts.round_robin)) {
+    options.job.binding.slot_part = counts_threads ? "hwthread" : "core";
+  }
+}
+
+}  // namespace convene::mpiexec
