@@ -165,7 +165,7 @@ std::vector<CpuSet> assign_domains(const Machine& machine, const wire::BindReque
          counted(size, "CPU"), machine.describe());
   }
   const Areas parts =
-      areas_of(parts_named(machine, policy.map_by.empty() ? "package" : policy.map_by));
+      areas_of(parts_named(machine, policy.map_by.empty() ? "numa" : policy.map_by));
   Seats seats(domains, request.busy.cpus);
   std::vector<CpuSet> cpus;
   for (std::uint64_t rank = 0; rank < request.ranks; ++rank) {

@@ -10,8 +10,8 @@ namespace convene::topo {
 std::vector<CpuSet> assign_cpus(const Machine& machine, const wire::BindRequest& request,
                                 const std::vector<CpuSet>& homes);
 
-// The same for a policy with domains. A package takes a block of ranks, unless `map_by` names parts
-// to go round; with cores or hardware threads the domains are taken in order.
+// The same for a policy with domains. A NUMA node takes a block of ranks, unless `map_by` names
+// parts to go round; with cores or hardware threads the domains are taken in order.
 std::vector<CpuSet> assign_domains(const Machine& machine, const wire::BindRequest& request);
 
 // Reorders the ranks' CPUs so that consecutive ranks go round the parts that `rank_by` names.
