@@ -39,7 +39,8 @@ def seen(tmp_path_factory):
     """Runs every job on one new cluster. Gives each rank's words, for a job and a command."""
     top = tmp_path_factory.mktemp("gpus")
     jobs = {shape: COMMANDS for shape in JOBS}
-    jobs[UNBOUND] = {"plain": COMMANDS["plain"]}
+    jobs[UNBOUND] = {"plain": COMMANDS["plain"],
+                     "own": f"{CONVENE} run -x CUDA_VISIBLE_DEVICES=1 --ppn gpu"}
     jobs[HETEROGENEOUS] = {"srun": "srun --het-group=0,1", "plain": COMMANDS["plain"]}
     lines = ["mkfifo ended"]
     for number, (shape, commands) in enumerate(jobs.items()):
@@ -81,6 +82,10 @@ def test_all_of_the_jobs_gpus_are_divided_on_any_of_its_hosts(seen, shape):
 def test_gpu_bind_none_shows_each_rank_all_of_its_hosts_gpus(seen):
     # This is what srun's manual promises. In Slurm 22.05, srun itself shows these tasks no GPU.
     assert [rank[1] for rank in seen(UNBOUND, "plain")] == ["0,1,2,3", "0,1,2,3", "0,1"]
+
+
+def test_a_list_given_to_convene_wins_over_slurms(seen):
+    assert [rank[:2] for rank in seen(UNBOUND, "own")] == [["node0", "1"], ["node1", "1"]]
 
 
 def test_each_component_of_a_heterogeneous_job_has_its_own_rule(seen):

@@ -94,16 +94,6 @@ std::vector<std::string> srun_environment() {
   return environment;
 }
 
-std::vector<std::string> gpu_variables_of_step() {
-  std::vector<std::string> entries;
-  if (getenv("SLURM_STEP_GPUS") == nullptr) return entries;
-  for (const char* name :
-       {"CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES", "ZE_AFFINITY_MASK", "GPU_DEVICE_ORDINAL"}) {
-    if (const char* value = getenv(name)) entries.push_back(fmt::format("{}={}", name, value));
-  }
-  return entries;
-}
-
 bool is_from_slurm(const signalfd_siginfo& signal) {
   if (signal.ssi_signo == SIGCHLD || signal.ssi_pid == 0 || getenv("SLURM_JOB_ID") == nullptr) {
     return false;

@@ -15,9 +15,6 @@ std::vector<std::string> srun_command(const std::vector<std::string>& hosts);
 // This process's environment, less what would reshape that step or its output.
 std::vector<std::string> srun_environment();
 
-// In a step that has GPUs, the NAME=VALUE entries that say which. They differ from host to host.
-std::vector<std::string> gpu_variables_of_step();
-
 bool is_from_slurm(const signalfd_siginfo& signal);
 
 }  // namespace convene

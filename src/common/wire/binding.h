@@ -1,7 +1,7 @@
 // What a daemon asks of convene-topo on its standard input, and what comes back on its output.
 #pragma once
 
-#include "common/wire/codec.h"
+#include "common/wire/environment.h"
 
 namespace convene::wire {
 
@@ -92,10 +92,15 @@ struct BindRequest {
   Claim busy;                    // taken last; convene-topo adds the claims of the user's runs
   Claim held;                    // by the tree's other jobs: its GPUs and reserved CPUs are out
   std::vector<std::string> env;  // the ranks', for CUDA_VISIBLE_DEVICES and its kin
+  // In a query, `env` is the launcher's. The daemon makes the ranks' from it and from these.
+  EnvironmentPolicy environment;
+  std::vector<std::string> program_env;
+  std::vector<std::string> program_unset;
   bool dry_run = false;
   std::string claim_path;  // where to record the claim; the daemon removes it after the job
   void fields(Fields& f) {
     f("policy", policy)("ranks", ranks)("busy", busy)("held", held)("env", env);
+    f("environment", environment)("program_env", program_env)("program_unset", program_unset);
     f("dry_run", dry_run)("claim_path", claim_path);
   }
 };

@@ -2,11 +2,11 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "common/hosts/slurm.h"
 #include "common/os/system.h"
 #include "daemon/app/daemon.h"
 #include "daemon/app/reports.h"
 #include "daemon/exec/binder.h"
+#include "daemon/exec/environment.h"
 
 namespace convene::app {
 namespace {
@@ -43,9 +43,9 @@ bool Queries::has_room() {
 void Queries::answer_bind(const wire::Query& query) {
   if (!has_room()) fail("too many queries are under way");
   auto request = wire::decode<wire::BindRequest>(query.argument);
-  if (daemon_.host().index != kRootHost) {
-    for (const std::string& entry : gpu_variables_of_step()) request.env.push_back(entry);
-  }
+  request.env = exec::users_environment(
+      {.env = request.env, .environment = request.environment},
+      {.env = request.program_env, .unset = request.program_unset}, daemon_.host());
   subprocesses_.push_back(exec::ask_topology(daemon_.loop(), daemon_.children(), request,
                                              [this, query](const wire::BindResult& result) {
                                                reply(query, Bytes(wire::encode(result)));

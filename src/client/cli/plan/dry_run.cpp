@@ -39,7 +39,8 @@ void add_bindings(Control& control, const wire::TreeSpec& tree, const wire::JobS
     alike[{ranks.size(), wire::encode(job.binding.for_ranks(ranks))}].add(host);
   }
   layout.bindings.resize(tree.hosts.size());
-  wire::BindRequest request{.env = environment_of_ranks(job), .dry_run = true};
+  wire::BindRequest request = bind_query_for(job);
+  request.dry_run = true;
   for (const auto& [question, hosts] : alike) {
     request.ranks = question.first;
     request.policy = job.binding.for_ranks(layout.ranks[hosts.front()]);

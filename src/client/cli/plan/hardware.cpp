@@ -1,6 +1,5 @@
 #include "client/cli/plan/hardware.h"
 
-#include "common/base/text.h"
 #include "common/os/system.h"
 
 namespace convene {
@@ -34,28 +33,26 @@ void place_on_hardware(Control& control, const wire::TreeSpec& tree, const HostO
   for (HostIndex host = 0; host < tree.hosts.size(); ++host) {
     if (tree.hosts[host].slots > 0) chosen.add(host);
   }
-  const wire::BindRequest request{.policy = job.binding, .env = environment_of_ranks(job)};
+  wire::BindRequest request = bind_query_for(job);
   std::vector<std::uint32_t> slots;
   for (const wire::BindResult& result : ask_binding(control, tree, request, chosen)) {
     slots.push_back(result.slots);
   }
   // Asked to run a rank, a host with no room for one says why.
+  request.ranks = 1;
   for (const HostIndex host : chosen) {
-    if (slots[host] > 0) continue;
-    const wire::BindRequest one{.policy = job.binding, .ranks = 1, .env = request.env};
-    ask_binding(control, tree, one, HostSet::only(host));
+    if (slots[host] == 0) ask_binding(control, tree, request, HostSet::only(host));
   }
   place_on_slots(options, slots, job);
 }
 
-std::vector<std::string> environment_of_ranks(const wire::JobSpec& job) {
-  std::vector<std::string> environment = job.env;
+wire::BindRequest bind_query_for(const wire::JobSpec& job) {
   const wire::Program& program = job.programs.front();
-  environment.insert(environment.end(), program.env.begin(), program.env.end());
-  for (const std::string& name : program.unset) {
-    std::erase_if(environment, [&](const auto& entry) { return variable_name(entry) == name; });
-  }
-  return environment;
+  return {.policy = job.binding,
+          .env = job.env,
+          .environment = job.environment,
+          .program_env = program.env,
+          .program_unset = program.unset};
 }
 
 }  // namespace convene

@@ -15,7 +15,7 @@ std::vector<wire::BindResult> ask_binding(Control& control, const wire::TreeSpec
 void place_on_hardware(Control& control, const wire::TreeSpec& tree, const HostOptions& options,
                        wire::JobSpec& job);
 
-// The environment from which a job's ranks take their list of GPUs.
-std::vector<std::string> environment_of_ranks(const wire::JobSpec& job);
+// A request for no ranks yet, with all from which a host works out the ranks' list of GPUs.
+wire::BindRequest bind_query_for(const wire::JobSpec& job);
 
 }  // namespace convene
