@@ -1,6 +1,9 @@
 """Ranks that fail. The fixture in conftest.py checks that each of them leaves nothing behind."""
+import fcntl
 import json
+import os
 import re
+import shutil
 import signal
 import time
 from pathlib import Path
@@ -155,6 +158,36 @@ def test_ranks_that_are_ended_in_mpi_init_leave_no_segment_of_their_own():
     assert {path.name for path in left} == {"mpich_shar_tmpOthers", "ucx_shm_posix_beef", "results"}
     for path in left:
         path.unlink()
+
+
+def test_a_rank_that_crashes_in_mpi_init_leaves_no_segment_that_nobody_holds():
+    with open("/dev/shm/ucx_shm_posix_cafe", "w") as in_use:
+        job = Background("run", "-n", 1, "sh", "-c", 'echo $$ >pid; exec "$@"', "-", PYTHON, "-S",
+                         PROGRAMS / "half_made_segments.py")
+        job.await_output("ready")
+        in_use.truncate(1)
+        os.kill(int(Path("pid").read_text()), signal.SIGSEGV)
+        assert job.wait() == 139
+    left = [path for path in Path("/dev/shm").iterdir() if path.is_file()]
+    assert {path.name for path in left} == {"ucx_shm_posix_cafe", "results"}
+    for path in left:
+        path.unlink()
+
+
+def test_programs_that_hang_in_exec_hold_up_no_other_job():
+    shutil.copy("/bin/true", "slow")
+    handler = signal.signal(signal.SIGIO, signal.SIG_IGN)
+    with pool_on("node0:41") as pool:
+        # As on a dead file server, whoever opens the file waits until this lease is given up.
+        with open("slow") as file:
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+            jobs = [Background("run", *pool, "-n", 1, "true", ":", "-n", 19, "./slow")
+                    for _ in range(2)]
+            wait_until(lambda: len(pids_of("convened")) > 2, "the execs to hang")
+            succeeds(run(*pool, "-n", 1, "true", timeout=20))
+            assert [job.process.poll() for job in jobs] == [None, None]
+        assert [job.wait() for job in jobs] == [0, 0]
+    signal.signal(signal.SIGIO, handler)
 
 
 def test_a_job_spares_another_that_has_reused_the_pid_of_its_rank():

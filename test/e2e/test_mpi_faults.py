@@ -1,6 +1,7 @@
 """MPI programs that never find convene, or are killed. conftest.py fails a test that leaks."""
 import contextlib
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -73,6 +74,17 @@ def test_segments_go_however_the_job_is_killed(mpi, victims):
         succeeds(run("-H", HOST_LIST, "true"))
     assert job.wait() != 0
     wait_until(lambda: not segments(), "the segments to go")
+
+
+@pytest.mark.peer("mpich5")
+def test_no_segment_stays_when_a_full_dev_shm_kills_the_job():
+    result = harness.execute("unshare", "--mount", "sh", "-c", """
+        mount -t tmpfs -o size=64k none /dev/shm || exit
+        cat /dev/zero >/dev/shm/filler
+        "$@" >&2; echo status $?; ls /dev/shm""", "-",
+                             harness.CONVENE, "run", "-n", 2, mpis.MPICH5.build("mpi_hello.c"))
+    assert re.fullmatch(r"status [1-9]\d*\nfiller\n", result.stdout), result.stderr
+    assert "convene: rank" in result.stderr
 
 
 @pytest.mark.parametrize("mpi", mpis.params(mpis.MPICH5, mpis.OPENMPI4))

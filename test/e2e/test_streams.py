@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (CONVENE, HOST_LIST, PATIENCE, Background, build, execute, processes, run,
-                     succeeds, wait_until)
+from harness import (CONVENE, HOST_LIST, PATIENCE, PYTHON, Background, build, execute, processes,
+                     run, succeeds, wait_until)
 from terminal import Terminal
 
 WAIT_FOR_GO = "until [ -e go ]; do sleep 0.02; done"
@@ -35,6 +35,55 @@ def test_lines_written_in_pieces_are_not_torn(label, count, length, piece):
              for rank in range(9)}
     seen = collections.Counter(whole.get(line, "torn") for line in result.stdout.splitlines())
     assert seen == {rank: count for rank in range(9)}
+
+
+def test_lines_that_libc_cuts_at_a_full_buffer_are_not_torn():
+    lines = succeeds(run("-H", "node0:2,node1:2", build("slow_lines.c"))).splitlines()
+    assert sorted(lines) == [
+        f"rank {rank} line {line:03}: the quick brown fox jumps over the lazy dog"
+        for rank in range(4) for line in range(200)]
+
+
+@pytest.mark.parametrize("hosts", ["node0:2", "node0:1,node1:2"])
+def test_lines_of_200_mb_are_not_mixed(hosts):
+    job = subprocess.Popen([CONVENE, "run", "-H", hosts, build("lines_in_pieces.c"), "1",
+                            "200000000", "1000000"], stdin=subprocess.DEVNULL,
+                           stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    letters = []
+    while first := job.stdout.read(1_000_000):
+        assert first == first[:1] * 1_000_000
+        assert all(job.stdout.read(1_000_000) == first for _ in range(199))
+        assert job.stdout.read(1) == b"\n"
+        letters.append(first[:1])
+    assert job.wait(PATIENCE) == 0
+    assert sorted(letters) == [b"a", b"b", b"c"][:2 if hosts == "node0:2" else 3]
+
+
+def test_several_progress_bars_show_and_leave_lines_whole():
+    bar = 'until [ -e go ]; do printf "\\rbar $CONVENE_RANK"; sleep 0.05; done'
+    job = Background("run", "-n", 3, "sh", "-c", bar, ":", "-n", 1, "sh", "-c",
+                     "until [ -e drawn ]; do sleep 0.02; done; "
+                     "for i in 1 2 3; do echo news; sleep 0.1; done")
+    for rank in range(3):
+        job.await_output(f"bar {rank}")
+    Path("drawn").touch()
+    job.await_output("news", 3)
+    Path("go").touch()
+    assert job.wait() == 0
+    assert set(job.stdout.splitlines()) - {""} == {"bar 0", "bar 1", "bar 2", "news"}
+
+
+def test_what_python_prints_shows_at_once_and_survives_another_ranks_failure():
+    job = Background("run", "-n", 2, PYTHON, "-S", "-c", """if True:
+        import os, time
+        print("step of", os.environ["CONVENE_RANK"])
+        while os.environ["CONVENE_RANK"] == "0" or not os.path.exists("go"):
+            time.sleep(0.02)
+        os._exit(3)""")
+    job.await_output("step", 2)
+    Path("go").touch()
+    assert job.wait() == 3
+    assert sorted(job.stdout.splitlines()) == ["step of 0", "step of 1"]
 
 
 @pytest.mark.quick

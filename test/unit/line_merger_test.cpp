@@ -64,12 +64,24 @@ TEST(many_paused_lines_cost_one_wait_in_all) {
   ASSERT_TEXT(screen.shown, "[0] ...\n[1] ...\n[2] ...\n[3] done\n");
 }
 
-TEST(a_progress_bar_cannot_silence_the_others) {
+TEST(progress_bars_hold_up_nobody_and_share_a_line) {
+  for (const bool labels : {false, true}) {
+    Screen screen{labels};
+    screen.write(0, "\r10%");
+    screen.write(1, "20%\r");
+    screen.write(2, "news\n");
+    screen.write(0, "\r30%");
+    ASSERT_TEXT(screen.shown,
+                labels ? "\r[0] 10%\r[1] 20%\r\n[2] news\n\r[0] 30%" : "\r10%\r20%\r\nnews\n\r30%");
+  }
+}
+
+TEST(lines_that_trickle_cost_one_wait_in_all) {
   Screen screen;
-  screen.write(0, "\r0");
-  screen.write(1, "news\n");
   for (int step = 0; step < 4; ++step) {
-    screen.write(0, "\r1");
+    for (Rank rank = 0; rank < 3; ++rank) screen.write(rank, ".");
+    if (step == 0) screen.write(3, "news\n");
+    ck_assert(screen.shown.find("news") == std::string::npos);
     screen.merger.pass_idle_time(LineMerger::kPatience / 4);
   }
   ck_assert(screen.shown.ends_with("news\n"));
@@ -99,6 +111,10 @@ TEST(past_the_bound_held_output_earns_no_credit) {
   screen.write(0, "a");
   screen.write(1, std::string(LineMerger::kHeldBytes + 1, '\n'));
   ck_assert_uint_eq(screen.take_credits(), 1);
+  screen.write(0, "a");
+  ck_assert_uint_eq(screen.take_credits(), 2);
+  screen.write(0, "\n");
+  ck_assert_uint_eq(screen.take_credits(), screen.sent);
 }
 
 TEST(lines_stay_whole_and_in_order_however_they_are_cut) {

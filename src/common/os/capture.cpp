@@ -1,7 +1,6 @@
 #include "common/os/capture.h"
 
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +11,7 @@
 #include "common/base/error.h"
 #include "common/base/limits.h"
 #include "common/os/fd.h"
+#include "common/os/spawn.h"
 #include "common/os/system.h"
 
 namespace convene {
@@ -38,16 +38,10 @@ class Child {
     Pipe out = make_pipe();
     Pipe err = make_pipe();
     write_all(in.writer.get(), input);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, in.reader.get(), STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, out.writer.get(), STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, err.writer.get(), STDERR_FILENO);
-    capture.start_error =
-        posix_spawnp(&pid_, capture.words[0].c_str(), &actions, nullptr,
-                     c_strings(capture.words).data(), c_strings(capture.environment).data());
-    posix_spawn_file_actions_destroy(&actions);
-    if (capture.start_error != 0) {
+    pid_ = spawn_program(capture.words, capture.environment,
+                         {{in.reader.get(), out.writer.get(), err.writer.get()}});
+    if (pid_ < 0) {
+      capture.start_error = errno;
       capture.err =
           fmt::format("cannot run {}: {}", capture.words[0], describe_errno(capture.start_error));
       pid_ = 0;

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <condition_variable>
-#include <deque>
 #include <list>
-#include <mutex>
 #include <thread>
 #include <unordered_map>
 
@@ -21,6 +18,9 @@ struct Exit {
 
 // The daemon's child processes. They are started from a few threads, since an exec can take long,
 // and those threads live as long as the daemon, since the parent-death signal follows the thread.
+//
+// An exec can also hang, as on a dead file server. So one job gets only so many threads at a time,
+// and when all are stuck while other tasks wait, more are made.
 class Children {
  public:
   // Runs on one of the threads, and gives what to run on the loop afterwards.
@@ -32,7 +32,8 @@ class Children {
 
   // Call before there are threads if possible: with them, each doubling of the table stalls.
   void expect_descriptors(std::size_t count);
-  void submit(Task task);
+  // Tasks with the same `job`, unless that is null, share its threads.
+  void submit(Task task, const void* job = nullptr);
   // Call from a task's callback. If the process has already exited, this calls back at once.
   void watch(pid_t pid, OnExit on_exit);
   // Call on SIGCHLD.
@@ -53,26 +54,24 @@ class Children {
     std::uint64_t first_serial;  // of the exits that the task may claim
   };
 
-  void work(Starter& starter);
+  struct Shared;
+
+  void add_thread();
+  void check_for_stall();
   void run_callbacks();
 
-  Fd wake_;
+  const std::size_t usual_threads_;
+  std::shared_ptr<Shared> shared_;  // a thread that is stuck outlives this object
   io::Watch woken_;
   io::Timer next_batch_;
+  io::Timer stall_check_;
+  std::uint64_t taken_at_last_check_ = 0;
   std::vector<io::Watch*> resting_;
-  std::list<Starter> starters_;
   std::vector<std::thread> threads_;
   std::size_t tasks_in_flight_ = 0;
   std::unordered_map<pid_t, OnExit> watched_;
   std::unordered_map<pid_t, Unclaimed> unclaimed_;
   std::uint64_t first_claimable_ = 0;  // by the callback that is running
-  std::atomic<std::uint64_t> next_serial_ = 0;
-
-  std::mutex mutex_;
-  std::condition_variable has_tasks_;
-  std::deque<Task> tasks_;
-  std::vector<Finished> finished_;
-  bool stopping_ = false;
 };
 
 }  // namespace convene::exec

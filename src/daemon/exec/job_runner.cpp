@@ -13,11 +13,6 @@ namespace convene::exec {
 namespace {
 
 constexpr Millis kPrecautionsDelay = 20;  // short jobs need none
-constexpr Millis kOrphanPoll = 10;
-// For what a successful job leaves running: time to finish by itself, as `tee` will, and to die.
-constexpr Millis kOrphanRespite = 200;
-constexpr Millis kOrphanGrace = 1000;
-constexpr Millis kOrphanPatience = 5000;  // after SIGKILL
 
 // The launcher holds at most one window for each host.
 std::size_t output_window(const wire::JobSpec& spec) {
@@ -57,7 +52,18 @@ JobRunner::JobRunner(const Services& services, const core::Job& job)
                     signal(SIGKILL, true);
                   }),
       precautions_timer_(services_.loop, [this] { take_precautions(); }),
-      orphan_timer_(services_.loop, [this] { end_orphans(); }) {}
+      leftovers_(services_.loop, number_, services_.core().context().name_of(services_.host.index),
+                 grace_, hooks_for_leftovers()) {}
+
+Leftovers::Hooks JobRunner::hooks_for_leftovers() {
+  return {.is_only_job = services_.has_one_job,
+          .output_files = [this] { return output_.writers_files(); },
+          .notify_user =
+              [this](std::string text) {
+                services_.core().tell_root(wire::Notice{number_, std::move(text)});
+              },
+          .on_gone = [this] { on_all_gone(); }};
+}
 
 void JobRunner::start(const core::Job& job) {
   if (!job.spec.binding.needs_topology()) return prepare();
@@ -101,12 +107,13 @@ void JobRunner::start_ranks() {
   const auto recipe = std::make_shared<const RankRecipe>(job, services_.host, facts);
   std::uint32_t local_rank = 0;
   for (const Rank rank : ranks_) {
-    services_.children.submit([self = shared_from_this(), recipe, rank,
-                               index = local_rank++](Starter& starter) mutable -> io::Callback {
+    Children::Task start = [self = shared_from_this(), recipe, rank,
+                            index = local_rank++](Starter& starter) mutable -> io::Callback {
       auto started = std::make_shared<StartedRank>();
       if (!self->cancelled_) *started = recipe->start(starter, rank, index);
       return [self = std::move(self), rank, started] { self->on_started(rank, *started); };
-    });
+    };
+    services_.children.submit(std::move(start), this);
   }
 }
 
@@ -167,9 +174,13 @@ void JobRunner::on_exit(Rank rank, const Exit& exit) {
   const Process& process = entry.mapped();
   services_.read_last_words({number_, rank});  // an abort has no reply to wait for
   // So that the user reads a rank's own complaint before convene's.
-  if (!is_ending_ && (exit.code != 0 || exit.signal != 0)) output_.catch_up_with(rank);
+  if (!is_ending_ && (exit.code != 0 || exit.signal != 0)) {
+    has_crash_ = true;
+    output_.catch_up_with(rank);
+  }
   input_.remove(rank);
-  if (is_ending_) warned_groups_.insert(process.pid);
+  unlink(torch_error_file(services_.host.run_directory, id_, rank).c_str());
+  leftovers_.on_rank_exit(process.pid, ending_signal_);
   // A wrapper script passes its program's SIGKILL on as a status.
   const bool was_killed = !is_ending_ && (exit.signal == SIGKILL || exit.code == 128 + SIGKILL);
   account_for_exit({.rank = rank,
@@ -186,9 +197,7 @@ void JobRunner::on_exit(Rank rank, const Exit& exit) {
 void JobRunner::account_for_exit(const wire::RankExit& exit) {
   log(LogLevel::debug, "job {}: rank {} {}", id_, exit.rank, exit.describe());
   services_.core().on_rank_exit(number_, exit);
-  if (--unexited_ > 0) return;
-  if (!is_ending_) kill_at_ = monotonic_millis() + kOrphanRespite + std::min(grace_, kOrphanGrace);
-  orphan_timer_.soon();
+  if (--unexited_ == 0) leftovers_.begin();
 }
 
 void JobRunner::signal(int number, bool ending) {
@@ -197,6 +206,8 @@ void JobRunner::signal(int number, bool ending) {
     is_ending_ = true;
     const Millis now = monotonic_millis();
     kill_at_ = std::min(kill_at_, now + (number == SIGKILL ? 0 : grace_));
+    leftovers_.on_ending(kill_at_);
+    ending_signal_ = number != 0 ? number : SIGTERM;  // 0: Slurm has sent that
     if (number != SIGKILL) kill_timer_.start(kill_at_ - now);
     if (is_preparing_) {
       binder_.reset();
@@ -216,29 +227,11 @@ void JobRunner::signal(int number, bool ending) {
   if (ending && number != SIGKILL) send(SIGCONT);  // a stopped rank could not handle it
 }
 
-// The group counts only for one that names no job, since the pid of a rank that has exited may have
-// gone to another job. The host's last job takes whatever is left.
-bool JobRunner::owns(const Orphan& orphan) const {
-  return services_.has_one_job() ||
-         (orphan.job.empty() ? groups_.contains(orphan.group) : orphan.job == id_);
-}
-
-void JobRunner::end_orphans() {
-  const Millis until_kill = kill_at_ - monotonic_millis();
-  const bool has_respite = !is_ending_ && until_kill > std::min(grace_, kOrphanGrace);
-  bool any = false;
-  for (const Orphan& orphan : find_orphans()) {
-    if (!owns(orphan)) continue;
-    any = true;
-    if (until_kill <= 0) {
-      kill(orphan.pid, SIGKILL);
-    } else if (!has_respite && warned_groups_.insert(orphan.group).second) {
-      killpg(orphan.group, SIGTERM);
-    }
-  }
-  if (any && until_kill > -kOrphanPatience) return orphan_timer_.start(kOrphanPoll);
+void JobRunner::on_all_gone() {
   kill_timer_.cancel();
   services_.hang_up(number_);
+  if (has_crash_) MpiSegments::remove_abandoned_since(began_at_);
+  if (oom_watch_) MpiSegments::remove_openmp_files_since(began_at_);  // not for the shortest jobs
   mpi_.finish([this] { output_.drain([this] { finish(); }); });
 }
 

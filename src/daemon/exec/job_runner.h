@@ -1,10 +1,10 @@
 #pragma once
 
 #include "daemon/exec/binder.h"
+#include "daemon/exec/leftovers.h"
 #include "daemon/exec/lifeline.h"
 #include "daemon/exec/mpi/support.h"
 #include "daemon/exec/oom_watch.h"
-#include "daemon/exec/orphans.h"
 #include "daemon/exec/rank_input.h"
 #include "daemon/exec/rank_output.h"
 #include "daemon/exec/rank_start.h"
@@ -42,8 +42,8 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   void account_for_start();
   void account_for_exit(const wire::RankExit& exit);
   void take_precautions();
-  bool owns(const Orphan& orphan) const;
-  void end_orphans();
+  Leftovers::Hooks hooks_for_leftovers();
+  void on_all_gone();
   void finish();
 
   const Services& services_;
@@ -59,7 +59,6 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   std::uint32_t unexited_;
   std::map<Rank, Process> processes_;
   std::set<pid_t> groups_;  // every rank's, living or not
-  std::set<pid_t> warned_groups_;
   std::list<Lifeline> lifelines_;
   std::optional<OomWatch> oom_watch_;
   std::vector<int> pending_signals_;  // for the ranks that are still being started
@@ -67,6 +66,9 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   bool has_complained_ = false;
   bool is_ending_ = false;
   bool grace_has_run_out_ = false;
+  int ending_signal_ = 0;   // the latest
+  bool has_crash_ = false;  // a rank has failed by itself
+  const std::time_t began_at_ = std::time(nullptr);
   Millis kill_at_ = core::kNever;
 
   RankOutput output_;
@@ -75,7 +77,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   MpiSupport mpi_;
   io::Timer kill_timer_;
   io::Timer precautions_timer_;
-  io::Timer orphan_timer_;
+  Leftovers leftovers_;
 };
 
 }  // namespace convene::exec

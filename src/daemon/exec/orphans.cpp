@@ -1,9 +1,10 @@
 #include "daemon/exec/orphans.h"
 
+#include <fmt/core.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <cstdio>
+#include <cstdlib>
 
 #include "common/base/text.h"
 #include "common/os/fd.h"
@@ -13,23 +14,17 @@ namespace {
 
 // Orphans go to the main thread, whereas ranks and subprocesses belong to the threads that started
 // them.
-bool main_thread_has_child(idtype_t which, pid_t pid) {
-  siginfo_t ignored{};
-  return waitid(which, pid, &ignored, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) == 0;
+bool main_thread_has_child(idtype_t which, pid_t pid, siginfo_t& exit) {
+  exit = {};
+  return waitid(which, pid, &exit, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) == 0;
 }
 
-std::string job_of(const std::string& directory) {
-  constexpr std::string_view kPrefix = "CONVENE_JOB=";
-  const std::string environment = read_file(directory + "/environ").value_or("");
-  for (const std::string_view entry : split(environment, '\0')) {
-    if (entry.starts_with(kPrefix)) return std::string(entry.substr(kPrefix.size()));
-  }
-  return {};
-}
-
-bool ends_by_itself(const std::string& directory) {
-  const std::string name(trim(read_file(directory + "/comm").value_or("")));
+bool ends_by_itself(const std::string& name, const std::string& directory) {
   if (name != "ssh") return name == kWardenName || name == "convened";
+  // To read the title of a process that is stuck in the kernel would block.
+  if (read_file(directory + "/status").value_or("").find("State:\tD") != std::string::npos) {
+    return true;
+  }
   return read_file(directory + "/cmdline").value_or("").find("[mux]") != std::string::npos;
 }
 
@@ -37,14 +32,25 @@ bool ends_by_itself(const std::string& directory) {
 
 std::vector<Orphan> find_orphans() {
   std::vector<Orphan> orphans;
-  if (!main_thread_has_child(P_ALL, 0)) return orphans;
-  for (const std::string& name : list_directory("/proc")) {
-    const auto pid = parse_number<pid_t>(name);
-    if (!pid || !main_thread_has_child(P_PID, *pid)) continue;
-    const std::string directory = "/proc/" + name;
-    if (!ends_by_itself(directory)) orphans.push_back({*pid, getpgid(*pid), job_of(directory)});
+  siginfo_t exit{};
+  if (!main_thread_has_child(P_ALL, 0, exit)) return orphans;
+  for (const std::string& entry : list_directory("/proc")) {
+    const auto pid = parse_number<pid_t>(entry);
+    if (!pid || !main_thread_has_child(P_PID, *pid, exit)) continue;
+    const std::string directory = "/proc/" + entry;
+    std::string name(trim(read_file(directory + "/comm").value_or("")));
+    if (ends_by_itself(name, directory)) continue;
+    orphans.push_back({*pid, getpgid(*pid), std::move(name), exit.si_pid != 0});
   }
   return orphans;
+}
+
+bool ignores_signal(pid_t pid, int signal) {
+  constexpr std::string_view kField = "\nSigIgn:";
+  const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  const std::size_t field = status.find(kField);
+  if (field == std::string::npos) return false;
+  return (strtoull(&status[field + kField.size()], nullptr, 16) >> (signal - 1) & 1) != 0;
 }
 
 }  // namespace convene::exec

@@ -13,11 +13,13 @@ inline constexpr const char* kWardenName = "convene-warden";
 struct Orphan {
   pid_t pid;
   pid_t group;
-  std::string job;  // its CONVENE_JOB, if it kept that
+  std::string name;  // its first 15 characters
+  bool has_exited;   // and is not yet reaped
 };
 
 // Call from the main thread, which starts no children itself. Costs one system call when there
 // are none. Leaves out other trees' wardens and ssh's shared connections, which end by themselves.
 std::vector<Orphan> find_orphans();
+bool ignores_signal(pid_t pid, int signal);
 
 }  // namespace convene::exec

@@ -1,9 +1,13 @@
 #include "daemon/exec/rank_output.h"
 
 #include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 
 namespace convene::exec {
 namespace {
@@ -15,12 +19,21 @@ constexpr Millis kPartialLineDelay = 30;  // short enough for a prompt
 // More than a pipe can hold, so what comes after it was written by a process that is no rank.
 constexpr std::size_t kMostToDrain = 4 * limits::kMiB;
 constexpr std::size_t kMostEnlargedPipes = 64;
+constexpr std::size_t kStdioBlock = 4096;  // into a pipe, libc writes multiples of this
+
+// Binary data and a progress bar have no end of line to wait for.
+bool is_start_of_text_line(std::string_view text) {
+  if (text.ends_with('\r')) text.remove_suffix(1);
+  return std::ranges::all_of(
+      text, [](unsigned char byte) { return byte >= ' ' || byte == '\t' || byte == '\x1b'; });
+}
 
 }  // namespace
 
 RankOutput::RankOutput(io::Loop& loop, std::size_t window, Deliver deliver)
     : loop_(loop),
       deliver_(std::move(deliver)),
+      window_(window),
       credit_(static_cast<std::int64_t>(window)),
       partial_lines_due_(loop, [this] { deliver_partial_lines(); }) {}
 
@@ -43,9 +56,27 @@ bool RankOutput::insert(Rank rank, std::string_view text) {
   return true;
 }
 
+// While a line is open, the launcher holds the others' output, and past a point their credit too.
+// So the long line that it is waiting for may overdraw by as much as the others have used
+// meanwhile.
+bool RankOutput::has_credit(const Channel& channel) const {
+  if (credit_ > 0 || discarding_) return true;
+  if (long_lines_.empty() || long_lines_.begin()->second != &channel) return false;
+  const std::uint64_t by_others = delivered_ - channel.line_opened_at - channel.open_line_size;
+  const std::uint64_t most = 2 * window_ + kLongestHeldLine + kReadSize;
+  return credit_ + static_cast<std::int64_t>(std::min(by_others, most)) > 0;
+}
+
+void RankOutput::resume_stalled() {
+  std::erase_if(stalled_, [&](Channel* channel) {
+    if (has_credit(*channel)) channel->readable->enable(true);
+    return channel->readable->is_enabled();
+  });
+}
+
 // Whether there may be more to read at once.
 bool RankOutput::read_from(ChannelAt channel) {
-  if (credit_ <= 0 && !discarding_) {
+  if (!has_credit(*channel)) {
     if (channel->readable->is_enabled()) stalled_.push_back(&*channel);
     channel->readable->enable(false);
     return false;
@@ -63,28 +94,45 @@ bool RankOutput::read_from(ChannelAt channel) {
     fcntl(channel->fd.get(), F_SETPIPE_SZ, kReadSize);
   }
   channel->partial.copy(buffer, held);
-  const std::string_view data(buffer, held + got);
-  const auto* newline = static_cast<const char*>(memrchr(buffer + held, '\n', got));
-  std::size_t whole = newline != nullptr ? newline + 1 - buffer : 0;
-  if (data.size() - whole > kLongestHeldLine) whole = data.size();
-  if (whole > 0) deliver(*channel, data.substr(0, whole));
-  if (whole > 0 || held == 0) channel->partial_is_old = false;
-  channel->partial = data.substr(whole);
-  if (!channel->partial.empty() && !partial_lines_due_.is_pending()) {
-    partial_lines_due_.start(kPartialLineDelay);
-  }
+  take(*channel, {buffer, held + got}, got);
   return true;
 }
 
+// `data` is the channel's partial line, and then the `fresh` bytes that have just been read.
+void RankOutput::take(Channel& channel, std::string_view data, std::size_t fresh) {
+  const auto* newline = static_cast<const char*>(memrchr(data.end() - fresh, '\n', fresh));
+  const std::size_t whole = newline != nullptr ? newline + 1 - data.data() : 0;
+  if (whole > 0) deliver(channel, data.substr(0, whole));
+  if (whole > 0 || data.size() == fresh) channel.partial_is_old = false;
+  std::string_view rest = data.substr(whole);
+  if (rest.size() > kLongestHeldLine) deliver(channel, std::exchange(rest, {}));
+  channel.partial = rest;
+  channel.partial_ends_block = fresh % kStdioBlock == 0;
+  if (!rest.empty() && !partial_lines_due_.is_pending())
+    partial_lines_due_.start(kPartialLineDelay);
+}
+
+// `data` is whole lines, or a piece of one line.
 void RankOutput::deliver(Channel& channel, std::string_view data, bool last) {
-  channel.line_is_open = !data.ends_with('\n');
+  if (last || data.ends_with('\n')) {
+    if (std::exchange(channel.open_line_size, 0) > kLongestHeldLine) {
+      long_lines_.erase(channel.line_opened_at);
+    }
+  } else {
+    if (channel.open_line_size == 0) channel.line_opened_at = delivered_;
+    channel.open_line_size += data.size();
+    if (channel.open_line_size > kLongestHeldLine) long_lines_[channel.line_opened_at] = &channel;
+  }
+  delivered_ += data.size();
   if (discarding_) return;
   credit_ -= std::ssize(data);
   deliver_(channel.rank, channel.stream, data, last);
 }
 
 void RankOutput::close(ChannelAt channel) {
-  if (!channel->partial.empty() || channel->line_is_open) deliver(*channel, channel->partial, true);
+  if (!channel->partial.empty() || channel->open_line_size > 0)
+    deliver(*channel, channel->partial, true);
+  std::erase(stalled_, &*channel);
   // Its own callback may be running.
   auto closed = std::make_shared<std::list<Channel>>();
   channel->readable->enable(false);
@@ -97,6 +145,10 @@ void RankOutput::deliver_partial_lines() {
   if (credit_ <= 0) return;
   for (Channel& channel : channels_) {
     if (channel.partial.empty()) continue;
+    if (channel.partial_ends_block && channel.open_line_size == 0 &&
+        is_start_of_text_line(channel.partial)) {
+      continue;
+    }
     if (std::exchange(channel.partial_is_old, true)) {
       deliver(channel, std::exchange(channel.partial, {}));
     } else {
@@ -107,8 +159,7 @@ void RankOutput::deliver_partial_lines() {
 
 void RankOutput::grant(std::uint64_t bytes) {
   credit_ += static_cast<std::int64_t>(std::min<std::uint64_t>(bytes, UINT32_MAX));
-  if (credit_ <= 0 && !discarding_) return;
-  for (Channel* channel : std::exchange(stalled_, {})) channel->readable->enable(true);
+  resume_stalled();
   if (!partial_lines_due_.is_pending()) partial_lines_due_.start(kPartialLineDelay);
   if (on_drained_) continue_draining();
 }
@@ -124,6 +175,20 @@ void RankOutput::catch_up_with(Rank rank) {
 void RankOutput::discard() {
   discarding_ = true;
   grant(0);
+}
+
+std::set<std::string> RankOutput::writers_files() const {
+  std::set<std::string> names;
+  for (const Channel& channel : channels_) {
+    struct stat facts {};
+    char terminal[64];
+    if (ptsname_r(channel.fd.get(), terminal, sizeof terminal) == 0) {
+      names.insert(terminal);
+    } else if (fstat(channel.fd.get(), &facts) == 0) {
+      names.insert(fmt::format("pipe:[{}]", facts.st_ino));
+    }
+  }
+  return names;
 }
 
 void RankOutput::drain(io::Callback on_drained) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <list>
+#include <map>
+#include <set>
 
 #include "common/io/loop.h"
 #include "common/os/fd.h"
@@ -10,6 +12,9 @@ namespace convene::exec {
 
 // Reads the output of one job's ranks on this host, in whole lines. It reads only while it has
 // credit, so a slow reader at the far end slows the ranks down.
+//
+// The start of a line is sent by itself when the rank pauses there, since it may be a prompt, but
+// not when it is merely where libc's buffer was full. A very long line is sent in pieces.
 class RankOutput {
  public:
   // The data is borrowed for the call.
@@ -27,6 +32,8 @@ class RankOutput {
   void drain(io::Callback on_drained);
   // From now on there is nobody to deliver to.
   void discard();
+  // What a process that can still write to a rank's output has open, as /proc/PID/fd names it.
+  std::set<std::string> writers_files() const;
 
  private:
   struct Channel {
@@ -34,15 +41,20 @@ class RankOutput {
     wire::Stream stream;
     Fd fd;
     std::optional<io::Watch> readable;
-    std::string partial;        // the start of a line
-    bool line_is_open = false;  // part of a line has been delivered
+    std::string partial;  // the start of a line
     bool partial_is_old = false;
+    bool partial_ends_block = false;
+    std::uint64_t open_line_size = 0;  // how much of an unfinished line has been delivered
+    std::uint64_t line_opened_at = 0;  // by the count of all that was delivered
     bool is_enlarged = false;
     std::size_t read_while_draining = 0;
   };
   using ChannelAt = std::list<Channel>::iterator;
 
+  bool has_credit(const Channel& channel) const;
+  void resume_stalled();
   bool read_from(ChannelAt channel);
+  void take(Channel& channel, std::string_view data, std::size_t fresh);
   void deliver(Channel& channel, std::string_view data, bool last = false);
   void close(ChannelAt channel);
   void deliver_partial_lines();
@@ -50,7 +62,10 @@ class RankOutput {
 
   io::Loop& loop_;
   Deliver deliver_;
+  const std::size_t window_;
   std::int64_t credit_;
+  std::uint64_t delivered_ = 0;
+  std::map<std::uint64_t, const Channel*> long_lines_;  // the open ones, by when they were opened
   bool discarding_ = false;
   std::list<Channel> channels_;
   std::vector<Channel*> stalled_;

@@ -47,11 +47,6 @@ int await_daemon(pid_t daemon, const Warden::Notes& notes) {
   }
 }
 
-// It is left time to end by itself: killing it kills the other daemons before they clean up.
-bool is_srun(pid_t pid) {
-  return read_file(fmt::format("/proc/{}/comm", pid)) == "srun\n";
-}
-
 // Each generation becomes the warden's as the one before it dies.
 void kill_orphans() {
   constexpr int kMostRounds = 2000;
@@ -61,7 +56,8 @@ void kill_orphans() {
     const std::vector<Orphan> orphans = find_orphans();
     if (orphans.empty()) return;
     for (const Orphan& orphan : orphans) {
-      if (round >= kMostRounds / 2 || !is_srun(orphan.pid)) kill(orphan.pid, SIGKILL);
+      // srun is left time to end by itself: its death kills the other daemons at once.
+      if (round >= kMostRounds / 2 || orphan.name != "srun") kill(orphan.pid, SIGKILL);
     }
     nap(5);
   }

@@ -12,10 +12,12 @@ namespace convene {
 std::string label_lines(std::string_view data, std::string_view label, bool continues);
 
 // Merges many streams into one without tearing their lines: while one stream's line is open, the
-// others' output is held. It has no clock and writes nothing itself.
+// others' output is held. A progress bar holds up nobody, since it is drawn afresh anyway. The
+// merger has no clock and writes nothing itself.
 class LineMerger {
  public:
-  // How long others wait for a line to end, and how much of their output is taken meanwhile.
+  // How long output waits for others' lines to end, and how much of their output is taken
+  // meanwhile.
   static constexpr Millis kPatience = 2000;
   static constexpr std::size_t kHeldBytes = 64 * limits::kMiB;
 
@@ -56,15 +58,18 @@ class LineMerger {
 
   void hold(Chunk chunk);
   void drain();
+  bool must_wait() const;
   void release_front(Queues::iterator queue);
-  void emit(Chunk chunk, Millis arrival);
+  std::string_view separator_before(const Chunk& chunk, bool is_bar) const;
+  void emit(Chunk chunk);
 
   std::function<void(Piece)> emit_;
   bool line_open_ = false;
+  bool line_is_bar_ = false;
+  bool ends_in_return_ = false;
   std::optional<Source> owner_;  // of the open line, while it may still finish it
   Millis clock_ = 0;             // runs only while output is held and the reader is idle
-  Millis owned_since_ = 0;
-  Millis owner_heard_ = 0;
+  Millis long_line_heard_ = -kPatience;
 
   Queues held_;
   std::map<std::uint64_t, Source> turns_;  // of the front of each queue

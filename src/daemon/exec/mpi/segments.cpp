@@ -15,7 +15,10 @@ namespace convene::exec {
 namespace {
 
 constexpr std::string_view kDirectory = "/dev/shm/";
-constexpr std::string_view kListSuffix = ".segments";
+// A note's name is its job's id, this, and a pattern for the names of segments.
+constexpr std::string_view kNoteInfix = ".segment=";
+// Before a pattern: the segment may be another job's, so it stays if it is still in use.
+constexpr std::string_view kIfUnused = "unused=";
 // Random names, which the libraries unlink a moment after they have made them.
 constexpr const char* kMpiTemporary =
     "/dev/shm/@(mpich_shar_tmp|mpich_s_shar_tmp|Intel_MPI_)"
@@ -45,40 +48,59 @@ std::optional<std::time_t> change_time_of_own(const std::string& path) {
   return facts.st_ctime;
 }
 
-void remove_listed(const std::string& list_path) {
-  const std::string list = read_file(list_path).value_or("");
+// The kernel grants a write lease only on a file that no other process has open or mapped, even in
+// another container, and unlike /proc/PID/maps it never blocks.
+bool is_unused(const std::string& path) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC));
+  return file && fcntl(file.get(), F_SETLEASE, F_WRLCK) == 0;
+}
+
+// This user's files with a library's random name, unless they are older than `time`.
+std::vector<std::string> temporary_segments_since(std::time_t time) {
+  std::vector<std::string> paths;
+  for (const std::string& name : list_directory(std::string(kDirectory))) {
+    std::string path = std::string(kDirectory) + name;
+    if (!matches(kMpiTemporary, path) && !matches(kUcxTemporary, path)) continue;
+    if (change_time_of_own(path) >= time) paths.push_back(std::move(path));
+  }
+  return paths;
+}
+
+void remove_matching(const std::set<std::string>& notes) {
+  if (notes.empty()) return;
   const std::vector<std::string> names = list_directory(std::string(kDirectory));
-  for (const std::string_view line : split(list, '\n')) {
-    const std::string pattern(line);
+  for (const std::string& note : notes) {
+    const bool if_unused = note.starts_with(kIfUnused);
+    const std::string pattern = note.substr(if_unused ? kIfUnused.size() : 0);
     for (const std::string& name : names) {
       if (!matches(pattern.c_str(), name)) continue;
       const std::string path = std::string(kDirectory) + name;
-      if (change_time_of_own(path)) unlink(path.c_str());
+      if (change_time_of_own(path) && (!if_unused || is_unused(path))) unlink(path.c_str());
     }
   }
-  unlink(list_path.c_str());
 }
 
 }  // namespace
 
 MpiSegments::MpiSegments(const std::string& run_directory, std::string_view job_id)
-    : list_path_(fmt::format("{}/{}{}", run_directory, job_id, kListSuffix)) {}
+    : note_prefix_(fmt::format("{}/{}{}", run_directory, job_id, kNoteInfix)) {}
 
 MpiSegments::~MpiSegments() {
-  if (has_list_) remove_listed(list_path_);
+  remove_matching(notes_);
+  for (const std::string& note : notes_) unlink((note_prefix_ + note).c_str());
 }
 
 void MpiSegments::note_pmi_job(std::string_view kvs_name) {
   if (std::exchange(knows_pmi_job_, true)) return;
-  note(fmt::format("mpich_@(shm|vci)_{:x}_+([0-9])\n", fnv_1a(kvs_name)));
+  note(fmt::format("mpich_@(shm|vci)_{:x}_+([0-9])", fnv_1a(kvs_name)));
 }
 
 void MpiSegments::note_pmix_job(std::string_view name_space) {
   const std::uint32_t hash = jenkins_one_at_a_time(name_space);
   const std::uint32_t in_version_4 = hash & ~0x8000U;
   const std::uint32_t in_version_5 = (hash ^ hash << 16) & 0xffff0000;
-  note(fmt::format("vader_segment.*.{:x}.+([0-9])\nsm_segment.*.{:x}.+([0-9])\n", in_version_4,
-                   in_version_5));
+  note(fmt::format("vader_segment.*.{:x}.+([0-9])", in_version_4));
+  note(fmt::format("sm_segment.*.{:x}.+([0-9])", in_version_5));
 }
 
 void MpiSegments::note_pmi_value(std::string_view value) {
@@ -88,39 +110,59 @@ void MpiSegments::note_pmi_value(std::string_view value) {
 }
 
 bool MpiSegments::may_be_in_the_making() const {
-  for (const std::string& name : list_directory(std::string(kDirectory))) {
-    const std::string path = std::string(kDirectory) + name;
-    if (!matches(kMpiTemporary, path) && !matches(kUcxTemporary, path)) continue;
-    if (change_time_of_own(path) >= job_began_) return true;
+  return !temporary_segments_since(job_began_).empty();
+}
+
+void MpiSegments::remove_abandoned_since(std::time_t time) {
+  for (const std::string& path : temporary_segments_since(time)) {
+    if (is_unused(path)) unlink(path.c_str());
   }
-  return false;
+}
+
+void MpiSegments::remove_openmp_files_since(std::time_t time) {
+  constexpr std::string_view kPrefix = "__KMP_REGISTERED_LIB_";
+  for (const std::string& name : list_directory(std::string(kDirectory))) {
+    if (!name.starts_with(kPrefix)) continue;
+    const std::string rest = name.substr(kPrefix.size());
+    const auto pid = parse_number<pid_t>(split(rest, '_').front());
+    const std::string path = std::string(kDirectory) + name;
+    const bool has_ended = pid && getpgid(*pid) < 0 && errno == ESRCH;
+    if (has_ended && change_time_of_own(path) >= time) unlink(path.c_str());
+  }
 }
 
 // One of UCX's that is only mapped may be another job's: its maker is the one that has it open.
+// An MPI library's is the ranks' if it is in use now, and no longer once they have gone.
 void MpiSegments::note_those_held_by(pid_t rank) {
   for (const std::string& process : family_of(rank)) {
     for (const std::string& path : open_files(process)) {
       note_if(kMpiTemporary, path);
       note_if(kUcxTemporary, path);
     }
-    for (const std::string& path : mapped_files(process)) note_if(kMpiTemporary, path);
+  }
+  for (const std::string& path : temporary_segments_since(job_began_)) {
+    if (matches(kMpiTemporary, path) && !is_unused(path)) {
+      note(fmt::format("{}{}", kIfUnused, base_name(path)));
+    }
   }
 }
 
 // The path ends at its first null byte.
 void MpiSegments::note_if(const char* pattern, const std::string& path) {
-  if (matches(pattern, path)) note(fmt::format("{}\n", base_name(path.c_str())));
+  if (matches(pattern, path)) note(std::string(base_name(path.c_str())));
 }
 
-void MpiSegments::note(const std::string& patterns) {
-  const Fd list(open(list_path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600));
-  if (list && write_all(list.get(), patterns)) has_list_ = true;
+void MpiSegments::note(const std::string& pattern) {
+  if (notes_.insert(pattern).second) mknod((note_prefix_ + pattern).c_str(), S_IFREG | 0600, 0);
 }
 
 void MpiSegments::remove_all_listed_in(const std::string& run_directory) {
+  std::set<std::string> notes;
   for (const std::string& name : list_directory(run_directory)) {
-    if (name.ends_with(kListSuffix)) remove_listed(run_directory + '/' + name);
+    const std::size_t infix = name.find(kNoteInfix);
+    if (infix != std::string::npos) notes.insert(name.substr(infix + kNoteInfix.size()));
   }
+  remove_matching(notes);
 }
 
 }  // namespace convene::exec

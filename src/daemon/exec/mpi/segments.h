@@ -1,10 +1,12 @@
-// MPI libraries leave their files in /dev/shm when they are killed. Each job keeps a list of the
-// names that are its own in the run directory, so that whoever outlives it can remove them.
+// MPI libraries leave their files in /dev/shm when they are killed. Each job notes the names that
+// are its own in the run directory, so that whoever outlives it can remove them. A note is an empty
+// file, whose name says it all: the run directory is in /dev/shm too, which may be full.
 #pragma once
 
 #include <sys/types.h>
 
 #include <ctime>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -28,16 +30,23 @@ class MpiSegments {
   bool may_be_in_the_making() const;
   void note_those_held_by(pid_t rank);
 
+  // A rank that crashes in that moment cannot be looked into. But a library keeps such a file open
+  // or mapped until it unlinks it, so one that no process holds is of no use to anybody.
+  static void remove_abandoned_since(std::time_t time);
+  // LLVM's and Intel's OpenMP, which PyTorch uses, make a file for each process, named after its
+  // pid. It stays if the process is killed or ends with _exit, as a DataLoader's workers do.
+  static void remove_openmp_files_since(std::time_t time);
+
   // For whoever outlives the jobs.
   static void remove_all_listed_in(const std::string& run_directory);
 
  private:
   void note_if(const char* pattern, const std::string& path);
-  void note(const std::string& patterns);
+  void note(const std::string& pattern);
 
-  std::string list_path_;
+  std::string note_prefix_;
+  std::set<std::string> notes_;
   std::time_t job_began_ = std::time(nullptr);
-  bool has_list_ = false;
   bool knows_pmi_job_ = false;
 };
 

@@ -1,0 +1,23 @@
+// Starts a program, for every part of convene but the daemon. That has exec::Starter, since a rank
+// needs its CPUs and limits set before its exec, which posix_spawn cannot do.
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+#include <string>
+#include <vector>
+
+namespace convene {
+
+struct SpawnOptions {
+  std::array<int, 3> streams{-1, -1, -1};  // become 0, 1 and 2; -1 is /dev/null
+  bool own_session = false;
+  bool leaves_directory = false;  // it runs in "/", so that it keeps no file system busy
+};
+
+// The first word is looked for in PATH, and no signal is blocked. Gives the pid, or -1 and errno.
+pid_t spawn_program(const std::vector<std::string>& words,
+                    const std::vector<std::string>& environment, const SpawnOptions& options);
+
+}  // namespace convene
