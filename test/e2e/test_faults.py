@@ -1,4 +1,5 @@
 """Ranks that fail. The fixture in conftest.py checks that each of them leaves nothing behind."""
+import contextlib
 import fcntl
 import json
 import os
@@ -174,20 +175,34 @@ def test_a_rank_that_crashes_in_mpi_init_leaves_no_segment_that_nobody_holds():
         path.unlink()
 
 
-def test_programs_that_hang_in_exec_hold_up_no_other_job():
-    shutil.copy("/bin/true", "slow")
+@contextlib.contextmanager
+def hanging_program(path):
+    """As on a dead file server, whoever opens the file waits: here, for the end of a lease."""
+    shutil.copy("/bin/true", path)
     handler = signal.signal(signal.SIGIO, signal.SIG_IGN)
+    with open(path) as file:
+        fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        yield lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) != fcntl.F_WRLCK  # someone waits
+    signal.signal(signal.SIGIO, handler)
+
+
+def test_programs_that_hang_in_exec_hold_up_no_other_job():
     with pool_on("node0:41") as pool:
-        # As on a dead file server, whoever opens the file waits until this lease is given up.
-        with open("slow") as file:
-            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        with hanging_program("slow"):
             jobs = [Background("run", *pool, "-n", 1, "true", ":", "-n", 19, "./slow")
                     for _ in range(2)]
             wait_until(lambda: len(pids_of("convened")) > 2, "the execs to hang")
             succeeds(run(*pool, "-n", 1, "true", timeout=20))
             assert [job.process.poll() for job in jobs] == [None, None]
         assert [job.wait() for job in jobs] == [0, 0]
-    signal.signal(signal.SIGIO, handler)
+
+
+def test_a_job_that_hangs_in_exec_ends_when_told_to():
+    with hanging_program("slow") as is_awaited:
+        job = Background("run", "-n", 1, "--grace", 600, "./slow")
+        wait_until(is_awaited)
+        job.signal(signal.SIGTERM)
+        assert job.wait(20) == 143
 
 
 def test_a_job_spares_another_that_has_reused_the_pid_of_its_rank():

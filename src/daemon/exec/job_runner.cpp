@@ -12,7 +12,8 @@
 namespace convene::exec {
 namespace {
 
-constexpr Millis kPrecautionsDelay = 20;  // short jobs need none
+constexpr Millis kPrecautionsDelay = 20;     // short jobs need none
+constexpr Millis kLastStartPatience = 2000;  // once the job is ending
 
 // The launcher holds at most one window for each host.
 std::size_t output_window(const wire::JobSpec& spec) {
@@ -32,7 +33,7 @@ JobRunner::JobRunner(const Services& services, const core::Job& job)
       has_readers_(
           job.spec.input == wire::InputMode::all ||
           (job.spec.input == wire::InputMode::one_rank && ranks_.contains(job.spec.input_rank))),
-      unstarted_(ranks_.size()),
+      unstarted_(ranks_),
       unexited_(ranks_.size()),
       output_(services_.loop, output_window(job.spec),
               [this, run = job.spec.run](Rank rank, wire::Stream stream, std::string_view data,
@@ -51,6 +52,7 @@ JobRunner::JobRunner(const Services& services, const core::Job& job)
                     grace_has_run_out_ = true;
                     signal(SIGKILL, true);
                   }),
+      start_timer_(services_.loop, [this] { give_up_on_unstarted(); }),
       precautions_timer_(services_.loop, [this] { take_precautions(); }),
       leftovers_(services_.loop, number_, services_.core().context().name_of(services_.host.index),
                  grace_, hooks_for_leftovers()) {}
@@ -119,6 +121,10 @@ void JobRunner::start_ranks() {
 
 void JobRunner::on_started(Rank rank, StartedRank& started) {
   const auto& [pid, status, problem] = started.result;
+  if (!unstarted_.contains(rank)) {  // it has been given up
+    if (pid != 0) killpg(pid, SIGKILL);
+    return;
+  }
   if (pid == 0 && status == 0) return never_ran(rank, wire::kOwnFailureStatus);  // cancelled
   if (pid == 0) return cannot_start(rank, status, problem);
   log(LogLevel::debug, "job {}: rank {} is process {}", id_, rank, pid);
@@ -130,7 +136,7 @@ void JobRunner::on_started(Rank rank, StartedRank& started) {
   output_.add(rank, wire::Stream::err, std::move(started.errors));
   if (started.input) input_.add(rank, std::move(started.input));
   services_.serve_pmi({number_, rank}, std::move(started.pmi));
-  account_for_start();
+  account_for_start(rank);
   services_.children.watch(
       pid, [self = shared_from_this(), rank](const Exit& exit) { self->on_exit(rank, exit); });
   if (!processes_.contains(rank)) return;
@@ -151,12 +157,18 @@ void JobRunner::cannot_start(Rank rank, int status, std::string_view problem) {
 }
 
 void JobRunner::never_ran(Rank rank, int status) {
-  account_for_start();
+  account_for_start(rank);
   account_for_exit({.rank = rank, .code = status});
 }
 
-void JobRunner::account_for_start() {
-  if (--unstarted_ > 0) return;
+// A rank that hangs in its exec has nothing to save, so it gets no grace period.
+void JobRunner::give_up_on_unstarted() {
+  for (const Rank rank : RankSet(unstarted_)) never_ran(rank, wire::kOwnFailureStatus);
+}
+
+void JobRunner::account_for_start(Rank rank) {
+  unstarted_.remove(rank);
+  if (!unstarted_.empty()) return;
   services_.core().on_all_started(number_);
   if (has_readers_) input_.begin();
   precautions_timer_.start(kPrecautionsDelay);
@@ -212,8 +224,9 @@ void JobRunner::signal(int number, bool ending) {
     if (is_preparing_) {
       binder_.reset();
       is_preparing_ = false;
-      for (const Rank rank : ranks_) never_ran(rank, wire::kOwnFailureStatus);
+      give_up_on_unstarted();
     }
+    if (!unstarted_.empty() && !start_timer_.is_pending()) start_timer_.start(kLastStartPatience);
   }
   std::vector<pid_t> living;
   living.reserve(processes_.size());
@@ -221,7 +234,7 @@ void JobRunner::signal(int number, bool ending) {
   if (ending) mpi_.before_ending(living);
   const auto send = [&](int each) {
     for (const pid_t group : living) killpg(group, each);
-    if (unstarted_ > 0 && pending_signals_.size() < NSIG) pending_signals_.push_back(each);
+    if (!unstarted_.empty() && pending_signals_.size() < NSIG) pending_signals_.push_back(each);
   };
   if (number != 0) send(number);
   if (ending && number != SIGKILL) send(SIGCONT);  // a stopped rank could not handle it

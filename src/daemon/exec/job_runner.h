@@ -39,7 +39,8 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   void on_exit(Rank rank, const Exit& exit);
   void cannot_start(Rank rank, int status, std::string_view problem);
   void never_ran(Rank rank, int status);
-  void account_for_start();
+  void give_up_on_unstarted();
+  void account_for_start(Rank rank);
   void account_for_exit(const wire::RankExit& exit);
   void take_precautions();
   Leftovers::Hooks hooks_for_leftovers();
@@ -55,7 +56,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   const bool has_readers_;
 
   bool is_preparing_ = true;  // no rank has been started or given up yet
-  std::uint32_t unstarted_;
+  RankSet unstarted_;
   std::uint32_t unexited_;
   std::map<Rank, Process> processes_;
   std::set<pid_t> groups_;  // every rank's, living or not
@@ -76,6 +77,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   std::unique_ptr<Binder> binder_;
   MpiSupport mpi_;
   io::Timer kill_timer_;
+  io::Timer start_timer_;
   io::Timer precautions_timer_;
   Leftovers leftovers_;
 };
