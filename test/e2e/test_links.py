@@ -109,15 +109,15 @@ def test_a_recording_shows_nothing_and_opens_nothing():
 
 def test_strangers_get_nothing_and_cannot_keep_a_daemon_out():
     job, bootstrap = start_by_hand()
-    for data in (b"GET / HTTP/1.1\r\n\r\n", b"CNVN" + bytes(100), b"CNVLINK1" + bytes(64),
-                 b"CNVLINK1" + b"\xff" * 2**22):
+    for data in (b"GET / HTTP/1.1\r\n\r\n", b"CNVN" + bytes(100), b"CNVLINK2" + bytes(64),
+                 b"CNVLINK2" + b"\xff" * 2**22):
         assert answer_to(bootstrap, data) == b""
 
     crowd, has_joined = [], threading.Event()
 
     def knock():
         crowd.append(connect(bootstrap))
-        crowd[-1].sendall(b"CNVLINK1"[:len(crowd) % 9])
+        crowd[-1].sendall(b"CNVLINK2"[:len(crowd) % 9])
         if len(crowd) > 600:
             crowd.pop(0).close()
 
@@ -142,6 +142,24 @@ def test_a_daemon_with_another_secret_is_turned_away():
     job, bootstrap = start_by_hand()
     attempt = join(bootstrap, secret=bytes(32))
     assert attempt.returncode == 125 and "cannot reach the parent" in attempt.stderr
+    with meanwhile(join, bootstrap):
+        finishes(job, 1)
+
+
+def test_a_daemon_of_another_version_is_told_so():
+    job, bootstrap = start_by_hand()
+    assert answer_to(bootstrap, b"CNVLINK1" + bytes(64)) == b"CNVLINK2"
+    with socket.create_server(("node0", 0)) as newer:
+        def answer():
+            with contextlib.suppress(OSError):
+                while True:
+                    with newer.accept()[0] as child:
+                        child.recv(GREETING_SIZE)
+                        child.sendall(b"CNVLINK3")
+        with meanwhile(answer):
+            attempt = join(bootstrap, port=newer.getsockname()[1])
+            newer.shutdown(socket.SHUT_RDWR)
+    assert attempt.returncode == 125 and "another version of convene" in attempt.stderr
     with meanwhile(join, bootstrap):
         finishes(job, 1)
 

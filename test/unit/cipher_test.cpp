@@ -64,6 +64,12 @@ TEST(another_protocol_is_refused_at_its_first_byte) {
   ASSERT_FAILS(shake(parent, "G"), "not a convene daemon");
 }
 
+TEST(another_version_is_told_from_another_secret) {
+  Cipher parent(Cipher::Side::parent, kSecret), child(Cipher::Side::child, kSecret);
+  ASSERT_FAILS(shake(parent, "CNVLINK1"), "another version of convene");
+  ASSERT_FAILS(shake(child, "CNVLINK3"), "another version of convene");
+}
+
 TEST(a_change_to_any_byte_is_caught) {
   for (std::size_t at = 0, size = Session().child.seal("launch").size(); at < size; ++at) {
     Session session;
@@ -80,7 +86,7 @@ TEST(a_record_cannot_be_replayed_dropped_or_reflected) {
   ASSERT_FAILS(open(replayed.parent, record), "changed or replayed");
 
   dropped.child.seal("first");
-  ASSERT_FAILS(open(dropped.parent, dropped.child.seal("second")), "changed or replayed");
+  ASSERT_FAILS(open(dropped.parent, dropped.child.seal(std::string(100, '2'))), "changed or replayed");
   ASSERT_FAILS(open(reflected.child, reflected.child.seal("up")), "changed or replayed");
 }
 

@@ -1,82 +1,77 @@
 #include "daemon/net/cipher.h"
 
-#include <sodium.h>
-
-#include "common/base/error.h"
-#include "common/os/system.h"
-
 namespace convene::net {
 namespace {
 
-constexpr std::string_view kMagic = "CNVLINK1";
-constexpr std::size_t kNonceSize = 32;
-constexpr std::size_t kDigestSize = 32;
-constexpr std::size_t kTagSize = crypto_aead_chacha20poly1305_ietf_ABYTES;
+using wire::octets;
+
+constexpr std::size_t kKeySize = wire::KeyExchange::kKeySize;
+constexpr std::size_t kProofSize = crypto_generichash_BYTES;
+constexpr std::size_t kStreamHeaderSize = crypto_secretstream_xchacha20poly1305_HEADERBYTES;
+constexpr std::size_t kTagSize = crypto_secretstream_xchacha20poly1305_ABYTES;
 constexpr std::size_t kLongestRecord = 64 * 1024;
 
-const unsigned char* bytes_of(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
+unsigned char* grow(std::string& text, std::size_t more) {
+  text.resize(text.size() + more);
+  return reinterpret_cast<unsigned char*>(&text[text.size() - more]);
 }
 
-unsigned char* writable(char* text) {
-  return reinterpret_cast<unsigned char*>(text);
+void check_magic(std::string_view bytes) {
+  constexpr std::string_view kAnyVersion = Cipher::kMagic.substr(0, Cipher::kMagic.size() - 1);
+  if (Cipher::kMagic.starts_with(bytes.substr(0, Cipher::kMagic.size()))) return;
+  if (!bytes.starts_with(kAnyVersion)) fail("it is not a convene daemon");
+  throw Cipher::OtherVersion("it is another version of convene; install the same on every host");
 }
-
-struct Counter {
-  explicit Counter(std::uint64_t number) { store_little_endian(bytes, number); }
-  char bytes[crypto_aead_chacha20poly1305_ietf_NPUBBYTES] = {};
-};
 
 }  // namespace
 
-Cipher::Cipher(Side side, std::string secret)
-    : side_(side), secret_(std::move(secret)), nonce_(random_bytes(kNonceSize)) {
-  if (sodium_init() < 0) fail("cannot initialise libsodium");
+Cipher::Cipher(Side side, std::string secret) : side_(side), secret_(std::move(secret)) {
+  if (side == Side::child) keys_.emplace();
 }
 
-std::string Cipher::digest(std::string_view label, std::string_view nonces) const {
-  const std::string text = fmt::format("{}{}", label, nonces);
-  std::string result(kDigestSize, '\0');
-  crypto_generichash(writable(result.data()), result.size(), bytes_of(text), text.size(),
-                     bytes_of(secret_), secret_.size());
-  return result;
+std::string Cipher::proof(std::string_view public_keys) const {
+  std::string hash;
+  crypto_generichash(grow(hash, kProofSize), kProofSize, octets(public_keys), public_keys.size(),
+                     octets(secret_), secret_.size());
+  return hash;
 }
 
-std::string Cipher::greeting() const {
-  return std::string(kMagic) + nonce_ + digest("child", nonce_);
+// A parent's proof covers the child's key too, so it answers that greeting and no other.
+std::string Cipher::greeting_after(std::string_view earlier_key) const {
+  const std::string own(keys_->public_key());
+  return std::string(kMagic) + own + proof(std::string(earlier_key) + own);
 }
 
 std::string Cipher::shake_hands(wire::Inbox& received) {
   const Bytes bytes = received.bytes();
-  if (!kMagic.starts_with(bytes.view().substr(0, kMagic.size()))) {
-    fail("it is not a convene daemon");
-  }
-  if (bytes.size() < kMagic.size() + kNonceSize + kDigestSize) return {};
-  received.consume(kMagic.size() + kNonceSize + kDigestSize);
-  const std::string theirs(bytes.view().substr(kMagic.size(), kNonceSize));
-  const bool is_parent = side_ == Side::parent;
-  const std::string both = is_parent ? theirs + nonce_ : nonce_ + theirs;
-  const std::string expected = is_parent ? digest("child", theirs) : digest("parent", both);
-  if (sodium_memcmp(expected.data(), bytes.data() + kMagic.size() + kNonceSize, kDigestSize) != 0) {
+  check_magic(bytes.view());
+  if (bytes.size() < kMagic.size() + kKeySize + kProofSize) return {};
+  received.consume(kMagic.size() + kKeySize + kProofSize);
+  const std::string theirs(bytes.view().substr(kMagic.size(), kKeySize));
+  const bool is_child = side_ == Side::child;
+  const std::string expected = proof(is_child ? std::string(keys_->public_key()) + theirs : theirs);
+  if (sodium_memcmp(expected.data(), bytes.data() + kMagic.size() + kKeySize, kProofSize) != 0) {
     fail("it does not hold the tree's secret");
   }
-  send_key_ = digest(is_parent ? "down" : "up", both);
-  receive_key_ = digest(is_parent ? "up" : "down", both);
-  return is_parent ? std::string(kMagic) + nonce_ + digest("parent", both) : std::string();
+  if (!is_child) keys_.emplace();
+  if (!keys_->agree(secret_, theirs, is_child)) fail("its public key is not valid");
+  return is_child ? std::string() : greeting_after(theirs);
 }
 
 void Cipher::seal_part(std::string_view plain, std::string& out) {
-  const std::size_t start = out.size();
-  out.resize(start + plain.size() + kTagSize);
-  crypto_aead_chacha20poly1305_ietf_encrypt(writable(&out[start]), nullptr, bytes_of(plain),
-                                            plain.size(), nullptr, 0, nullptr,
-                                            writable(Counter(sent_++).bytes), bytes_of(send_key_));
+  if (!sending_) {
+    crypto_secretstream_xchacha20poly1305_init_push(&sending_.emplace(),
+                                                    grow(out, kStreamHeaderSize), keys_->sending());
+  }
+  crypto_secretstream_xchacha20poly1305_push(&*sending_, grow(out, plain.size() + kTagSize),
+                                             nullptr, octets(plain), plain.size(), nullptr, 0, 0);
 }
 
 // The length is sealed by itself, so that a changed one is caught before anything waits on it.
 std::string Cipher::seal(std::string_view plain) {
   std::string out;
-  out.reserve(plain.size() + (plain.size() / kLongestRecord + 1) * (4 + 2 * kTagSize));
+  out.reserve(kStreamHeaderSize + plain.size() +
+              (plain.size() / kLongestRecord + 1) * (4 + 2 * kTagSize));
   for (std::size_t at = 0; at < plain.size(); at += kLongestRecord) {
     const std::string_view body = plain.substr(at, kLongestRecord);
     char length[4];
@@ -88,15 +83,21 @@ std::string Cipher::seal(std::string_view plain) {
 }
 
 void Cipher::open_part(wire::Inbox& received, std::size_t size, char* plain) {
-  if (crypto_aead_chacha20poly1305_ietf_decrypt(
-          writable(plain), nullptr, nullptr, bytes_of(received.bytes().view()), size + kTagSize,
-          nullptr, 0, writable(Counter(received_++).bytes), bytes_of(receive_key_)) != 0) {
+  if (crypto_secretstream_xchacha20poly1305_pull(
+          &*receiving_, reinterpret_cast<unsigned char*>(plain), nullptr, nullptr,
+          octets(received.bytes().view()), size + kTagSize, nullptr, 0) != 0) {
     fail("a frame was changed or replayed on the way");
   }
   received.consume(size + kTagSize);
 }
 
 void Cipher::open(wire::Inbox& received, wire::Inbox& plain) {
+  if (!receiving_) {
+    if (received.size() < kStreamHeaderSize) return;
+    crypto_secretstream_xchacha20poly1305_init_pull(
+        &receiving_.emplace(), octets(received.bytes().view()), keys_->receiving());
+    received.consume(kStreamHeaderSize);
+  }
   while (received.size() >= body_size_.value_or(4) + kTagSize) {
     if (body_size_) {
       open_part(received, *body_size_, plain.room(*body_size_).data());

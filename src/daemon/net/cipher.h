@@ -4,23 +4,30 @@
 #include <optional>
 
 #include "common/wire/inbox.h"
+#include "common/wire/key_exchange.h"
 
 namespace convene::net {
 
 inline constexpr std::size_t kSecretSize = 32;
 
-// Both ends prove that they hold the tree's secret and derive a key for each direction from it and
-// two fresh nonces. Records are numbered, so one that is changed, dropped or replayed fails to
-// open.
+// Each end greets the other with a public key, and a proof that it holds the tree's secret. From
+// then on each direction is one of libsodium's secret streams, in which a record that is changed,
+// dropped or replayed fails to open.
 class Cipher {
  public:
   enum class Side { child, parent };
+  // Its last character is the version of the format.
+  static constexpr std::string_view kMagic = "CNVLINK2";
+  struct OtherVersion : Error {
+    using Error::Error;
+  };
 
   Cipher(Side side, std::string secret);
 
+  Side side() const { return side_; }
   // What a child sends first.
-  std::string greeting() const;
-  bool is_established() const { return !send_key_.empty(); }
+  std::string greeting() const { return greeting_after({}); }
+  bool is_established() const { return keys_ && keys_->agreed(); }
   // Consumes the other side's greeting, once it is all there, and gives what to send back.
   // Throws Error if that side does not hold the secret.
   std::string shake_hands(wire::Inbox& received);
@@ -30,18 +37,18 @@ class Cipher {
   void open(wire::Inbox& received, wire::Inbox& plain);
 
  private:
-  std::string digest(std::string_view label, std::string_view nonces) const;
+  using Stream = crypto_secretstream_xchacha20poly1305_state;
+
+  std::string proof(std::string_view public_keys) const;
+  std::string greeting_after(std::string_view earlier_key) const;
   void seal_part(std::string_view plain, std::string& out);
   void open_part(wire::Inbox& received, std::size_t size, char* plain);
 
   Side side_;
   std::string secret_;
-  std::string nonce_;
-  std::string send_key_;
-  std::string receive_key_;
-  std::uint64_t sent_ = 0;
-  std::uint64_t received_ = 0;
-  std::optional<std::uint32_t> body_size_;  // of the record whose length has been opened
+  std::optional<wire::KeyExchange> keys_;      // a parent spends none on a stranger
+  std::optional<Stream> sending_, receiving_;  // once its header has passed
+  std::optional<std::uint32_t> body_size_;     // of the record whose length has been opened
 };
 
 }  // namespace convene::net

@@ -46,6 +46,9 @@ void Link::on_bytes(wire::Inbox& received) {
       if (handlers_.on_established) handlers_.on_established();
     }
     cipher_.open(received, plain_);
+  } catch (const Cipher::OtherVersion& error) {
+    if (cipher_.side() == Cipher::Side::parent) stream_.send(Cipher::kMagic);  // so that it can say so too
+    return end(error.what());
   } catch (const Error& error) {
     return end(error.what());
   }

@@ -1,17 +1,11 @@
 #include "client/fabric/wire/cipher.h"
 
-#include <sodium.h>
-
 #include "common/base/bytes.h"
 
 namespace convene::fabric {
 namespace {
 
 constexpr size_t kMostOvertaking = 1 << 16;
-
-const unsigned char* bytes_of(std::string_view text) {
-  return reinterpret_cast<const unsigned char*>(text.data());
-}
 
 // libsodium wants a pointer even to nothing.
 unsigned char* data_of(const Buffer& body) {
@@ -35,34 +29,10 @@ struct Envelope {
 
 }  // namespace
 
-Cipher::Cipher() {
-  if (sodium_init() < 0) throw Failure(CONVENE_ERR_SYSTEM, "libsodium cannot start");
-  crypto_kx_keypair(public_.data(), private_.data());
-}
-
-Cipher::~Cipher() {
-  for (Key* key : {&private_, &sending_, &receiving_}) sodium_memzero(key->data(), key->size());
-}
-
-std::string_view Cipher::public_key() const {
-  return {reinterpret_cast<const char*>(public_.data()), public_.size()};
-}
-
 void Cipher::agree(std::string_view secret, std::string_view peer_key, bool initiator) {
-  const auto exchange = initiator ? crypto_kx_client_session_keys : crypto_kx_server_session_keys;
-  Key receiving, sending;
-  if (peer_key.size() != public_.size() ||
-      exchange(receiving.data(), sending.data(), public_.data(), private_.data(),
-               bytes_of(peer_key)) != 0) {
+  if (!keys_.agree(secret, peer_key, initiator)) {
     throw Failure(CONVENE_ERR_DENIED, "the public key is not valid");
   }
-  for (auto [key, exchanged] : {std::pair(&receiving_, &receiving), {&sending_, &sending}}) {
-    crypto_generichash(key->data(), key->size(), bytes_of(secret), secret.size(), exchanged->data(),
-                       exchanged->size());
-    sodium_memzero(exchanged->data(), exchanged->size());
-  }
-  sodium_memzero(private_.data(), private_.size());
-  agreed_ = true;
 }
 
 void Cipher::seal(Frame& frame, const Buffer& body) const {
@@ -70,7 +40,7 @@ void Cipher::seal(Frame& frame, const Buffer& body) const {
   auto* data = data_of(body);
   crypto_aead_chacha20poly1305_ietf_encrypt_detached(
       data, frame.tag.emplace().data(), nullptr, data, body.size, envelope.header, envelope.size,
-      nullptr, envelope.nonce, sending_.data());
+      nullptr, envelope.nonce, keys_.sending());
 }
 
 bool Cipher::open(const Frame& frame, const Buffer& body) const {
@@ -78,7 +48,7 @@ bool Cipher::open(const Frame& frame, const Buffer& body) const {
   auto* data = data_of(body);
   return frame.tag && crypto_aead_chacha20poly1305_ietf_decrypt_detached(
                           data, nullptr, data, body.size, frame.tag->data(), envelope.header,
-                          envelope.size, envelope.nonce, receiving_.data()) == 0;
+                          envelope.size, envelope.nonce, keys_.receiving()) == 0;
 }
 
 bool Cipher::is_fresh(uint64_t sequence) {

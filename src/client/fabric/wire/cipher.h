@@ -3,19 +3,17 @@
 #include <set>
 
 #include "client/fabric/wire/frame.h"
+#include "common/wire/key_exchange.h"
 
 namespace convene::fabric {
 
-// One link's keys. They mix the shared secret with a fresh key exchange, so a sealed message proves
-// that its sender knows the secret, and a secret stolen later opens no recorded traffic.
+// Seals one link's messages. Each stands alone, since UCX lets a small one overtake a large one and
+// a stream cipher needs its records in order.
 class Cipher {
  public:
-  Cipher();
-  ~Cipher();
-
-  std::string_view public_key() const;
+  std::string_view public_key() const { return keys_.public_key(); }
   void agree(std::string_view secret, std::string_view peer_key, bool initiator);
-  bool agreed() const { return agreed_; }
+  bool agreed() const { return keys_.agreed(); }
 
   // Encrypts in place, and tags the frame. The sequence is the nonce.
   void seal(Frame& frame, const Buffer& body) const;
@@ -25,10 +23,7 @@ class Cipher {
   bool is_fresh(uint64_t sequence);
 
  private:
-  using Key = std::array<unsigned char, 32>;
-
-  Key public_{}, private_{}, sending_{}, receiving_{};
-  bool agreed_ = false;
+  wire::KeyExchange keys_;
   uint64_t next_ = 1;         // the handshake's first message is 0, and plain
   std::set<uint64_t> ahead_;  // UCX may let a message overtake another
 };
