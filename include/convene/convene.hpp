@@ -74,7 +74,7 @@ inline std::vector<const char*> pointers_to(const std::vector<std::string>& word
 }  // namespace detail
 
 // A non-blocking fence or get.
-class Request {
+class [[nodiscard]] Request {
  public:
   explicit Request(convene_request_t* request) : request_(request, convene_request_free) {}
 
@@ -103,25 +103,29 @@ struct SpawnProgram {
   std::string hosts{};             // empty: the least busy of the job's
 };
 
-// Every string_view that it gives is valid until it is finalized or destroyed.
+// Every string_view that it gives is valid until it is finalized or destroyed. So a temporary
+// client gives none: the calls that are marked & need one with a name.
 class Client {
  public:
   using Ranks = std::vector<uint32_t>;
 
-  Client() : client_(join(), convene_finalize) {}
+  Client() : client_(std::make_shared<Handle>(join(), convene_finalize)) {}
+  Client(Client&&) = default;
+  Client& operator=(Client&&) = default;
 
-  convene_t* native_handle() const noexcept { return client_.get(); }
-  uint32_t rank() const noexcept { return convene_rank(client_.get()); }
-  uint32_t size() const noexcept { return convene_size(client_.get()); }
-  int fd() { return detail::check(convene_fd(client_.get())); }
+  convene_t* native_handle() const& noexcept { return handle(); }
+  void native_handle() const&& = delete;
+  uint32_t rank() const noexcept { return convene_rank(handle()); }
+  uint32_t size() const noexcept { return convene_size(handle()); }
+  int fd() { return detail::check(convene_fd(handle())); }
   void set_timeout(TimeLimit limit) {
-    detail::check(convene_set_timeout(client_.get(), limit.milliseconds()));
+    detail::check(convene_set_timeout(handle(), limit.milliseconds()));
   }
 
   void put(const std::string& key, std::string_view value, convene_scope_t scope = CONVENE_GLOBAL) {
-    detail::check(convene_put(client_.get(), scope, key.c_str(), value.data(), value.size()));
+    detail::check(convene_put(handle(), scope, key.c_str(), value.data(), value.size()));
   }
-  void commit() { detail::check(convene_commit(client_.get())); }
+  void commit() { detail::check(convene_commit(handle())); }
 
   // Without ranks, the whole job. Braces need overloads of their own, or `{1}` would be flags.
   void fence(unsigned flags = 0) { fence(Ranks(), flags); }
@@ -129,7 +133,7 @@ class Client {
     fence(Ranks(ranks), flags);
   }
   void fence(const Ranks& ranks, unsigned flags = 0) {
-    detail::check(convene_fence(client_.get(), ranks.data(), ranks.size(), flags));
+    detail::check(convene_fence(handle(), ranks.data(), ranks.size(), flags));
   }
   Request fence_nb(unsigned flags = 0) { return fence_nb(Ranks(), flags); }
   Request fence_nb(std::initializer_list<uint32_t> ranks, unsigned flags = 0) {
@@ -137,53 +141,53 @@ class Client {
   }
   Request fence_nb(const Ranks& ranks, unsigned flags = 0) {
     convene_request_t* request = nullptr;
-    detail::check(convene_fence_nb(client_.get(), ranks.data(), ranks.size(), flags, &request));
+    detail::check(convene_fence_nb(handle(), ranks.data(), ranks.size(), flags, &request));
     return Request(request);
   }
 
-  std::string_view get(uint32_t rank, const std::string& key) {
+  std::string_view get(uint32_t rank, const std::string& key) & {
     return detail::lent_by([&](auto value, auto size) {
-      return convene_get(client_.get(), rank, key.c_str(), value, size);
+      return convene_get(handle(), rank, key.c_str(), value, size);
     });
   }
-  Request get_nb(uint32_t rank, const std::string& key) {
+  Request get_nb(uint32_t rank, const std::string& key) & {
     convene_request_t* request = nullptr;
-    detail::check(convene_get_nb(client_.get(), rank, key.c_str(), &request));
+    detail::check(convene_get_nb(handle(), rank, key.c_str(), &request));
     return Request(request);
   }
 
-  std::string_view attribute(uint32_t rank, const std::string& name) {
+  std::string_view attribute(uint32_t rank, const std::string& name) & {
     const char* value = nullptr;
-    detail::check(convene_attribute(client_.get(), rank, name.c_str(), &value));
+    detail::check(convene_attribute(handle(), rank, name.c_str(), &value));
     return value;
   }
   uint32_t attribute_u32(uint32_t rank, const std::string& name) {
     uint32_t value = 0;
-    detail::check(convene_attribute_u32(client_.get(), rank, name.c_str(), &value));
+    detail::check(convene_attribute_u32(handle(), rank, name.c_str(), &value));
     return value;
   }
   Ranks dead_ranks() {
     Ranks ranks(size());
     size_t count = 0;
-    detail::check(convene_dead_ranks(client_.get(), ranks.data(), ranks.size(), &count));
+    detail::check(convene_dead_ranks(handle(), ranks.data(), ranks.size(), &count));
     ranks.resize(count);
     return ranks;
   }
 
   void publish(const std::string& name, std::string_view value) {
-    detail::check(convene_publish(client_.get(), name.c_str(), value.data(), value.size()));
+    detail::check(convene_publish(handle(), name.c_str(), value.data(), value.size()));
   }
   void unpublish(const std::string& name) {
-    detail::check(convene_unpublish(client_.get(), name.c_str()));
+    detail::check(convene_unpublish(handle(), name.c_str()));
   }
-  std::string_view lookup(const std::string& name, TimeLimit limit = std::chrono::seconds(0)) {
+  std::string_view lookup(const std::string& name, TimeLimit limit = std::chrono::seconds(0)) & {
     return detail::lent_by([&](auto value, auto size) {
-      return convene_lookup(client_.get(), name.c_str(), limit.milliseconds(), value, size);
+      return convene_lookup(handle(), name.c_str(), limit.milliseconds(), value, size);
     });
   }
 
   // Gives the new job's id.
-  std::string_view spawn(const std::vector<SpawnProgram>& programs) {
+  std::string_view spawn(const std::vector<SpawnProgram>& programs) & {
     std::vector<std::vector<const char*>> lists;
     std::vector<convene_program_t> plain;
     for (const SpawnProgram& program : programs) {
@@ -193,24 +197,34 @@ class Client {
                        program.directory.c_str(), program.hosts.c_str()});
     }
     const char* job = nullptr;
-    detail::check(convene_spawn(client_.get(), plain.data(), plain.size(), &job));
+    detail::check(convene_spawn(handle(), plain.data(), plain.size(), &job));
     return job;
   }
 
   void abort(int status, const std::string& message) {
-    detail::check(convene_abort(client_.get(), status, message.c_str()));
+    detail::check(convene_abort(handle(), status, message.c_str()));
   }
-  // The destructor does the same, but cannot report a failure.
-  void finalize() { detail::check(convene_finalize(client_.release())); }
+  // The destructor does the same, but cannot report a failure. While a Fabric uses the client,
+  // this only commits, and the rest follows when that closes.
+  void finalize() {
+    const std::shared_ptr<Handle> last = std::move(client_);
+    if (!last) return;
+    detail::check(last.use_count() > 1 ? convene_commit(last->get())
+                                       : convene_finalize(last->release()));
+  }
 
  private:
+  friend class Fabric;
+  using Handle = std::unique_ptr<convene_t, int (*)(convene_t*)>;
+
+  convene_t* handle() const noexcept { return client_ ? client_->get() : nullptr; }
   static convene_t* join() {
     convene_t* client = nullptr;
     detail::check(convene_init(&client));
     return client;
   }
 
-  std::unique_ptr<convene_t, int (*)(convene_t*)> client_;
+  std::shared_ptr<Handle> client_;
 };
 
 }  // namespace convene

@@ -7,6 +7,8 @@
 #include <chrono>
 #include <convene/convene.hpp>
 #include <cstdint>
+#include <cstdio>
+#include <exception>
 #include <functional>
 #include <initializer_list>
 #include <iterator>
@@ -18,6 +20,9 @@
 #include <type_traits>
 #include <utility>
 #include <vector>
+#if __cplusplus >= 202002L
+#include <span>
+#endif
 
 namespace convene {
 
@@ -25,6 +30,24 @@ namespace detail {
 inline void check_fabric(int status) {
   if (status < 0) throw Exception(status, convene_fabric_last_error());
 }
+
+// Whether a range's items outlive it. Any other range is taken to own them.
+template <class Range>
+inline constexpr bool is_view = false;
+template <class... Traits>
+inline constexpr bool is_view<std::basic_string_view<Traits...>> = true;
+#if __cplusplus >= 202002L
+template <class Item, size_t N>
+inline constexpr bool is_view<std::span<Item, N>> = true;
+#endif
+
+template <class Range, class = void>
+inline constexpr bool owns_items = false;
+template <class Range>
+inline constexpr bool owns_items<Range, std::void_t<decltype(std::data(std::declval<Range&>()))>> =
+    !is_view<std::remove_const_t<Range>>;
+
+using Owners = std::vector<std::shared_ptr<const void>>;
 }  // namespace detail
 
 // A view of memory: a pointer and a size, a C string, or any contiguous container. A char array
@@ -43,35 +66,141 @@ struct Buffer : convene_buffer_t {
     static_assert(!std::is_base_of_v<convene_buffer_t, std::decay_t<Item>>,
                   "give several buffers as a vector or a braced list of convene::Buffer");
   }
+  template <class Range, class = std::enable_if_t<detail::owns_items<Range>>>
+  Buffer(const Range&&) = delete;  // a temporary is gone before its Buffer is used: give it a name
 
   std::string_view view() const { return {static_cast<const char*>(data), size}; }
 };
 
+// Part of a request, which is gone when its handler returns.
+struct RequestBuffer : Buffer {
+  explicit RequestBuffer(const convene_buffer_t& buffer) : Buffer(buffer) {}
+};
+
+namespace detail {
+
+template <class Data>
+using IfData = std::enable_if_t<std::is_constructible_v<Buffer, std::remove_reference_t<Data>&>>;
+
+// Memory that an operation may be started on, and what becomes of it after the statement.
+struct Piece {
+  Piece(const void* start, size_t bytes, convene_memory_t type = CONVENE_MEMORY_HOST)
+      : buffer(start, bytes, type) {}
+  template <class Data, class = IfData<Data>>
+  Piece(Data&& data) {
+    using Plain = std::decay_t<Data>;
+    if constexpr (std::is_reference_v<Data> || !owns_items<Data>) {
+      buffer = data;
+      may_go = std::is_same_v<Plain, RequestBuffer> || std::is_same_v<Plain, const char*>;
+    } else if constexpr (std::is_trivially_destructible_v<Data>) {
+      // It holds its items as std::array does, or points to them as an initializer_list does.
+      buffer = data;
+      may_go = true;
+      const auto offset =
+          reinterpret_cast<uintptr_t>(buffer.data) - reinterpret_cast<uintptr_t>(&data);
+      if (offset < sizeof data) *this = copy_of(buffer);
+    } else {
+      const auto kept = std::make_shared<Plain>(std::forward<Data>(data));
+      buffer = *kept;
+      owner = kept;
+    }
+  }
+  static Piece copy_of(const Buffer& memory);
+
+  Buffer buffer;
+  std::shared_ptr<const void> owner;  // of a temporary
+  bool may_go = false;                // a request, or a C string such as c_str() gives
+};
+
+inline Piece Piece::copy_of(const Buffer& memory) {
+  return std::string(memory.view());
+}
+
+// Ends an operation, and only then lets go of its temporaries.
+struct Finish {
+  void operator()(convene_op_t* op) const {
+    const void* reply = nullptr;
+    if (convene_op_wait(op, CONVENE_FOREVER) != CONVENE_ERR_INVALID ||
+        convene_op_reply(op, &reply, nullptr) != CONVENE_ERR_PENDING) {
+      return convene_op_free(op);
+    }
+    // A worker's turn cannot wait, so the operation goes on by itself.
+    if (borrows) {
+      std::fputs(
+          "convene: an unfinished Completion was destroyed in a callback, hook or inline handler, "
+          "which cannot wait for its memory: use then()\n",
+          stderr);
+      std::terminate();
+    }
+    const auto release = [](convene_op_t*, int, void* kept) { delete static_cast<Owners*>(kept); };
+    convene_op_then(op, release, new Owners(owners));
+  }
+
+  Owners owners;
+  bool borrows = false;  // the operation uses memory of the caller's
+};
+
+}  // namespace detail
+
 // An argument that is one buffer, or several: `data`, `{&word, 8}`, `{header, body}` or a vector.
+// It takes over a temporary container, which then lasts as long as the operation.
 class Pieces {
  public:
   Pieces() = default;
-  Pieces(const void* start, size_t bytes) : one_(start, bytes) {}
-  template <class One, class = std::enable_if_t<std::is_constructible_v<Buffer, const One&>>>
-  Pieces(const One& one) : one_(one) {}
-  template <size_t N>
-  Pieces(char (&array)[N]) : one_(array) {}
-  Pieces(std::initializer_list<Buffer> list) : several_(list.begin(), list.end()) {}
-  Pieces(const std::vector<Buffer>& list) : several_(list.begin(), list.end()) {}
+  Pieces(const void* start, size_t bytes) : Pieces(Buffer(start, bytes)) {}
+  template <class Data, class = detail::IfData<Data>,
+            class = std::enable_if_t<!std::is_same_v<std::decay_t<Data>, std::vector<Buffer>>>>
+  Pieces(Data&& one) {
+    one_ = note(std::forward<Data>(one));
+  }
+  Pieces(std::initializer_list<detail::Piece> list) { add(list); }
+  Pieces(const std::vector<Buffer>& list) { add(list); }
 
   const convene_buffer_t* data() const { return several_.empty() ? &one_ : several_.data(); }
   size_t count() const { return several_.empty() ? 1 : several_.size(); }
 
  private:
-  Buffer one_;
+  friend class Call;
+  friend class Fabric;
+
+  template <class List>
+  void add(const List& list) {
+    several_.reserve(list.size());
+    for (const auto& piece : list) several_.push_back(note(piece));
+  }
+  Buffer note(const detail::Piece& piece) {
+    if (piece.owner) {
+      owners_.push_back(piece.owner);
+    } else if (piece.may_go && piece.buffer.memory == CONVENE_MEMORY_HOST) {
+      may_go_.push_back(several_.size());
+    } else if (piece.buffer.size > 0) {
+      borrows_ = true;
+    }
+    return piece.buffer;
+  }
+  // The same bytes, with copies of those that may go while an operation is in flight.
+  Pieces lasting() const {
+    Pieces copy = *this;
+    for (const size_t index : std::exchange(copy.may_go_, {})) {
+      convene_buffer_t& place = several_.empty() ? copy.one_ : copy.several_[index];
+      place = copy.note(detail::Piece::copy_of(place));
+    }
+    return copy;
+  }
+  detail::Finish finish() const { return {owners_, borrows_ || !may_go_.empty()}; }
+
+  convene_buffer_t one_{};
   std::vector<convene_buffer_t> several_;
+  detail::Owners owners_;
+  std::vector<size_t> may_go_;
+  bool borrows_ = false;
 };
 
 // An operation in flight. Its destructor waits, so memory declared before it is safe.
 class [[nodiscard]] Completion {
  public:
   Completion() = default;
-  explicit Completion(convene_op_t* op) : op_(op) {}
+  explicit Completion(convene_op_t* op, detail::Finish finish = {}) : op_(op, std::move(finish)) {}
 
   // CONVENE_ERR_PENDING if the operation has not finished within the limit.
   int status(TimeLimit limit = forever) const {
@@ -85,27 +214,23 @@ class [[nodiscard]] Completion {
     wait();
     return reply_of(op_.get());
   }
-  std::string_view reply() && = delete;
+  std::string_view reply() const&& = delete;  // it would be gone at once: name the Completion
 
-  // The callback gets the status and a call's reply. It must not wait.
+  // The callback gets the status and a call's reply. It must not wait. Nothing waits for the
+  // operation any more, so named memory must be kept until then, as by capturing its owner.
   using Callback = std::function<void(int status, std::string_view reply)>;
   void then(Callback callback) && {
+    using Stored = std::pair<Callback, detail::Owners>;
     const auto run = [](convene_op_t* op, int result, void* stored) {
-      (*std::unique_ptr<Callback>(static_cast<Callback*>(stored)))(result, reply_of(op));
+      std::unique_ptr<Stored>(static_cast<Stored*>(stored))->first(result, reply_of(op));
     };
-    auto stored = std::make_unique<Callback>(std::move(callback));
+    auto stored =
+        std::make_unique<Stored>(std::move(callback), std::move(op_.get_deleter().owners));
     detail::check_fabric(convene_op_then(op_.release(), run, stored.get()));
     static_cast<void>(stored.release());
   }
 
  private:
-  struct Finish {
-    void operator()(convene_op_t* op) const {
-      convene_op_wait(op, CONVENE_FOREVER);
-      convene_op_free(op);
-    }
-  };
-
   static std::string_view reply_of(const convene_op_t* op) {
     const void* data = nullptr;
     size_t size = 0;
@@ -113,27 +238,34 @@ class [[nodiscard]] Completion {
     return {static_cast<const char*>(data), size};
   }
 
-  std::unique_ptr<convene_op_t, Finish> op_;
+  std::unique_ptr<convene_op_t, detail::Finish> op_;
 };
 
 // A request, as its handler sees it. A handler fails the call by throwing.
 class Call {
  public:
   explicit Call(convene_call_t* call) : call_(call) {}
+  Call(const Call&) = delete;  // it ends with its handler
+  Call& operator=(const Call&) = delete;
 
-  Buffer request() const { return convene_call_request(call_); }
+  RequestBuffer request() const { return RequestBuffer(convene_call_request(call_)); }
   size_t piece_count() const { return convene_call_piece_count(call_); }
-  Buffer piece(size_t index) const { return convene_call_piece(call_, index); }
+  RequestBuffer piece(size_t index) const {
+    return RequestBuffer(convene_call_piece(call_, index));
+  }
   uint32_t rank() const { return convene_call_rank(call_); }
   void* session() const { return convene_call_session(call_); }
 
   // Copies the pieces, unless they lie in the request or `owner` keeps them alive.
   void reply(const Pieces& pieces, std::shared_ptr<const void> owner = nullptr) {
-    using Owner = decltype(owner);
-    void (*release)(void*) = [](void* held) { delete static_cast<Owner*>(held); };
-    Owner* held = owner ? new Owner(std::move(owner)) : nullptr;
-    detail::check_fabric(
-        convene_call_reply(call_, pieces.data(), pieces.count(), held ? release : nullptr, held));
+    if (!owner) {
+      return detail::check_fabric(
+          convene_call_reply(call_, pieces.data(), pieces.count(), nullptr, nullptr));
+    }
+    Pieces* lent = new Pieces(pieces.lasting());
+    lent->owners_.push_back(std::move(owner));
+    const auto release = [](void* held) { delete static_cast<Pieces*>(held); };
+    detail::check_fabric(convene_call_reply(call_, lent->data(), lent->count(), release, lent));
   }
 
  private:
@@ -166,9 +298,11 @@ class Fabric {
   // Outside a job: for a server or its client.
   explicit Fabric(const FabricOptions& options = {}) : Fabric(nullptr, options) {}
   explicit Fabric(const Client& client, const FabricOptions& options = {})
-      : Fabric(client.native_handle(), options) {}
-  // The client must outlive the fabric.
-  explicit Fabric(Client&& client, const FabricOptions& options = {}) = delete;
+      : Fabric(client.native_handle(), options) {
+    client_ = client.client_;
+  }
+  explicit Fabric(const Client&& client, const FabricOptions& options = {}) = delete;
+  // This client must outlive the fabric.
   explicit Fabric(convene_t* client, const FabricOptions& options = {}) {
     check(convene_fabric_open(client, &options, &fabric_));
   }
@@ -176,17 +310,18 @@ class Fabric {
   Fabric& operator=(const Fabric&) = delete;
   ~Fabric() { convene_fabric_close(fabric_); }
 
-  convene_fabric_t* native_handle() const noexcept { return fabric_; }
+  convene_fabric_t* native_handle() const& noexcept { return fabric_; }
+  void native_handle() const&& = delete;
   int progress() { return convene_fabric_progress(fabric_); }
 
   // The memory must outlive the fabric, or be withdrawn first.
-  Buffer expose(const std::string& region, Buffer memory) {
+  Buffer expose(const std::string& region, Buffer memory) & {
     check(convene_fabric_register(fabric_, region.c_str(), &memory));
     return memory;
   }
   // Zeroed memory, which lasts until it is withdrawn or the fabric closes.
   template <class T = char>
-  T* allocate(const std::string& region, size_t count) {
+  T* allocate(const std::string& region, size_t count) & {
     static_assert(std::is_trivially_copyable_v<T>);
     if (count > SIZE_MAX / sizeof(T)) throw std::bad_array_new_length();
     return static_cast<T*>(expose(region, {nullptr, count * sizeof(T)}).data);
@@ -198,20 +333,24 @@ class Fabric {
     return result<uint64_t>(convene_fabric_region_size, peer, region.c_str());
   }
 
-  Completion put(Peer peer, const std::string& region, uint64_t offset, const Pieces& from) {
-    return start(convene_fabric_put, peer, region.c_str(), offset, from.data(), from.count());
+  Completion put(Peer peer, const std::string& region, uint64_t offset, const Pieces& from) & {
+    if (!from.may_go_.empty()) return put(peer, region, offset, from.lasting());
+    return start(from.finish(), convene_fabric_put, peer, region.c_str(), offset, from.data(),
+                 from.count());
   }
-  Completion get(Peer peer, const std::string& region, uint64_t offset, const Pieces& into) {
-    return start(convene_fabric_get, peer, region.c_str(), offset, into.data(), into.count());
+  Completion get(Peer peer, const std::string& region, uint64_t offset, const Pieces& into) & {
+    return start(into.finish(), convene_fabric_get, peer, region.c_str(), offset, into.data(),
+                 into.count());
   }
   Completion fetch_add(Peer peer, const std::string& region, uint64_t offset, uint64_t addend,
-                       uint64_t* previous = nullptr) {
-    return start(convene_fabric_fetch_add, peer, region.c_str(), offset, addend, previous);
+                       uint64_t* previous = nullptr) & {
+    return start({{}, previous != nullptr}, convene_fabric_fetch_add, peer, region.c_str(), offset,
+                 addend, previous);
   }
   Completion compare_swap(Peer peer, const std::string& region, uint64_t offset, uint64_t expected,
-                          uint64_t desired, uint64_t* previous) {
-    return start(convene_fabric_compare_swap, peer, region.c_str(), offset, expected, desired,
-                 previous);
+                          uint64_t desired, uint64_t* previous) & {
+    return start({{}, previous != nullptr}, convene_fabric_compare_swap, peer, region.c_str(),
+                 offset, expected, desired, previous);
   }
 
   void handle(uint32_t function, std::function<void(Call&)> run, HandlerOptions options = {}) {
@@ -227,18 +366,18 @@ class Fabric {
   }
   std::string call(Peer peer, uint32_t function, const Pieces& request = {},
                    TimeLimit limit = forever) {
-    const Completion pending = call_async(peer, function, request, limit);
+    const Completion pending = start_call(convene_fabric_call, peer, function, request, limit);
     return std::string(pending.reply());
   }
   Completion call_async(Peer peer, uint32_t function, const Pieces& request = {},
-                        TimeLimit limit = forever) {
-    return start(convene_fabric_call, peer, function, request.data(), request.count(),
-                 limit.milliseconds());
+                        TimeLimit limit = forever) & {
+    if (!request.may_go_.empty()) return call_async(peer, function, request.lasting(), limit);
+    return start_call(convene_fabric_call, peer, function, request, limit);
   }
   Completion send(Peer peer, uint32_t function, const Pieces& message = {},
-                  TimeLimit limit = forever) {
-    return start(convene_fabric_send, peer, function, message.data(), message.count(),
-                 limit.milliseconds());
+                  TimeLimit limit = forever) & {
+    if (!message.may_go_.empty()) return send(peer, function, message.lasting(), limit);
+    return start_call(convene_fabric_send, peer, function, message, limit);
   }
 
   // Returns the URL at which clients can connect.
@@ -272,8 +411,8 @@ class Fabric {
     return drained(convene_fabric_wait(fabric_, limit.milliseconds()));
   }
 
-  Completion ping(Peer peer, TimeLimit limit = forever) {
-    return start(convene_fabric_ping, peer, limit.milliseconds());
+  Completion ping(Peer peer, TimeLimit limit = forever) & {
+    return start({}, convene_fabric_ping, peer, limit.milliseconds());
   }
   void remove(Peer peer) { check(convene_fabric_remove(fabric_, peer)); }
   void remove_host(const std::string& host) {
@@ -331,8 +470,13 @@ class Fabric {
     return value;
   }
   template <class Function, class... Args>
-  Completion start(Function function, Args... args) {
-    return Completion(result<convene_op_t*>(function, args...));
+  Completion start(detail::Finish finish, Function function, Args... args) {
+    return Completion(result<convene_op_t*>(function, args...), std::move(finish));
+  }
+  Completion start_call(decltype(&convene_fabric_call) kind, Peer peer, uint32_t function,
+                        const Pieces& body, TimeLimit limit) {
+    return start(body.finish(), kind, peer, function, body.data(), body.count(),
+                 limit.milliseconds());
   }
   template <class T>
   T& keep(std::list<T>& list, T item) {
@@ -340,6 +484,7 @@ class Fabric {
     return list.emplace_back(std::move(item));
   }
 
+  std::shared_ptr<const void> client_;
   std::mutex mutex_;
   std::list<Handler> handlers_;
   std::list<Hooks> hooks_;

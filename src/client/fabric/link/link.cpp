@@ -189,6 +189,7 @@ void Link::time_out(const OperationPtr& op, Nanos time) {
 
 bool Link::watch(Nanos elapsed) {
   if (is_rank() && core_.job.is_dead(peer_)) fail(Failure(CONVENE_ERR_RANK_GONE, "it has died"));
+  if (is_rank()) memory_.report_waits();
   const bool expecting =
       state_ != State::kOpen || !operations_.empty() || !asked_.empty() || is_transferring();
   silence_ += elapsed;

@@ -31,7 +31,9 @@ void RemoteMemory::start(const OperationPtr& op) {
 
 void RemoteMemory::look_up(const std::string& name) {
   const auto patience = static_cast<uint32_t>(link_.worker().core().settings.setup / kMillisecond);
+  awaited_.insert(name);
   link_.ask({Kind::kLookup, patience}, name, [this, name](Message* reply, const Failure* failure) {
+    awaited_.erase(name);
     const KeyPtr key = keys_.at(name);
     const std::vector<OperationPtr> waiting = std::exchange(key->waiting, {});
     if (failure != nullptr) {
@@ -42,6 +44,15 @@ void RemoteMemory::look_up(const std::string& name) {
     unpack(*key, reply ? reply->text() : "");
     for (const OperationPtr& op : waiting) issue(op, key);
   });
+}
+
+void RemoteMemory::report_waits() {
+  for (const std::string& name : awaited_) {
+    Key& key = *keys_.at(name);
+    if (now() < key.next_report) continue;
+    key.next_report = now() + WaitReporter::kInterval;
+    link_.worker().core().job.report_wait(link_.peer(), name, now() - key.asked_at);
+  }
 }
 
 void RemoteMemory::unpack(Key& key, std::string_view card) {
@@ -226,6 +237,7 @@ void RemoteMemory::clear() {
   combining_.clear();
   unflushed_.clear();
   queued_.clear();
+  awaited_.clear();
   keys_.clear();
 }
 

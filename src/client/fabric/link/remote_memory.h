@@ -1,10 +1,12 @@
 #pragma once
 
 #include <deque>
+#include <set>
 #include <unordered_map>
 
 #include "client/fabric/base/operation.h"
 #include "client/fabric/shared/regions.h"
+#include "client/fabric/shared/wait_reporter.h"
 
 namespace convene::fabric {
 
@@ -22,6 +24,8 @@ class RemoteMemory {
   void end_batch();
   // Forgets a region's key, and runs `then` when nothing uses it any more.
   void revoke(uint32_t region, std::function<void()> then);
+  // Tells the daemon of the regions that the peer, a rank, is slow to register.
+  void report_waits();
   void clear();
 
  private:
@@ -29,6 +33,8 @@ class RemoteMemory {
     RegionCard card{};
     std::shared_ptr<ucp_rkey> unpacked;  // null while it is being looked up
     bool direct = false;
+    Nanos asked_at = now();
+    Nanos next_report = asked_at + WaitReporter::kInterval;
     std::vector<OperationPtr> waiting;
     Writer records;  // of the small puts that will share a message
     std::vector<OperationPtr> combined;
@@ -69,6 +75,7 @@ class RemoteMemory {
 
   Link& link_;
   std::unordered_map<std::string, KeyPtr> keys_;
+  std::set<std::string> awaited_;  // those that are being looked up
   std::vector<KeyPtr> combining_;
   std::vector<OperationPtr> unflushed_;
   FlushPtr flush_;

@@ -7,6 +7,7 @@
 
 #include "client/fabric/base/settings.h"
 #include "client/fabric/base/thread.h"
+#include "client/fabric/shared/wait_reporter.h"
 #include "client/fabric/wire/contact.h"
 
 namespace convene::fabric {
@@ -32,6 +33,10 @@ class Job {
   // By the daemon's latest account. Never waits: if that is old, a thread asks for a new one.
   bool is_dead(uint32_t rank);
 
+  void report_wait(uint32_t owner, std::string_view region, Nanos waited) {
+    waits_.report(rank(), owner, region, waited);
+  }
+
   // A server's name lasts until `withdraw`, or this object's end.
   void publish(std::string_view name, std::string_view url);
   void withdraw();
@@ -52,6 +57,7 @@ class Job {
   std::condition_variable changed_;
   std::thread asker_;
   std::string published_;
+  WaitReporter waits_;
 };
 
 }  // namespace convene::fabric

@@ -1,6 +1,7 @@
 // Remote memory and calls between the ranks of a job. Every rank works on the next one.
 #include <dirent.h>
 
+#include <array>
 #include <numeric>
 
 #include "check.h"
@@ -338,6 +339,79 @@ CASE(sleeps_when_idle) {
   while (!sleeps_through_a_pause()) CHECK(++tries < 200);
   fabric.ping(next).wait();
   job.fence();
+}
+
+// The target registers its region, or lets its handler run, only after the temporaries have gone
+// and their memory has been used again.
+CASE(temporaries) {
+  constexpr size_t kSize = 50'000;
+  std::atomic<int> received = 0, called_back = 0;
+  Fabric fabric(job);
+  const auto text = [](uint32_t rank, size_t part) { return pattern(8 * rank + part, kSize); };
+  const auto digits = [] { return std::array<char, 4>{'1', '2', '3', '4'}; };
+  fabric.handle(1, [&](Call& call) {
+    received += call.request().view() == text(previous, 5) || call.request().view() == text(me, 5);
+  });
+  fabric.handle(2, [&](Call& call) {
+    fabric.send(call.rank(), 1, call.request()).then([](int, std::string_view) {});
+  });
+  const auto forward = [&](Call& call) { (void)fabric.send(call.rank(), 1, text(call.rank(), 5)); };
+  fabric.handle(3, forward, {.run_inline = true});
+  fabric.handle(4, [&](Call& call) {
+    const auto body = std::make_shared<std::string>("body");
+    call.reply({text(0, 6), *body}, body);
+  });
+  std::vector<Completion> puts;
+  puts.push_back(fabric.put(next, "w", 0, text(me, 0)));
+  puts.push_back(fabric.put(next, "w", kSize, {text(me, 1), text(me, 2)}));
+  fabric.put(next, "w", 3 * kSize, text(me, 3)).then([&](int, std::string_view) { ++called_back; });
+  puts.push_back(fabric.put(next, "w", 4 * kSize, digits()));
+  puts.push_back(fabric.put(next, "w", 4 * kSize + 4, std::string(100, 'c').c_str()));
+  const std::vector<std::string> litter(8, std::string(kSize, '!')), more(8, std::string(100, '!'));
+  job.fence();
+
+  const char* memory = fabric.allocate("w", 5 * kSize);
+  fabric.send(next, 1, text(me, 5)).wait();
+  fabric.send(next, 2, text(me, 5)).wait();
+  fabric.send(next, 3).wait();
+  CHECK(fabric.call(next, 4) == text(0, 6) + "body");
+  for (const Completion& put : puts) put.wait();
+  AWAIT(called_back == 1 && received == 3);
+  job.fence();
+  for (size_t part = 0; part < 4; ++part) {
+    CHECK(std::string_view(memory + part * kSize, kSize) == text(previous, part));
+  }
+  CHECK(memory + 4 * kSize == "1234" + std::string(100, 'c'));
+  job.fence();
+}
+
+CASE(client_finalized_first) {
+  convene::Client second;
+  Fabric fabric(second);
+  second.finalize();
+  fabric.ping(next).wait();
+  job.fence();
+}
+
+// These two are run alone.
+CASE(misspelt_region) {
+  Fabric fabric(job);
+  if (me == 0) fabric.put(1, "wieghts", 0, "x").wait();
+  AWAIT(me == 0 || access("go", F_OK) == 0);
+  fabric.allocate("wieghts", 1);
+  std::puts("registered");
+  std::fflush(stdout);
+  AWAIT(access("end", F_OK) == 0);
+}
+
+CASE(dropped_in_a_turn) {
+  Fabric fabric(job);
+  const auto answer = [&](Call&) {
+    const std::string local(100, 'x');
+    const Completion sent = fabric.send(me, 1, local);
+  };
+  fabric.handle(2, answer, {.run_inline = true});
+  fabric.call(me, 2);
 }
 
 int main(int argc, char** argv) {
