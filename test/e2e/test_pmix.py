@@ -204,9 +204,12 @@ def test_another_user_is_refused_before_a_byte_is_read(client):
     finish(job)
 
 
-@pytest.mark.parametrize("directory", [
-    pytest.param(execute("pkg-config", "--variable=libdir", "pmix").stdout.strip(), id="debian"),
-    pytest.param(harness.PEERS / "openmpi5/lib", id="5", marks=pytest.mark.peer("openmpi5"))])
+DEBIANS = execute("pkg-config", "--variable=libdir", "pmix").stdout.strip()
+NEWER = [pytest.param(harness.PEERS / f"{peer}/lib", id=version, marks=pytest.mark.peer(peer))
+         for version, peer in [("5", "openmpi5"), ("6", "pmix6")]]
+
+
+@pytest.mark.parametrize("directory", [pytest.param(DEBIANS, id="4"), *NEWER])
 def test_libpmix_makes_the_calls_that_the_server_replaces(client, directory, tmp_path):
     """Pins src/daemon/front/pmix/interpose.cpp, by what the dynamic linker says it bound."""
     env = {"CONVENE_LIBPMIX": f"{directory}/libpmix.so.2", "LD_DEBUG": "bindings",
@@ -217,3 +220,57 @@ def test_libpmix_makes_the_calls_that_the_server_replaces(client, directory, tmp
     bound = re.findall(rf"binding file {directory}/libpmix\S+ \[0\] to \S+/convene-pmix \[0\]: "
                        r"normal symbol `(\w+)'", log)
     assert {"listen", "accept", "read"} <= set(bound)
+
+
+@pytest.mark.parametrize("call, other", [(b"listen", b"getuid"), (b"accept", b"access"),
+                                         (b"read", b"labs")])
+def test_a_libpmix_that_makes_other_calls_is_refused_plainly(client, call, other, tmp_path):
+    library = Path(DEBIANS, "libpmix.so.2").read_bytes()
+    (tmp_path / "libpmix.so.2").write_bytes(library.replace(call + b"\0", other + b"\0", 1))
+    result = run("-n", 2, client, env={"CONVENE_LIBPMIX": str(tmp_path / "libpmix.so.2")})
+    assert result.returncode == 125
+    assert re.search(rf"PMIx 4.* does not call {call.decode()}\(\)", result.stderr), result.stderr
+
+
+def with_library(directory, *command):
+    return ["env", f"LD_PRELOAD={directory}/libpmix.so.2", *command]
+
+
+@pytest.mark.parametrize("directory", NEWER)
+def test_the_server_takes_the_libpmix_of_its_ranks(client, directory):
+    job = Background("run", "-H", "node0:2,node1:1", *with_library(directory, client, "wait"))
+    job.await_output("waiting", 3)
+    maps = [Path(f"/proc/{pid}/maps").read_text() for pid in side_processes()]
+    finish(job)
+    assert [f"{directory}/libpmix.so" in each for each in maps] == [True, True]
+
+
+@pytest.mark.parametrize("directory", NEWER)
+@pytest.mark.parametrize("mode, hosts, size", [
+    ("group", "node0", 2), ("group", HOST_LIST, 4), ("large", HOST_LIST, 4),
+    ("names", HOST_LIST, 3), ("modex", HOST_LIST, 3)])
+def test_newer_clients(client, directory, mode, hosts, size):
+    late = ["sh", "-c", 'test $CONVENE_RANK = 2 && sleep 0.3; exec "$@"', "-"] * (mode == "modex")
+    result = run("-n", size, "-H", hosts, *late, *with_library(directory, client, mode))
+    assert sorted(succeeds(result).splitlines()) == all_ok(size)
+
+
+@pytest.mark.peer("openmpi5")
+def test_ranks_whose_libpmix_the_server_cannot_load_are_served_and_warned_of_groups(client):
+    """As in a container, the library is not where the ranks found it."""
+    home = harness.PEERS / "openmpi5/lib"
+    script = f'cp {home}/libpmix.so.2 . && exec 9<libpmix.so.2 && rm libpmix.so.2 && exec "$@"'
+    command = ["-n", 1, "sh", "-c", script, "-", "env", "LD_PRELOAD=/proc/self/fd/9", client]
+    assert succeeds(run(*command, "large")) == "0 ok\n"
+    assert "the ranks' libpmix 5" in run(*command, "group").stderr
+
+
+def transport_keys(client, **env):
+    return re.findall("key (.*)", succeeds(run("-n", 3, "-H", HOST_LIST, client, "key", env=env)))
+
+
+def test_a_job_and_its_children_share_a_transport_key(client):
+    first, second = transport_keys(client), transport_keys(client)
+    assert re.fullmatch("[0-9a-f]{16}-[0-9a-f]{16}", first[0])  # as Open MPI parses it
+    assert first == 5 * first[:1] and second == 5 * second[:1] and first != second
+    assert transport_keys(client, OMPI_MCA_orte_precondition_transports="mine") == 5 * ["mine"]

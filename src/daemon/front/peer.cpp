@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/base/error.h"
 #include "common/base/log.h"
 #include "daemon/front/peers.h"
 #include "daemon/front/pmi_stream.h"
@@ -141,6 +142,13 @@ std::shared_ptr<const Fd> Peer::file_for(const Bytes& segment) {
   if (file == last_file_.lock()) return nullptr;
   last_file_ = file;
   return file;
+}
+
+void Peer::in_background(std::function<void()> work, std::function<void()> then) {
+  if (task_ && task_->is_running()) fail("an earlier request is still being read");
+  task_.emplace(table_.loop_, std::move(work), [this, then = std::move(then)] {
+    if (state_ != PeerState::closed && view().context().jobs.contains(proc_.job)) then();
+  });
 }
 
 void Peer::close(std::string_view why) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/io/stream.h"
+#include "daemon/front/background_task.h"
 #include "daemon/front/session.h"
 
 namespace convene::front {
@@ -21,6 +22,7 @@ class Peer : public Connection {
   void send(std::string_view bytes) override;
   std::shared_ptr<const Fd> file_for(const Bytes& segment) override;
   void send(std::string_view bytes, std::shared_ptr<const Fd> file) override;
+  void in_background(std::function<void()> work, std::function<void()> then) override;
   void close(std::string_view why) override;
 
   wire::ClientId client_id() const;
@@ -51,6 +53,7 @@ class Peer : public Connection {
   io::Stream& stream_ = *owned_stream_;
   std::optional<io::Timer> ident_deadline_;
   std::unique_ptr<Session> session_;
+  std::optional<BackgroundTask> task_;
   std::size_t replies_in_a_row_ = 0;  // to requests that needed no waiting
   std::size_t sends_ = 0;
   std::size_t sends_since_empty_ = 0;

@@ -48,13 +48,15 @@ class SpawnBlock {
   }
   bool is_last() const { return number("spawnssofar") >= number("totspawns"); }
 
-  void add_to(wire::Spawn& spawn) const {
+  void add_to(SpawnRequest& request) const {
+    wire::Spawn& spawn = request.spawn;
+    SpawnRequest::Info& info = request.info.emplace_back();
     wire::Program program{.argv = {text("execname")}, .count = number("nprocs")};
     for (std::uint32_t i = 0, count = number("argcnt"); i < count; ++i) {
       program.argv.push_back(text(fmt::format("arg{}", i + 1)));
     }
     for (std::uint32_t i = 0, count = number("info_num"); i < count; ++i) {
-      apply_spawn_info(program, text(fmt::format("info_key_{}", i)),
+      info.emplace_back(text(fmt::format("info_key_{}", i)),
                        text(fmt::format("info_val_{}", i)));
     }
     for (std::uint32_t i = 0, count = number("preput_num"); i < count; ++i) {
@@ -106,6 +108,7 @@ class Pmi1Session : public Session {
   void on_response(const core::Response& response) override {
     if (pmi2_) return pmi2_->on_response(response);
     const std::uint32_t purpose = response.ticket.request.tag;
+    if (purpose == kPmi1Spawn) rank_.explain_failed_spawn(response.reply);
     if (purpose < kPmi1Abort) {
       reply(kReplyNames[purpose], response.reply, purpose == kPmi1Lookup ? " port=" : "");
     }
@@ -210,13 +213,13 @@ class Pmi1Session : public Session {
     block.add_to(spawn_);
     if (!block.is_last()) return;
     spawn_size_ = 0;
-    rank_.ask_root(kPmi1Spawn, std::exchange(spawn_, {}));
+    rank_.spawn(kPmi1Spawn, std::exchange(spawn_, {}), *this);
   }
 
   PmiRank rank_;
   std::string line_;
   std::optional<SpawnBlock> block_;
-  wire::Spawn spawn_;
+  SpawnRequest spawn_;
   std::size_t spawn_size_ = 0;
   std::unique_ptr<Session> pmi2_;
 };

@@ -62,8 +62,9 @@ const std::string& field(const Pairs& pairs, std::string_view name) {
 }
 
 // Its fields repeat for each program, so their order is what groups them.
-wire::Spawn parse_spawn(const Pairs& pairs) {
-  wire::Spawn spawn;
+SpawnRequest parse_spawn(const Pairs& pairs) {
+  SpawnRequest request;
+  wire::Spawn& spawn = request.spawn;
   std::string key;
   for (const auto& [name, value] : pairs) {
     if (name.starts_with("ppkey") || (name.starts_with("infokey") && name != "infokeycount")) {
@@ -72,12 +73,13 @@ wire::Spawn parse_spawn(const Pairs& pairs) {
     if (name.starts_with("ppval")) spawn.preput.push_back({Scope::global, key, Bytes(value)});
     if (name == "subcmd") spawn.programs.push_back({.argv = {value}});
     if (spawn.programs.empty()) continue;
+    request.info.resize(spawn.programs.size());
     wire::Program& program = spawn.programs.back();
     if (name == "maxprocs") program.count = parse_number<std::uint32_t>(value).value_or(0);
     if (name.starts_with("argv")) program.argv.push_back(value);
-    if (name.starts_with("infoval")) apply_spawn_info(program, key, value);
+    if (name.starts_with("infoval")) request.info.back().emplace_back(key, value);
   }
-  return spawn;
+  return request;
 }
 
 // Job-wide keys that no kvs-put can name, since a PMI-2 key holds no NUL.
@@ -112,6 +114,7 @@ class Pmi2Session : public Session {
     const wire::Reply& result = response.reply;
     const std::string value(result.value.view());
     if (purpose == kNodeAttribute) return reply_found(kCommands[purpose], result);
+    if (purpose == kSpawn) rank_.explain_failed_spawn(result);
     if (result.failed()) return reply(kCommands[purpose], result);
     if (purpose == kRing) return finish_ring();
     if (purpose == kLookup) {
@@ -238,10 +241,10 @@ class Pmi2Session : public Session {
            {"ring-right", side_of("ring-left", 1)}});
   }
 
-  void spawn(const wire::Spawn& request) {
-    const auto codes = std::min<std::uint64_t>(ranks_asked(request.programs), kMostSpawnCodes);
+  void spawn(SpawnRequest request) {
+    const auto codes = std::min<std::uint64_t>(ranks_asked(request.spawn.programs), kMostSpawnCodes);
     spawn_codes_ = join(std::vector<std::string>(codes, "0"), ",");
-    rank_.ask_root(kSpawn, request);
+    rank_.spawn(kSpawn, std::move(request), *this);
   }
 
   PmiRank rank_;

@@ -1,5 +1,6 @@
 #include "daemon/front/pmi_common.h"
 
+#include "common/base/error.h"
 #include "common/base/text.h"
 
 namespace convene::front {
@@ -50,16 +51,50 @@ void PmiRank::abort(std::uint32_t purpose, int code, std::string_view message) {
   connection.core().abort(proc_, ticket(purpose), {code, std::string(message)});
 }
 
-void apply_spawn_info(wire::Program& program, std::string_view key, std::string_view value) {
-  if (key == "wdir") {
-    program.directory = value;
-  } else if (key == "path") {
-    program.env.push_back("PATH=" + std::string(value) + ":/usr/local/bin:/usr/bin:/bin");
-  } else if (key == "host" || key == "hosts") {
-    for (const std::string_view host : split(value, ',')) {
-      program.hosts.emplace_back(trim(host.substr(0, host.find(':'))));
-    }
+void PmiRank::tell_user(std::string_view text) {
+  connection.pass_on({core::FrontEvent::Kind::message, proc_, text});
+}
+
+// Hydra knows these five, and the MPI standard has it ignore the rest. So a portable program may
+// well pass Open MPI's keys too, and must not fail for it.
+void PmiRank::drop_unknown_keys(SpawnRequest& request) {
+  for (SpawnRequest::Info& keys : request.info) {
+    std::erase_if(keys, [this](const auto& pair) {
+      for (const char* known : {"wdir", "path", "host", "hosts", "hostfile"}) {
+        if (pair.first == known) return false;
+      }
+      tell_user(ignored_key_text(pair.first));
+      return true;
+    });
   }
+}
+
+void PmiRank::spawn(std::uint32_t purpose, SpawnRequest request, Session& session) {
+  drop_unknown_keys(request);
+  const wire::JobSpec& spec = connection.view().context().jobs.at(proc_.job).spec;
+  request.directory = spec.directory;
+  request.path = find_variable(spec.programs[spec.program_of(proc_.rank)].env, "PATH")
+                     .value_or(find_variable(spec.env, "PATH").value_or(""));
+  const auto shared = std::make_shared<SpawnRequest>(std::move(request));
+  const auto problem = std::make_shared<std::string>();
+  const auto prepare = [shared, problem] {
+    try {
+      shared->apply_info();
+    } catch (const std::exception& error) {
+      *problem = error.what();
+    }
+  };
+  const auto submit = [=, this, &session] {
+    if (problem->empty()) return ask_root(purpose, shared->spawn);
+    session.on_response({ticket(purpose), {Status::spawn_failed, *problem}});
+  };
+  if (shared->names_a_file()) return connection.in_background(prepare, submit);
+  prepare();
+  submit();
+}
+
+void PmiRank::explain_failed_spawn(const wire::Reply& reply) {
+  if (reply.failed()) tell_user(spawn_failure_text(reply.message));
 }
 
 }  // namespace convene::front

@@ -1,6 +1,7 @@
 // What PMI-1 and PMI-2 have in common.
 #pragma once
 
+#include "common/hosts/spawn_info.h"
 #include "daemon/front/session.h"
 
 namespace convene::front {
@@ -29,18 +30,20 @@ class PmiRank {
   void ask_root(std::uint32_t purpose, const Request& request) {
     connection.core().ask_root(proc_, ticket(purpose), request);
   }
+  // `session` gets the response even if the request fails before it reaches the core.
+  void spawn(std::uint32_t purpose, SpawnRequest request, Session& session);
+  void explain_failed_spawn(const wire::Reply& reply);
 
   Connection& connection;
 
  private:
+  void tell_user(std::string_view text);
+  void drop_unknown_keys(SpawnRequest& request);
   core::Ticket ticket(std::uint32_t purpose) const { return {connection.id(), {.tag = purpose}}; }
 
   Proc proc_;
   core::Front front_ = core::Front::pmi1;
 };
-
-// Applies one of the MPI standard's info keys for spawning. Others are hints, and are ignored.
-void apply_spawn_info(wire::Program& program, std::string_view key, std::string_view value);
 
 std::unique_ptr<Session> make_pmi2_session(const PmiRank& rank);
 

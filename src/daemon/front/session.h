@@ -39,6 +39,12 @@ class Connection {
   // The segment as a sealed file, or null if this connection has had it or there is none.
   virtual std::shared_ptr<const Fd> file_for(const Bytes& segment) = 0;
   virtual void send(std::string_view bytes, std::shared_ptr<const Fd> file) = 0;
+  // Runs `work`, which may block, off the loop; and afterwards `then`, if the connection is still
+  // open. Throws Error while earlier work is unfinished. Where there is no loop, it does both now.
+  virtual void in_background(std::function<void()> work, std::function<void()> then) {
+    work();
+    then();
+  }
   virtual void close(std::string_view why) = 0;
 };
 

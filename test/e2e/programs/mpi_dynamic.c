@@ -2,6 +2,9 @@
 //   spawn N [ARG]  starts N children; ARG "fail" makes child 1 exit with 9 afterwards
 //   multiple       starts two programs, one of them in / on the host that $CHILD_HOST names
 //   connect        the even ranks publish a port and accept twice; the odd ones look up and connect
+//   keys N LIST... spawns N children with each LIST of info keys, "KEY=VALUE;KEY=VALUE", and prints
+//                  their hosts, each with its directory and $WORD if it is set; or "refused"
+//   universe       prints MPI_UNIVERSE_SIZE
 //   missing        spawning a program that does not exist is an error that can be handled
 #include <mpi.h>
 #include <stdio.h>
@@ -94,6 +97,46 @@ static void spawn_missing(void) {
   printf("handled\n");
 }
 
+static void tell_place(MPI_Comm parent) {
+  char place[256], directory[128];
+  gethostname(place, 64);
+  REQUIRE(getcwd(directory, sizeof directory));
+  if (getenv("WORD")) snprintf(strchr(place, 0), 192, ":%s:%s", directory, getenv("WORD"));
+  MPI_Send(place, sizeof place, MPI_CHAR, 0, 0, parent);
+  MPI_Comm_disconnect(&parent);
+}
+
+static void spawn_with_keys(char* self, int count, char* list) {
+  char *arguments[] = {"place", NULL}, place[256];
+  MPI_Info keys;
+  MPI_Comm children;
+  MPI_Info_create(&keys);
+  for (char* key = strtok(list, ";"); key; key = strtok(NULL, ";")) {
+    char* value = strchr(key, '=');
+    *value++ = 0;
+    MPI_Info_set(keys, key, value);
+    if (strcmp(key, "path") == 0) self = strrchr(self, '/') + 1;
+  }
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+  if (MPI_Comm_spawn(self, arguments, count, keys, 0, MPI_COMM_SELF, &children,
+                     MPI_ERRCODES_IGNORE) != MPI_SUCCESS) {
+    puts("refused");
+  } else {
+    for (int child = 0; child < count; child++) {
+      MPI_Recv(place, sizeof place, MPI_CHAR, child, 0, children, MPI_STATUS_IGNORE);
+      printf(child + 1 < count ? "%s " : "%s\n", place);
+    }
+    MPI_Comm_disconnect(&children);
+  }
+  MPI_Info_free(&keys);
+}
+
+static void print_universe(void) {
+  int *size, is_set;
+  MPI_Comm_get_attr(MPI_COMM_WORLD, MPI_UNIVERSE_SIZE, &size, &is_set);
+  printf("%d\n", is_set ? *size : -1);
+}
+
 int main(int argc, char** argv) {
   MPI_Comm parent;
   int status = 0;
@@ -101,7 +144,9 @@ int main(int argc, char** argv) {
   MPI_Init(&argc, &argv);
   MPI_Comm_rank(MPI_COMM_WORLD, &rank);
   MPI_Comm_get_parent(&parent);
-  if (parent != MPI_COMM_NULL) {
+  if (argc > 1 && strcmp(argv[1], "place") == 0) {
+    tell_place(parent);
+  } else if (parent != MPI_COMM_NULL) {
     status = be_child(parent, argc > 1 ? argv[1] : "");
   } else if (strcmp(argv[1], "spawn") == 0) {
     spawn(argv[0], atoi(argv[2]), argv + 3);
@@ -109,6 +154,10 @@ int main(int argc, char** argv) {
     spawn_multiple(argv[0]);
   } else if (strcmp(argv[1], "connect") == 0) {
     connect_halves();
+  } else if (strcmp(argv[1], "keys") == 0) {
+    for (int i = 3; i < argc; i++) spawn_with_keys(argv[0], atoi(argv[2]), argv[i]);
+  } else if (strcmp(argv[1], "universe") == 0) {
+    print_universe();
   } else {
     spawn_missing();
   }

@@ -10,6 +10,7 @@
 
 static pmix_proc_t self;
 static unsigned size;
+static char* program;
 static const bool yes = true;
 
 static pmix_proc_t proc(pmix_rank_t rank) {
@@ -183,6 +184,16 @@ static void store(void) {
   fclose(maps);
 }
 
+// Prints the transport key. The first rank of a job that has no parent spawns two more.
+static void key(void) {
+  printf("key %s\n", get(PMIX_RANK_WILDCARD, PMIX_CREDENTIAL)->data.string);
+  if (self.rank > 0 || getenv("PMI_SPAWNED")) return;
+  char* words[] = {program, "key", NULL};
+  const pmix_app_t child = {.cmd = program, .argv = words, .maxprocs = 2};
+  pmix_nspace_t name;
+  OK(PMIx_Spawn(NULL, 0, &child, 1, name));
+}
+
 static void leave(void) {
   if (self.rank == 1) _exit(0);
   PMIx_Fence(NULL, 0, NULL, 0);
@@ -241,7 +252,8 @@ int main(int argc, char** argv) {
                {"large", large},       {"modex", modex},       {"names", names},
                {"timeout", time_out},  {"leave", leave},       {"wait", await_file},
                {"group", group},       {"store", store},       {"again", again},
-               {"offer", offer},       {"take", take}};
+               {"offer", offer},       {"take", take},         {"key", key}};
+  program = argv[0];
   OK(PMIx_Init(&self, NULL, 0));
   size = get(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE)->data.uint32;
   for (size_t i = 0; i < sizeof modes / sizeof *modes; i++) {

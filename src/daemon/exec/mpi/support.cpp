@@ -12,6 +12,8 @@ namespace {
 
 // Below this, asking the server for each value costs less than starting it ahead of the ranks.
 constexpr std::size_t kRanksToShareAStore = 16;
+// A host has about 3,000 pseudo-terminals, for all of its users.
+constexpr std::size_t kMostRanksOnTerminals = 512;
 
 }  // namespace
 
@@ -33,7 +35,12 @@ MpiSupport::MpiSupport(const Services& services, const core::Job& job)
       }) {}
 
 void MpiSupport::prepare(const core::Job& job, io::Callback on_ready) {
-  if (job.spec.size() == 1) return on_ready();
+  may_use_terminals_ = job.ranks.size() <= kMostRanksOnTerminals;
+  names_a_shell_ = std::ranges::any_of(
+      job.spec.programs, [](const wire::Program& program) { return names_a_shell(program.argv); });
+  // One rank needs nothing else from a look at its program, and a script is seldom in PATH.
+  const bool has_path = job.spec.programs.front().argv.front().find('/') != std::string::npos;
+  if (job.spec.size() == 1 && (names_a_shell_ || !has_path)) return on_ready();
   on_ready_ = std::move(on_ready);
   has_one_program_ = job.spec.programs.size() == 1;
   // libpmix keeps one kind of store for a job, so all of its ranks must link the same library.
@@ -71,6 +78,9 @@ void MpiSupport::on_pmix_ready(std::string_view shared_store) {
 void MpiSupport::describe(JobFacts& facts) const {
   facts.pmix_port = pmix_.port();
   facts.pmix_store = shared_store_;
+  // MPICH 4 and Intel MPI end with shutdown() on PMI_FD, which would leave a script's next program
+  // with a dead socket. On a pseudo-terminal that call does nothing.
+  facts.pmi_on_terminal = may_use_terminals_ && (names_a_shell_ || linkage_.is_shell_script);
   facts.needs_hwloc_plugins = linkage_.needs_hwloc_plugins || !has_one_program_;
 }
 
@@ -113,7 +123,8 @@ void MpiSupport::finish(io::Callback on_finished) {
 std::string MpiSupport::diagnosis() {
   const core::Job* job = services_.core().find_job(number_);
   const std::optional<LinkedMpi> mpi = linkage_.mpi || !watch_ ? linkage_.mpi : watch_->seen();
-  if (!mpi || job == nullptr || job->ending || !job->local.contains(0)) return {};
+  if (!mpi || job == nullptr || job->spec.size() == 1 || job->ending || !job->local.contains(0))
+    return {};
   const char* cause =
       mpi->speaks_pmix && pmix_.port() == 0 ? "PMIx needs the loopback interface, which is down"
       : !linkage_.mpi
@@ -135,10 +146,13 @@ bool MpiSupport::any_joined() const {
          });
 }
 
-// The ranks' libraries are not the server's, unless the user names a libpmix for it.
+// The ranks' libraries are not the server's. It finds their libpmix itself, unless the user names
+// one.
 std::vector<std::string> MpiSupport::pmix_environment() const {
   std::vector<std::string> entries;
+  std::string directory;
   if (const core::Job* job = services_.core().find_job(number_)) {
+    directory = job->spec.directory;
     entries = users_environment(job->spec, job->spec.programs.front(), services_.host);
   }
   std::erase_if(entries, [](const std::string& entry) {
@@ -149,6 +163,7 @@ std::vector<std::string> MpiSupport::pmix_environment() const {
     entries.push_back(fmt::format("LD_PRELOAD={}", *library));
   }
   entries.push_back("CONVENE_JOB=" + id_);
+  entries.push_back("CONVENE_JOB_WDIR=" + directory);
   entries.push_back("CONVENE_SOCKET=" + socket_path_in(services_.host.run_directory));
   return entries;
 }

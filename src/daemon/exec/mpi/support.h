@@ -44,6 +44,8 @@ class MpiSupport {
   Linkage linkage_;  // of the first program
   bool has_one_program_ = true;
   bool may_share_store_ = false;
+  bool may_use_terminals_ = false;
+  bool names_a_shell_ = false;
   pid_t watched_ = 0;
   io::Timer watch_due_;
   std::optional<MpiWatch> watch_;

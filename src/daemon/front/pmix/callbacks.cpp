@@ -71,7 +71,11 @@ pmix_status_t on_group(pmix_group_operation_t operation, char* name, const pmix_
                        pmix_info_cbfunc_t done, void* context) {
   const Directives directives(info, info_count);
   const std::span members(procs, proc_count);
+  later([] { server->warn_of_other_library(); });
   if (operation == PMIX_GROUP_DESTRUCT) {
+    // Unless a group within this host is let go at once, libpmix 5 asks a second time for the same
+    // operation, and hangs.
+    if (directives.flag(PMIX_GROUP_LOCAL_ONLY)) return PMIX_OPERATION_SUCCEEDED;
     return start_fence(members, directives, {.done = Groups::on_destructed({done, context})});
   }
   return start_fence(members, directives,
@@ -120,16 +124,13 @@ pmix_status_t on_unpublish(const pmix_proc_t* proc, char** keys, const pmix_info
 pmix_status_t on_spawn(const pmix_proc_t* proc, const pmix_info_t* info, std::size_t info_count,
                        const pmix_app_t* apps, std::size_t app_count, pmix_spawn_cbfunc_t done,
                        void* context) {
-  const auto on_reply = [done, context](const wire::Reply& reply, Fd) {
-    if (reply.failed()) return done(to_pmix(reply.status), nullptr, context);
-    const JobNumber job = wire::job_number(server->link.identity().tree, reply.value.view());
-    // A job that has ended already cannot be registered, but it was spawned all the same.
-    server->namespaces.require({job}, [=](pmix_status_t) {
-      done(PMIX_SUCCESS, make_proc(server->namespaces.name_of(job), 0).nspace, context);
+  std::string notes;
+  const SpawnRequest request = to_spawn({info, info_count}, {apps, app_count}, notes);
+  if (!notes.empty()) forward(proc, wire::Log{notes}, {});
+  return later([=, rank = proc->rank] {
+    server->spawn(rank, request, [=](pmix_status_t status, const std::string& name) {
+      done(status, name.empty() ? nullptr : make_proc(name, 0).nspace, context);
     });
-  };
-  return later([=, rank = proc->rank, spawn = to_spawn({info, info_count}, {apps, app_count})] {
-    server->link.request(rank, spawn, on_reply);
   });
 }
 
@@ -141,7 +142,7 @@ pmix_status_t on_job_control(const pmix_proc_t*, const pmix_proc_t*, std::size_t
 
 }  // namespace
 
-pmix_server_module_t* callbacks_for(Server& new_server) {
+pmix_server_module_t* callbacks(Server* new_server) {
   // Room to spare: a newer libpmix than the one built against copies a longer table.
   static struct {
     pmix_server_module_t known{.client_finalized = on_finalize,
@@ -159,7 +160,7 @@ pmix_server_module_t* callbacks_for(Server& new_server) {
                                .group = on_group};
     void* newer[32]{};
   } table;
-  server = &new_server;
+  server = new_server;
   return &table.known;
 }
 

@@ -20,9 +20,14 @@ void set_option(const Fd& socket, int level, int name, int value) {
 
 }  // namespace
 
-Gate::Gate(Fd listener, std::size_t ranks, Admit admit)
-    : listener_(std::move(listener)), most_waiting_(ranks + kMostStrays), admit_(std::move(admit)) {
+Gate::Gate(Fd listener, std::vector<Fd> waiting)
+    : listener_(std::move(listener)), waiting_(std::move(waiting)) {
   set_nonblocking(listener_.get());
+}
+
+void Gate::open(std::size_t ranks, Admit admit) {
+  most_waiting_ = ranks + kMostStrays;
+  admit_ = std::move(admit);
 }
 
 void Gate::add_polls(std::vector<pollfd>& polls) const {

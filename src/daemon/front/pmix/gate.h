@@ -18,7 +18,11 @@ class Gate {
   // The greeting is still unread on the connection, which is closed unless it is moved away.
   using Admit = std::function<void(const Greeting&, Fd&)>;
 
-  Gate(Fd listener, std::size_t ranks, Admit admit);
+  // `waiting` are connections that were accepted before.
+  Gate(Fd listener, std::vector<Fd> waiting);
+  void open(std::size_t ranks, Admit admit);
+  // Some of them may be closed.
+  const std::vector<Fd>& waiting() const { return waiting_; }
 
   void add_polls(std::vector<pollfd>& polls) const;
   // `polls` are those that add_polls() added.
@@ -29,7 +33,7 @@ class Gate {
   void examine(Fd& connection, short events);
 
   Fd listener_;
-  std::size_t most_waiting_;
+  std::size_t most_waiting_ = 0;
   Admit admit_;
   std::vector<Fd> waiting_;  // oldest first
 };

@@ -45,6 +45,7 @@ class Directives {
  public:
   Directives(const pmix_info_t* info, std::size_t count) : info_(info, count) {}
 
+  std::span<const pmix_info_t> all() const { return info_; }
   const pmix_value_t* find(std::string_view key) const;
   bool flag(std::string_view key) const;
   std::optional<std::int64_t> number(std::string_view key) const;

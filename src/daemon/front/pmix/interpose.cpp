@@ -1,5 +1,6 @@
 #include "daemon/front/pmix/interpose.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -8,11 +9,16 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <deque>
 #include <map>
 #include <mutex>
 #include <set>
+
+#include "common/base/error.h"
+#include "daemon/front/pmix/imports.h"
+#include "daemon/front/pmix/info.h"
 
 namespace convene::pmix {
 namespace {
@@ -23,7 +29,13 @@ struct Handover {
   Fd count;                        // readable while there are any, as a listener is
   std::map<int, Rank> accepted;    // by descriptor
   std::multiset<Rank> finalizing;  // whose hang-ups are to be hidden
+  std::atomic<bool> has_read_a_connection = false;
 } handover;
+
+[[noreturn]] void fail_for_lack_of(std::string_view call) {
+  fail("{} does not call {}() as libpmix 4, 5 and 6 do, so convene cannot host it; "
+       "CONVENE_LIBPMIX chooses another", PMIx_Get_version(), call);
+}
 
 // Only a TCP socket can. The kernel clears the option whenever it likes, so once is not enough.
 bool acknowledge_at_once(int fd) {
@@ -42,8 +54,12 @@ bool silence_if_finalized(int connection) {
 
 }  // namespace
 
-bool listener_was_replaced() {
-  return static_cast<bool>(handover.count);
+void check_listener_was_replaced() {
+  if (!handover.count) fail_for_lack_of("listen");
+}
+
+void check_reads_came_here() {
+  if (!handover.has_read_a_connection) fail_for_lack_of("read");
 }
 
 void hand_to_libpmix(Fd connection, Rank rank) {
@@ -63,6 +79,16 @@ int our_listen(int socket, int backlog) __asm__("listen");
 int our_accept(int listener, sockaddr* address, socklen_t* size) __asm__("accept");
 ssize_t our_read(int fd, void* buffer, std::size_t size) __asm__("read");
 #pragma GCC visibility pop
+
+void check_calls_are_bound_here() {
+  const auto imports = imports_of_library_at(dlsym(RTLD_NEXT, "PMIx_server_init"));
+  for (const auto& [call, ours] : {std::pair("listen", reinterpret_cast<void*>(our_listen)),
+                                   {"accept", reinterpret_cast<void*>(our_accept)},
+                                   {"read", reinterpret_cast<void*>(our_read)}}) {
+    if (!imports.contains(call)) fail_for_lack_of(call);
+    if (dlsym(RTLD_DEFAULT, call) != ours) fail("convene-pmix was linked without exporting {}()", call);
+  }
+}
 
 int our_listen(int socket, int /*backlog*/) {
   handover.count.reset(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE));
@@ -87,6 +113,7 @@ ssize_t our_read(int fd, void* buffer, std::size_t size) {
   const int error = errno;
   const bool is_end = got == 0 ? size > 0 : got < 0 && error == ECONNRESET;
   const bool is_connection = (got > 0 || is_end) && acknowledge_at_once(fd);
+  if (is_connection) handover.has_read_a_connection = true;
   const bool is_hidden = is_connection && is_end && silence_if_finalized(fd);
   errno = is_hidden ? EAGAIN : error;
   return is_hidden ? -1 : got;

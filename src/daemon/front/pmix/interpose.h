@@ -6,7 +6,7 @@
 //   read     acknowledges at once, which saves every PMIx_Finalize a delayed ACK of 40 ms, and
 //            hides the hang-up of a client that has finalized.
 //
-// libpmix 4.2 and 5.0 make exactly these calls. test/e2e/test_pmix.py pins that.
+// libpmix 4, 5 and 6 make exactly these calls, but promise none of them. So each is checked.
 #pragma once
 
 #include "common/base/ids.h"
@@ -14,8 +14,14 @@
 
 namespace convene::pmix {
 
-// Whether libpmix, once started, has called the listen() above.
-bool listener_was_replaced();
+// These throw, naming the library and the call. Before libpmix starts: it has all three looked up,
+// and they are found here.
+void check_calls_are_bound_here();
+// Once it has started: it did call listen().
+void check_listener_was_replaced();
+// Once a client has come and gone: that client's connection was read with read().
+void check_reads_came_here();
+
 void hand_to_libpmix(Fd connection, Rank rank);
 
 // libpmix strikes a client that hangs up from every open fence, even if it has finalized. When

@@ -10,5 +10,5 @@ libexec_convene_convene_pmix_SOURCES = src/daemon/front/pmix/main.cpp
 nodist_libexec_convene_convene_pmix_SOURCES = merged/daemon/front/pmix.cpp
 libexec_convene_convene_pmix_CPPFLAGS = $(AM_CPPFLAGS) $(PMIX_CFLAGS:-I%=-isystem %) $(HWLOC_CFLAGS)
 libexec_convene_convene_pmix_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LDFLAGS)
-libexec_convene_convene_pmix_LDADD = libpmixgate.a libcommon.a $(PMIX_LIBS) $(HWLOC_LIBS)
+libexec_convene_convene_pmix_LDADD = libpmixgate.a libcommon.a $(PMIX_LIBS) $(HWLOC_LIBS) -ldl
 endif

@@ -101,6 +101,16 @@ void describe_ranks(const wire::JobMap& map, const Bindings& bindings, InfoList&
   }
 }
 
+constexpr char kTransportKeyVariable[] = "OMPI_MCA_orte_precondition_transports";
+
+// On Omni-Path, ranks hear only those with the same key, and Open MPI 5 asks its launcher for one.
+// A job's name is random, and known on every host. A spawned job, or the user, brings a key along.
+std::string transport_key(const std::string& job_name) {
+  if (const char* given = getenv(kTransportKeyVariable)) return given;
+  const std::hash<std::string> hash;
+  return fmt::format("{:016x}-{:016x}", hash(job_name), hash(job_name + " again"));
+}
+
 void register_job(const std::string& name, std::uint32_t local_ranks, InfoList& info) {
   const std::span<pmix_info_t> array = info.array();
   check(PMIx_server_register_nspace(make_proc(name, 0).nspace, static_cast<int>(local_ranks),
@@ -116,6 +126,10 @@ std::string Namespaces::name_of(JobNumber job) const {
 
 JobNumber Namespaces::job_of(std::string_view name) const {
   return wire::job_number(name_of(1), name);
+}
+
+std::string Namespaces::transport_key_for_children() const {
+  return fmt::format("{}={}", kTransportKeyVariable, transport_key(name_of(link_.identity().job)));
 }
 
 void Namespaces::describe_job(const wire::JobMap& map, InfoList& info) const {
@@ -144,6 +158,7 @@ void Namespaces::register_own(const std::string& directory) {
   const std::string session = directory + "/session";
   mkdir(session.c_str(), S_IRWXU);
   info.add(PMIX_TMPDIR, session).add(PMIX_NSDIR, session).add_flag(PMIX_TDIR_RMCLEAN);
+  info.add(PMIX_CREDENTIAL, transport_key(name_of(self.job)));
   describe_placement(map, node_names(map, self.host), info);
   describe_programs(map, info);
   describe_ranks(map, bindings, info);

@@ -2,23 +2,10 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "common/os/system.h"
 #include "daemon/front/pmix/interpose.h"
-#include "daemon/front/pmix/topology.h"
 
 namespace convene::pmix {
 namespace {
-
-// libpmix reads its role from the environment, where an outer launcher may have left its own.
-void prepare_environment(bool shared_store) {
-  for (const std::string& entry : current_environment()) {
-    if (entry.starts_with("PMIX_") && !entry.starts_with("PMIX_MCA_")) {
-      unsetenv(std::string(variable_name(entry)).c_str());
-    }
-  }
-  // Of the shared-memory stores only libpmix 4's ds21 is offered; clients without it use hash.
-  setenv("PMIX_MCA_gds", shared_store ? "^ds12,shmem,shmem2,shmem3" : "hash", 1);
-}
 
 // libpmix tells where its store is only through the variables that it would give a rank.
 std::string store_directory(const pmix_proc_t& rank) {
@@ -33,6 +20,7 @@ std::string store_directory(const pmix_proc_t& rank) {
 // libpmix cannot forget what a rank's earlier program put. That does no harm if the next program
 // replaces it and waits in a fence before it reads; with this setting Open MPI does not, and hangs.
 void check_for_further_program(Rank rank) {
+  check_reads_came_here();
   constexpr char kSetting[] = "OMPI_MCA_pmix_base_async_modex";
   const char* value = getenv(kSetting);
   const std::string setting = lower_case(trim(value != nullptr ? value : ""));
@@ -47,31 +35,20 @@ void check_for_further_program(Rank rank) {
 
 }  // namespace
 
-Server::Server(const Settings& given) : link(given.daemon_socket, given.job_id) {
-  prepare_environment(given.shared_store);
-  InfoList settings;
-  settings.add(PMIX_SERVER_NSPACE, "convene-server-" + given.job_id).add_rank(PMIX_SERVER_RANK, 0);
-  settings.add(PMIX_SERVER_TMPDIR, given.directory).add(PMIX_SYSTEM_TMPDIR, given.directory);
-  settings.add(PMIX_HOSTNAME, host_name());
-  add_shared_topology(settings);
-  check(PMIx_server_init(callbacks_for(*this), settings.array().data(), settings.array().size()),
-        "start its server");
-  if (!listener_was_replaced()) {
-    fail("{} does not call listen() as libpmix 4 and 5 do", PMIx_Get_version());
-  }
+Server::Server(Settings given)
+    : settings(std::move(given)),
+      link(settings.daemon_socket, settings.job_id),
+      library_(callbacks(this), "convene-server-" + settings.job_id, settings.directory,
+               settings.shared_store) {
   link.on_wanted(
       [this](const wire::Wanted& wanted) { agenda.post([this, wanted] { modex.serve(wanted); }); });
-  namespaces.register_own(given.directory);
-  const pmix_proc_t rank = make_proc(wire::job_name(given.job_id), link.any_rank());
-  link.request(rank.rank, wire::Ready{given.shared_store ? store_directory(rank) : ""});
+  namespaces.register_own(settings.directory);
+  const pmix_proc_t rank = make_proc(wire::job_name(settings.job_id), link.any_rank());
+  link.request(rank.rank, wire::Ready{settings.shared_store ? store_directory(rank) : ""});
 }
 
-Server::~Server() {
-  PMIx_server_finalize();
-}
-
-void Server::serve(Fd listener) {
-  Gate gate(std::move(listener), link.identity().local_ranks.size(),
+void Server::serve(Gate& gate) {
+  gate.open(link.identity().local_ranks.size(),
             [this](const Greeting& greeting, Fd& connection) { admit(greeting, connection); });
   try {
     run_loop(gate);
@@ -84,9 +61,53 @@ void Server::admit(const Greeting& greeting, Fd& connection) {
   const wire::IdentReply& self = link.identity();
   if (namespaces.job_of(greeting.name_space) != self.job) return;
   if (!self.local_ranks.contains(greeting.rank)) return;
+  if (!std::exchange(has_chosen_library_, true)) choose_library(greeting, connection);
   if (link.has_finalized_before(greeting.rank)) check_for_further_program(greeting.rank);
   link.join(greeting.rank);
   hand_to_libpmix(std::move(connection), greeting.rank);
+}
+
+void Server::choose_library(const Greeting& greeting, const Fd& connection) {
+  if (getenv(kLibraryVariable) != nullptr || is_loaded_version(greeting.version)) return;
+  // A client of libpmix 4 has attached to the shared store already, and an older one has no groups.
+  if (greeting.version < (settings.shared_store ? "5" : "4")) return;
+  try {
+    throw OtherLibrary{variables_for_library_of(connection.get(), settings.directory + "/trial")};
+  } catch (const Error& error) {
+    other_library_warning_ = fmt::format(
+        "convene: groups and MPI sessions may fail, since the ranks' libpmix {} cannot serve them: "
+        "{}\nconvene:   set {} to a copy of it that runs on this host\n",
+        printable(greeting.version), error.what(), kLibraryVariable);
+  }
+}
+
+void Server::warn_of_other_library() {
+  if (other_library_warning_.empty()) return;
+  link.request(link.any_rank(), wire::Log{std::exchange(other_library_warning_, {})});
+}
+
+void Server::spawn(Rank rank, SpawnRequest request,
+                   std::function<void(pmix_status_t, std::string)> done) {
+  const auto on_reply = [=, this](const wire::Reply& reply, Fd) {
+    if (reply.failed()) {
+      return link.request(rank, wire::Log{spawn_failure_text(reply.message)},
+                          [=](const wire::Reply&, Fd) { done(to_pmix(reply.status), {}); });
+    }
+    const JobNumber job = wire::job_number(link.identity().tree, reply.value.view());
+    // A job that has ended already cannot be registered, but it was spawned all the same.
+    namespaces.require({job},
+                       [=, this](pmix_status_t) { done(PMIX_SUCCESS, namespaces.name_of(job)); });
+  };
+  try {
+    request.directory = settings.working_directory;
+    request.apply_info();
+  } catch (const Error& error) {
+    return on_reply({Status::spawn_failed, error.what()}, {});
+  }
+  for (wire::Program& program : request.spawn.programs) {
+    program.env.insert(program.env.begin(), namespaces.transport_key_for_children());
+  }
+  link.request(rank, request.spawn, on_reply);
 }
 
 void Server::run_loop(Gate& gate) {

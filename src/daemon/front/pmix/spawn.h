@@ -1,11 +1,12 @@
 #pragma once
 
-#include "common/wire/rank_messages.h"
+#include "common/hosts/spawn_info.h"
 #include "daemon/front/pmix/info.h"
 
 namespace convene::pmix {
 
-// The daemon's form of a PMIx_Spawn. Of the directives, it heeds PMIX_WDIR and PMIX_HOST.
-wire::Spawn to_spawn(Directives job, std::span<const pmix_app_t> apps);
+// A copy of a PMIx_Spawn, with its directives under the names of Open MPI's info keys. Those that
+// have no meaning here add a line to `notes`.
+SpawnRequest to_spawn(Directives job, std::span<const pmix_app_t> apps, std::string& notes);
 
 }  // namespace convene::pmix

@@ -48,12 +48,12 @@ Greeting parse_body(Reader body) {
   const bool is_client = body.bytes(1) == kPlainClient;
   const std::string_view name_space = body.text();
   const Rank rank = body.number();
-  body.text();    // the client's version
+  const std::string version(body.text());
   body.text();    // its packing module
   body.bytes(1);  // its buffer type
   body.text();    // its storage module
   if (body.failed() || !is_client) return {};
-  return {.state = Greeting::State::whole, .name_space = std::string(name_space), .rank = rank};
+  return {.state = Greeting::State::whole, .name_space = std::string(name_space), .rank = rank, .version = version};
 }
 
 }  // namespace

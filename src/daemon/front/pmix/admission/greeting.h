@@ -17,6 +17,7 @@ struct Greeting {
   std::size_t size = 0;          // if partial, the bytes to wait for
   std::string name_space;
   Rank rank = 0;
+  std::string version;  // of the client's libpmix, such as "4.2.2"
 };
 
 Greeting parse_greeting(std::string_view bytes);

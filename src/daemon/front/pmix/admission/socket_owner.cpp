@@ -62,32 +62,53 @@ std::string as_in_proc(const sockaddr_in& address) {
   return fmt::format("{:08X}:{:04X}", address.sin_addr.s_addr, ntohs(address.sin_port));
 }
 
-}  // namespace
+struct PeerSocket {
+  uid_t user;
+  unsigned long inode;
+};
 
-std::optional<uid_t> owner_of_peer(int socket) {
-  const std::optional<Ends> ends = ends_of(socket);
-  if (!ends) return std::nullopt;
-  const std::optional<inet_diag_msg> peer = diagnose_peer(*ends);
-  if (!peer) return owner_of_peer_by_proc(socket);
-  // A closed socket is shown as root's.
-  if (peer->idiag_state != TCP_ESTABLISHED) return std::nullopt;
-  return peer->idiag_uid;
-}
-
-std::optional<uid_t> owner_of_peer_by_proc(int socket) {
+std::optional<PeerSocket> find_in_proc(int socket) {
   const std::optional<Ends> ends = ends_of(socket);
   const std::optional<std::string> table = read_file("/proc/net/tcp");
   if (!ends || !table) return std::nullopt;
   const std::string row = fmt::format(": {} {} {:02X} ", as_in_proc(ends->peer),
                                       as_in_proc(ends->ours), int{TCP_ESTABLISHED});
   const std::size_t start = table->find(row);
-  uid_t user = 0;
-  // The queues, the timer and the retransmissions come before the user.
+  PeerSocket peer{};
+  // The queues, the timer and the retransmissions come before the user, and a timeout after it.
   if (start == std::string::npos ||
-      std::sscanf(table->c_str() + start + row.size(), "%*s %*s %*s %u", &user) != 1) {
+      std::sscanf(table->c_str() + start + row.size(), "%*s %*s %*s %u %*s %lu", &peer.user,
+                  &peer.inode) != 2) {
     return std::nullopt;
   }
-  return user;
+  return peer;
+}
+
+std::optional<PeerSocket> find_peer(int socket) {
+  const std::optional<Ends> ends = ends_of(socket);
+  if (!ends) return std::nullopt;
+  const std::optional<inet_diag_msg> peer = diagnose_peer(*ends);
+  if (!peer) return find_in_proc(socket);
+  // A closed socket is shown as root's.
+  if (peer->idiag_state != TCP_ESTABLISHED) return std::nullopt;
+  return PeerSocket{peer->idiag_uid, peer->idiag_inode};
+}
+
+}  // namespace
+
+std::optional<uid_t> owner_of_peer(int socket) {
+  const std::optional<PeerSocket> peer = find_peer(socket);
+  return peer ? std::optional(peer->user) : std::nullopt;
+}
+
+std::optional<uid_t> owner_of_peer_by_proc(int socket) {
+  const std::optional<PeerSocket> peer = find_in_proc(socket);
+  return peer ? std::optional(peer->user) : std::nullopt;
+}
+
+std::optional<ino_t> inode_of_peer(int socket) {
+  const std::optional<PeerSocket> peer = find_peer(socket);
+  return peer ? std::optional<ino_t>(peer->inode) : std::nullopt;
 }
 
 }  // namespace convene::pmix

@@ -14,4 +14,7 @@ std::optional<uid_t> owner_of_peer(int socket);
 // The same answer from /proc/net/tcp, which is far slower: for kernels without socket diagnostics.
 std::optional<uid_t> owner_of_peer_by_proc(int socket);
 
+// The number by which /proc/PID/fd shows that other end.
+std::optional<ino_t> inode_of_peer(int socket);
+
 }  // namespace convene::pmix
