@@ -71,6 +71,11 @@ def test_nothing_of_an_outer_rank_is_inherited(outer):
     assert not {"RANK", "LOCAL_RANK", "MASTER_PORT", "OMPI_MCA_orte_hnp_uri"} & set(rank)
 
 
+def test_a_job_of_one_rank_may_call_mpirun():
+    mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", 2]
+    assert succeeds(run("-n", 1, *mpirun, mpis.OPENMPI4.build("mpi_hello.c"))).count("of 2") == 2
+
+
 def remote_shell(assignments):
     """A stand-in for a login or a scheduler that sets these on each host, whose name is $1."""
     return script("rsh", f'exec ssh "$1" "export {assignments}; $2"')

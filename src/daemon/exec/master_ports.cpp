@@ -12,8 +12,7 @@ std::uint16_t MasterPorts::reserve(JobNumber job) {
     const std::uint16_t port = find_free_port();
     const auto clashes = [&](const auto& other) {
       // With thousands of jobs on one host, JAX's ports cannot all differ.
-      return tries < kTries / 2 ? jax_job_number(other.second) == jax_job_number(port)
-                                : other.second == port;
+      return tries < kTries / 2 ? jax_port(other.second) == jax_port(port) : other.second == port;
     };
     if (std::ranges::none_of(ports_, clashes)) ports_[job] = port;
   }

@@ -12,10 +12,10 @@ namespace torch {
 class Store;
 }
 
-// JAX's coordinator listens on port 61440 + N / 4096 % 4096, for Open MPI's job number N. This
-// gives each MASTER_PORT such a number. Linux hands out odd ports first.
-constexpr std::uint32_t jax_job_number(std::uint16_t master_port) {
-  return master_port / 2 % 4096 * 4096;
+// A second port for the job, for JAX's coordinator. It lies where JAX would choose one, above those
+// that Linux hands out, which are odd ones first.
+constexpr std::uint16_t jax_port(std::uint16_t master_port) {
+  return static_cast<std::uint16_t>(61440 + master_port / 2 % 4096);
 }
 
 class MasterPorts {

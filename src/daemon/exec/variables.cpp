@@ -99,6 +99,12 @@ Value open_mpi_local_rank(const RankView& r) {
   return when(r.binding.gpus.empty() || !r.shared.favour_torch, to_string(r.local_rank));
 }
 
+// Open MPI 4's mpirun refuses to start where this is set, and a job of one rank, as in an array, is
+// often a script that calls it.
+Value universe_size(const JobView& j) {
+  return when(j.spec.size() > 1 || j.spec.environment.as_mpiexec, to_string(j.job.universe_size));
+}
+
 constexpr Variable kOpenMpi[] = {
     {"OMPI_COMM_WORLD_RANK", rank},
     {"OMPI_COMM_WORLD_SIZE", size},
@@ -107,8 +113,7 @@ constexpr Variable kOpenMpi[] = {
     // It counts on from the ranks of a spawned job's parent, which this host may not know.
     {"OMPI_COMM_WORLD_NODE_RANK",
      [](const RankView& r) { return when(!r.shared.is_spawned, to_string(r.local_rank)); }},
-    {"OMPI_UNIVERSE_SIZE",
-     [](const JobView& j) -> Value { return to_string(j.job.universe_size); }},
+    {"OMPI_UNIVERSE_SIZE", universe_size},
 };
 
 // What libpmix reads to find its server, and what MPI libraries need told when there is one.
@@ -254,14 +259,14 @@ constexpr Variable kTorchrun[] = {
     {"GLOO_SOCKET_IFNAME", gloo_interface, yields},
 };
 
-// jax.distributed.initialize() has no variables for a rank's number. It reads Open MPI's when it
-// finds the address of an mpirun. There rank 0 listens, on a port that follows from the job number.
+// jax.distributed.initialize() has no variables for a rank's number, but reads Open MPI's.
 
 Value jax_coordinator(const JobView& j) {
   const std::string& address = j.job.master_address;
-  const bool is_ipv6 = address.find(':') != std::string::npos;
-  return fmt::format("{}.0;{}:{}", jax_job_number(j.job.master_port),
-                     is_ipv6 ? "tcp6://[" + address + ']' : "tcp://" + address, j.job.master_port);
+  const auto users_port = j.users.find("JAX_COORDINATOR_PORT");
+  return fmt::format(
+      "{}:{}", address.find(':') != std::string::npos ? '[' + address + ']' : address,
+      users_port != j.users.end() ? users_port->second : to_string(jax_port(j.job.master_port)));
 }
 
 // Without it, JAX takes the device whose index is the local rank.
@@ -272,7 +277,9 @@ Value jax_devices(const RankView& r) {
 }
 
 constexpr Variable kJax[] = {
-    {"OMPI_MCA_orte_hnp_uri", jax_coordinator},
+    // JAX asks only whether it is set. Open MPI 4 takes an empty one for none, as it must to spawn.
+    {"OMPI_MCA_orte_hnp_uri", [](const JobView&) -> Value { return ""; }},
+    {"JAX_COORDINATOR_ADDRESS", jax_coordinator, yields},
     {"JAX_LOCAL_DEVICE_IDS", jax_devices, yields},
 };
 

@@ -23,8 +23,9 @@ void describe_torch_use(wire::JobSpec& job) {
   const TorchUse use = look_for_torch(job.programs);
   const bool is_asked_for =
       find_variable(job.programs.front().env, "TORCHELASTIC_USE_AGENT_STORE") == "True";
-  job.environment.torch_store =
-      is_asked_for || (job.environment.torch_store && use.mentions_torch && !use.arranges_own_meeting);
+  const bool is_expected =
+      use.mentions_torch && !use.arranges_own_meeting && !job.environment.as_mpiexec;
+  job.environment.torch_store = is_asked_for || (job.environment.torch_store && is_expected);
   // So far only the user can have asked for GPUs. What a scheduler implies is added later.
   job.environment.favour_torch = use.mentions_torch || job.binding.gpus_per_rank > 0;
 }
