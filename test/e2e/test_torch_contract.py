@@ -17,6 +17,18 @@ def text(value):
     return struct.pack("=Q", len(value)) + value
 
 
+def test_each_rank_has_an_error_file_that_a_pool_does_not_keep():
+    write = 'echo {} >"$TORCHELASTIC_ERROR_FILE" && echo "$TORCHELASTIC_ERROR_FILE"'
+    assert convene("up", "-H", "node0:2").returncode == 0
+    try:
+        output = succeeds(run("--pool", "default", "-n", 2, "sh", "-c", write))
+        first, second = map(Path, output.splitlines())
+        assert first != second and first.parent.stat().st_mode & 0o077 == 0
+        assert not first.exists() and not second.exists()
+    finally:
+        convene("down")
+
+
 @pytest.mark.parametrize("source, options, env, served", [
     ("import torch", [], {}, True),
     ("import torch; print(os.environ['MASTER_PORT'])", [], {}, True),

@@ -189,3 +189,21 @@ def test_master_addr_is_not_on_an_interface_that_leads_nowhere():
     finally:
         on("node0", "ip", "addr", "del", "10.1.0.1/32", "dev", "lo")
     assert column(ranks, "MASTER_ADDR") == ["10.213.0.1"] * 3
+
+
+def test_slurms_lists_keep_the_order_and_the_zeros():
+    hosts = "n08:2,n09:2,n10:1,n12:1,n7:1,gpu:3,gpu1:1,a9:1,a010:1"
+    rsh = script("rsh", 'exec ssh node1 "$2"')
+    ranks = dumped(run("-H", hosts, "--rsh", rsh, *DUMP, env={"SLURM_JOB_ID": "7"}))
+    assert ranks[0]["SLURM_STEP_NODELIST"] == "n[08-10,12,7],gpu,gpu1,a[9,010]"
+    assert ranks[0]["SLURM_STEP_TASKS_PER_NODE"] == "2(x2),1(x3),3,1(x3)"
+
+
+@pytest.mark.slurm
+def test_a_job_from_outside_runs_in_its_pools_slurm_job():
+    outside = f"env -i PATH=$PATH MINE=1 {CONVENE} run --pool default sh -c"
+    show = "echo $SLURM_PROCID $SLURMD_NODENAME $SLURM_JOB_ID $MINE ${POOLS--}"
+    lines = f"""POOLS=1 {CONVENE} up >/dev/null 2>&1; echo 2 $SLURM_JOB_ID
+        {outside} '{show}'; {CONVENE} down >/dev/null 2>&1"""
+    *ranks, job = by_rank(succeeds(salloc("-N2", "sh", "-c", lines)))
+    assert ranks == [f"node0 {job} 1 -", f"node1 {job} 1 -"]

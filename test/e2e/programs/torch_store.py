@@ -41,7 +41,8 @@ def answers(store):
         store.queue_push("q", "7"), store.queue_push("q", "8"), store.queue_len("q"),
         store.check(["q"]), store.queue_pop("q"), store.queue_pop("q"), store.queue_len("q"),
         outcome(store.queue_pop, "q", block=False), {"a", "m"} <= set(store.list_keys()),
-        store.barrier("alone", 1), outcome(store.barrier, "two", 2, moment), store.barrier("two", 2)]
+        store.barrier("alone", 1), outcome(store.barrier, "two", 2, moment),
+        store.barrier("two", 2)]
 
 
 ours = answers(dist.TCPStore(os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])))
