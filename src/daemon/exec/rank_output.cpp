@@ -13,6 +13,7 @@ namespace convene::exec {
 namespace {
 
 constexpr std::size_t kReadSize = 256 * limits::kKiB;
+constexpr std::size_t kSmallReadSize = 64 * limits::kKiB;
 constexpr std::size_t kBulk = 16 * limits::kKiB;  // one read of this size earns a larger pipe
 constexpr std::size_t kLongestHeldLine = 64 * limits::kKiB;
 constexpr Millis kPartialLineDelay = 30;  // short enough for a prompt
@@ -83,14 +84,16 @@ bool RankOutput::read_from(ChannelAt channel) {
   }
   static char buffer[kLongestHeldLine + kReadSize];
   const std::size_t held = channel->partial.size();
-  const ssize_t got = read(channel->fd.get(), buffer + held, kReadSize);
+  // One read may overdraw the credit, and hundreds of small windows must not each grow fourfold.
+  const bool is_roomy = window_ >= kReadSize;
+  const ssize_t got = read(channel->fd.get(), buffer + held, is_roomy ? kReadSize : kSmallReadSize);
   if (got < 0 && errno == EAGAIN && !on_drained_) return false;
   if (got <= 0 || (on_drained_ && (channel->read_while_draining += got) > kMostToDrain)) {
     close(channel);
     return false;
   }
-  if (static_cast<std::size_t>(got) >= kBulk && channels_.size() <= kMostEnlargedPipes &&
-      !std::exchange(channel->is_enlarged, true)) {
+  if (is_roomy && static_cast<std::size_t>(got) >= kBulk &&
+      channels_.size() <= kMostEnlargedPipes && !std::exchange(channel->is_enlarged, true)) {
     fcntl(channel->fd.get(), F_SETPIPE_SZ, kReadSize);
   }
   channel->partial.copy(buffer, held);
