@@ -57,6 +57,7 @@ include src/daemon/topo/local.mk
 include src/client/lib/local.mk
 include src/client/display/local.mk
 include src/client/cli/local.mk
+include src/client/recorder/local.mk
 include src/client/manual/local.mk
 include src/client/fabric/local.mk
 include src/client/traffic/local.mk

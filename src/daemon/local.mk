@@ -1,5 +1,5 @@
 noinst_LIBRARIES += libdaemon.a libcore.a
-nodist_libcore_a_SOURCES = merged/daemon/core.cpp
+nodist_libcore_a_SOURCES = merged/daemon/core.cpp merged/daemon/core/root.cpp
 unit_test_sources += test/unit/core_test.cpp
 nodist_libdaemon_a_SOURCES = \
   merged/daemon/exec.cpp \

@@ -36,6 +36,16 @@ def pytest_terminal_summary(terminalreporter):
                                     "contrib/install-peers installs these.")
 
 
+@pytest.fixture
+def pool(monkeypatch):
+    """Two slots on each of three hosts."""
+    assert harness.succeeds(harness.convene("up", "-H", harness.HOST_LIST, "--ppn", 2)) == (
+        "pool default is up: 6 slots on 3 hosts\n")
+    monkeypatch.setenv("CONVENE_POOL", "default")
+    yield
+    harness.convene("down")
+
+
 @pytest.fixture(autouse=True)
 def leaves_nothing_behind(tmp_path, tmp_path_factory, monkeypatch):
     """Every test runs in an empty directory, and fails if a process or a segment outlives it."""

@@ -17,7 +17,8 @@ HOST_LIST = os.environ["TESTNET_HOSTS"]
 HOSTS = HOST_LIST.split(",")
 # The -fsanitize flag that the installation was built with, if any.
 SANITIZE = os.environ.get("CONVENE_TEST_SANITIZE", "").split()
-PATIENCE = 60  # seconds: a bound on hangs, never a measure of speed
+# Seconds: a bound on hangs, never a measure of speed.
+PATIENCE = int(os.environ.get("CONVENE_TEST_PATIENCE", 60))
 
 
 def execute(*command, env=None, timeout=PATIENCE, text=True, **options):

@@ -76,7 +76,7 @@ def test_a_finished_arrays_name_stands_for_the_job_that_failed():
         "case $CONVENE_ARRAY_INDEX.$CONVENE_ATTEMPT in 1.0) exit 3;; 2.*) exit 4;; "
         "12.0) exit 5;; esac")
     assert convene("wait", "sweep").returncode == 4
-    assert succeeds(convene("status", "sweep")).startswith("index 2 is job ")
+    assert "\nindex 2 is job " in succeeds(convene("status", "sweep"))
     assert "index 12: rank 0" in succeeds(convene("ps", "-a"))
     succeeds(run("--name", "sweep", "--array", "2", "true"))
     succeeds(convene("wait", "sweep"))

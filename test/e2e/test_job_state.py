@@ -198,7 +198,7 @@ def test_status_folds_ranks_by_state():
 @quick
 def test_jobs_are_found_by_id_or_name():
     assert succeeds(convene("ps", "--json")) == "[]\n"
-    shows("why", lines=["convene: no job is running on node0"])
+    shows("why", lines=["convene: no job is running"])
     with job("--name", "one\x1b[2J", "sleep", 600), job("sleep", 600, ranks=3):
         jobs = until(lambda jobs: [each["state"] for each in jobs] == ["running"] * 2, "ps",
                      host="node2")
@@ -208,7 +208,7 @@ def test_jobs_are_found_by_id_or_name():
         for wanted in "sleep", by_name["sleep"]["id"]:
             assert until(bool, "status", wanted)["size"] == 3
         shows("status", lines=["convene: there are 2 jobs; give the id or name of one:"])
-        shows("kill", "other", lines=["convene: there is no job 'other' on node0"])
+        shows("kill", "other", lines=["convene: there is no job 'other'"])
         assert convene("status", "other").returncode == 125
 
 

@@ -8,13 +8,14 @@ MAY_INCLUDE = {
     "common/": ["common/"],
     "common/base/": ["common/base/"],
     "common/wire/": ["common/base/", "common/wire/"],
+    "common/placer/": ["common/base/", "common/wire/", "common/placer/"],
     "client/": ["client/", "common/"],
     "client/display/": ["client/display/", "common/"],
     "client/traffic/": ["client/traffic/", "client/display/", "common/"],
     "client/lib/": ["client/lib/", "common/"],
     "client/fabric/": ["client/fabric/", "common/"],
     "daemon/": ["daemon/", "common/"],
-    "daemon/core/": ["daemon/core/", "common/base/", "common/wire/"],
+    "daemon/core/": ["daemon/core/", "common/base/", "common/wire/", "common/placer/"],
 }
 # Each folder of the CLI may include those before it, and only the commands may use the traffic's.
 CLI = ["options", "tree", "plan", "streams", "jobs", "state", "launch", "doctor", "mpiexec"]

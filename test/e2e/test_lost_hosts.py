@@ -59,7 +59,7 @@ def test_a_daemon_is_told_to_stop_or_loses_its_warden(name, number, host):
     assert_first_message(job.stderr, f"daemon on {host} got")
 
 
-def test_a_daemon_that_is_stopping_starts_no_more_ranks():
+def test_a_daemon_that_is_stopping_gets_no_more_ranks():
     with pool_on("node1:2") as pool:
         job = Background("run", *pool, "-n", 1, "--grace", 600, *WRAPPER, scripted("native"), WAIT)
         job.await_output("ready")
@@ -68,7 +68,7 @@ def test_a_daemon_that_is_stopping_starts_no_more_ranks():
         late = run(*pool, "-n", 1, "true")
         Path("go").touch()
         assert (job.wait(), late.returncode) == (125, 125)
-        assert_first_message(late.stderr, "on node1: its daemon is stopping")
+        assert_first_message(late.stderr, "the hosts that are left have slots for 0")
 
 
 @pytest.mark.parametrize("number", [pytest.param(signal.SIGKILL, marks=pytest.mark.quick),

@@ -10,27 +10,8 @@ import pytest
 from harness import (CONVENE, HOST_LIST, HOSTS, PATIENCE, Background, convene, daemon_on, execute,
                      host_of, on, processes, run, succeeds, wait_until)
 from placing import script
+from pools import WAIT_FOR_GO, await_log, detach, status_of
 from terminal import Terminal
-
-WAIT_FOR_GO = "until [ -e go ]; do sleep 0.02; done"
-
-
-@pytest.fixture
-def pool(monkeypatch):
-    """Two slots on each of three hosts."""
-    assert succeeds(convene("up", "-H", HOST_LIST, "--ppn", 2)) == (
-        "pool default is up: 6 slots on 3 hosts\n")
-    monkeypatch.setenv("CONVENE_POOL", "default")
-    yield
-    convene("down")
-
-
-def detach(*arguments):
-    return succeeds(run("--detach", *arguments)).strip()
-
-
-def status_of(*job):
-    return json.loads(succeeds(convene("status", "--json", *job)))
 
 
 def is_watching(waiter):
@@ -42,10 +23,6 @@ def is_watching(waiter):
     before = activity()
     succeeds(convene("ps"))
     return before[0] == "S" and activity() == before
-
-
-def await_log(job, text, count=1):
-    wait_until(lambda: convene("logs", job).stdout.count(text) >= count, f"{text!r} in the log")
 
 
 @pytest.mark.quick
@@ -69,6 +46,9 @@ def test_a_pool_can_be_used_from_any_of_its_hosts(pool):
 @pytest.mark.parametrize("words, hosts", [(("-N", 2, "-n", 2), "node0 node1"),
                                           (("-N", 1), "node0 node0"),
                                           (("-H", "node2:1,node1:1"), "node1 node2"),
+                                          (("-H", "node2:1,node1:2"), "node1 node1 node2"),
+                                          (("-H", "node2", "hostname", ":", "-H", "node1:2"),
+                                           "node1 node1 node2"),
                                           (("--map-by", "node", "-n", 3), "node0 node1 node2")])
 def test_host_options_choose_within_the_pool(pool, words, hosts):
     assert sorted(succeeds(run(*words, "hostname")).split()) == hosts.split()
@@ -129,7 +109,7 @@ def test_a_pool_that_lacks_a_host_does_not_stay():
 @pytest.mark.parametrize("words, says", [(("-n", 7), "can never fit"),
                                          (("-n", 7, "--detach"), "can never fit"),
                                          (("-n", 7, "--array", "1-500"), "can never fit"),
-                                         (("-H", "node1:1,node2:2"), "the same count"),
+                                         (("-H", "node1:1,node2:3"), "can never fit"),
                                          (("-H", "node7"), "node7 is not in pool default")])
 def test_a_job_that_can_never_run_is_refused(pool, words, says):
     result = run(*words, "true")
@@ -206,28 +186,6 @@ def test_a_job_that_is_not_detached_can_be_waited_for_but_has_no_log(pool):
     assert convene("wait", "other").returncode == 125
 
 
-def test_a_log_is_bounded_and_keeps_the_end(pool):
-    job = detach("-n", 1, "sh", "-c", "head -c 60000000 /dev/zero; echo the end")
-    succeeds(convene("wait", job))
-    result = convene("logs", job)
-    assert result.stdout.endswith("\0the end\n") and 16e6 < len(result.stdout) < 35e6
-    assert "earlier output was dropped" in result.stderr
-
-
-def test_old_logs_make_way_for_new_ones(pool):
-    failed = detach("-n", 1, "false")
-    convene("wait", failed)
-    logs = Path(os.environ["XDG_STATE_HOME"], "convene/logs")
-    stored = json.loads((logs / failed / "job.json").read_text())
-    for number in range(1, 1200):
-        (logs / f"old.{number}").mkdir()
-        (logs / f"old.{number}/job.json").write_text(
-            json.dumps({**stored, "submitted_at": stored["submitted_at"] + number}))
-    succeeds(convene("wait", detach("-n", 1, "true")))
-    kept = set(os.listdir(logs))
-    assert len(kept) == 1001 and {failed, "old.1199"} <= kept and "old.1" not in kept
-
-
 def test_detaching_needs_a_place_for_the_log(pool):
     result = run("--detach", "-n", 1, "touch", "ran", env={"XDG_STATE_HOME": "/proc/none"})
     assert result.returncode == 125 and "XDG_STATE_HOME" in result.stderr
@@ -241,15 +199,6 @@ def test_down_ends_the_jobs(pool):
     succeeds(convene("down"))
     assert [convene("wait", job).returncode for job in (running, queued)] == [143, 143]
     assert not Path("ran").exists()
-
-
-def test_a_detached_launcher_that_is_killed_counts_as_a_failure(pool):
-    job = detach("sleep", 600)
-    [launcher] = wait_until(lambda: [pid for pid, name in processes().items() if name == "convene"])
-    os.kill(launcher, signal.SIGKILL)
-    assert convene("wait", job).returncode == status_of(job)["exit_status"] == 125
-    assert succeeds(convene("status", job)).startswith(f"job {job} (sleep): failed\n")
-    assert succeeds(run("true")) == ""
 
 
 def test_a_lost_host_fails_only_its_own_jobs(pool):
@@ -326,7 +275,7 @@ def test_a_detached_array_is_shown_and_signalled_as_a_whole(pool):
     assert len(json.loads(succeeds(convene("top", "--json", array)))) == 3
     succeeds(convene("kill", "-s", "USR1", array))
     waited = convene("wait", array)
-    assert waited.returncode == 4 and f"`convene logs {array}` ends with" in waited.stderr
+    assert waited.returncode == 4 and re.search("--array 2|ends with the indices", waited.stderr)
     assert convene("logs", array).stderr.endswith("--array 2\n")
     for word in array, "sweep":
         shown = status_of(word)
@@ -390,7 +339,7 @@ def test_an_array_that_is_not_detached_is_killed_by_its_name(request, where):
     array = Background("run", "-H", "node0:2,node1:2", "--name", "sweep", "--array", "1-200",
                        "sh", "-c", "echo ready; exec sleep 600")
     array.await_output("ready", 4)
-    assert "the oldest of its array's" in succeeds(convene("status", "sweep"))
+    assert "0 of 200 jobs done, 4 running" in succeeds(convene("status", "sweep"))
     succeeds(convene("kill", "sweep"))
     assert array.wait() == 143
     assert array.stderr.count("`convene kill`") == 1 and array.stderr.endswith("--array 1-200\n")

@@ -6,14 +6,23 @@ namespace convene::sim {
 
 Cluster::Cluster(Shape shape, std::uint64_t seed, Hooks hooks)
     : shape_(shape), hooks_(std::move(hooks)), random_(seed), daemons_(shape.hosts) {
-  auto tree = std::make_shared<wire::TreeSpec>();
-  tree->fanout = shape.fanout;
+  tree_->fanout = shape.fanout;
+  tree_->pool = "sim";
   for (HostIndex host = 0; host < shape.hosts; ++host) {
-    tree->hosts.push_back({.name = "host" + std::to_string(host), .slots = 1});
+    tree_->hosts.push_back({.name = "host" + std::to_string(host), .slots = shape.slots});
   }
-  for (HostIndex host = 0; host < shape.hosts; ++host) {
-    daemons_[host].node = std::make_unique<core::Node>("sim", tree, host);
-    node(host).tell_root(wire::HostUp{1});
+  for (HostIndex host = 0; host < shape.hosts; ++host) start_daemon(host);
+}
+
+void Cluster::start_daemon(HostIndex host) {
+  daemons_[host] = {std::make_unique<core::Node>("sim", tree_, host), daemons_[host].life + 1};
+  node(host).tell_root(wire::HostUp{1});
+}
+
+void Cluster::restart_daemons(HostIndex parent, const HostSet& hosts) {
+  for (const auto& branch : daemons_[parent].node->context().shape.branches()) {
+    if (!hosts.contains(branch.child)) continue;
+    for (const HostIndex host : branch.hosts()) start_daemon(host);
   }
 }
 
@@ -44,7 +53,11 @@ void Cluster::run() {
 void Cluster::carry_out_effects(HostIndex host) {
   Daemon& daemon = daemons_[host];
   for (core::Effects effects; !daemon.dead && !(effects = daemon.node->take_effects()).empty();) {
-    for (const core::Order& order : effects.orders) hooks_.on_order(host, order);
+    for (const core::Order& order : effects.orders) {
+      if (const auto* restart = std::get_if<core::RestartDaemons>(&order))
+        restart_daemons(host, restart->hosts);
+      hooks_.on_order(host, order);
+    }
     for (const core::Response& response : effects.responses) hooks_.on_response(response);
     for (const core::Send& send : effects.sends) {
       if (send.hop == host) {
@@ -69,8 +82,8 @@ void Cluster::over_link(HostIndex from, HostIndex to, std::function<void()> arri
   Millis& last = last_arrival_[{from, to}];
   last =
       std::max(last, now_ + shape_.least_delay + below(shape_.most_delay - shape_.least_delay + 1));
-  after(last - now_, [this, to, arrival = std::move(arrival)] {
-    if (!is_dead(to) && !is_cut_off(to)) arrival();
+  after(last - now_, [this, to, life = life_of(to), arrival = std::move(arrival)] {
+    if (!is_dead(to) && !is_cut_off(to) && life == life_of(to)) arrival();
   });
 }
 

@@ -15,6 +15,7 @@ class Cluster {
     std::uint32_t fanout;
     Millis least_delay;
     Millis most_delay;
+    std::uint32_t slots = 1;
   };
   struct Hooks {
     std::function<void(HostIndex, const core::Order&)> on_order;
@@ -35,6 +36,8 @@ class Cluster {
   Millis now() const { return now_; }
   bool is_dead(HostIndex host) const { return daemons_[host].dead; }
   bool is_cut_off(HostIndex host) const { return daemons_[host].cut_off; }
+  // How often the host's daemon has been started.
+  std::uint32_t life_of(HostIndex host) const { return daemons_[host].life; }
   RankSet subtree_of(HostIndex host) const;
   std::uint32_t below(std::uint64_t bound) { return static_cast<std::uint32_t>(random_() % bound); }
   bool one_in(std::uint32_t odds) { return below(odds) == 0; }
@@ -42,6 +45,7 @@ class Cluster {
  private:
   struct Daemon {
     std::unique_ptr<core::Node> node;
+    std::uint32_t life = 0;
     bool dead = false;
     bool cut_off = false;
     bool effects_due = false;
@@ -50,11 +54,14 @@ class Cluster {
 
   void carry_out_effects(HostIndex host);
   void over_link(HostIndex from, HostIndex to, std::function<void()> arrival);
+  void start_daemon(HostIndex host);
+  void restart_daemons(HostIndex parent, const HostSet& hosts);
   void cut_off_children(HostIndex host);
 
   Shape shape_;
   Hooks hooks_;
   std::mt19937_64 random_;
+  std::shared_ptr<wire::TreeSpec> tree_ = std::make_shared<wire::TreeSpec>();
   std::vector<Daemon> daemons_;
   Millis now_ = 0;
   std::multimap<Millis, std::function<void()>> events_;

@@ -3,6 +3,7 @@ TESTS += test/sim/simulate
 test_sim_simulate_SOURCES = \
   test/sim/cluster.cpp \
   test/sim/main.cpp \
+  test/sim/pool.cpp \
   test/sim/scale.cpp \
   test/sim/scenario.cpp
 test_sim_simulate_LDADD = libcore.a libcommon.a

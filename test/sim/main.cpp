@@ -11,10 +11,13 @@
 
 namespace {
 
+constexpr std::uint64_t kSeedsPerPool = 3;  // a pool takes longer than one job
+
 bool run_seeds(std::uint64_t first, std::uint64_t count) {
   for (std::uint64_t seed = first; seed < first + count; ++seed) {
     try {
       convene::sim::run_scenario(seed);
+      if (seed % kSeedsPerPool == 0) convene::sim::run_pool_scenario(seed / kSeedsPerPool);
     } catch (const std::exception& error) {
       fmt::print(stderr, "seed {0}: {1}\nreplay it with: test/sim/simulate {0}\n", seed,
                  error.what());

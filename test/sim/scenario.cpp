@@ -107,7 +107,7 @@ class Scenario {
     } else if (const auto* event = std::get_if<wire::ToClient>(&order)) {
       if (event->kind != wire::RunEnded::kKind) return;
       if (ended_) fail("the run ended twice");
-      ended_ = wire::decode<wire::RunEnded>(event->payload).job.cause;
+      ended_ = wire::decode<wire::RunEnded>(event->payload).run.job.cause;
     }
   }
 
@@ -263,7 +263,7 @@ class Scenario {
         return;
       }
     }
-    fail("the cause is not the first fault: {}", cause.message);
+    fail("the cause is not the first fault: {}", cause.text());
   }
 
   Cluster::Shape shape_;

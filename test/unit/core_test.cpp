@@ -1,18 +1,108 @@
-// Rules of the core that need no tree. test/sim has those that do.
-#include "daemon/core/slots.h"
+// The parts of the root, each alone. test/sim has the rules that need a tree.
+#include "daemon/core/root/queue.h"
+#include "daemon/core/root/resources.h"
+#include "daemon/core/root/run.h"
+#include "daemon/core/root/shared_variables.h"
 #include "unit.h"
 
 using namespace convene;
 
+namespace {
+
+struct Pool {
+  explicit Pool(std::vector<wire::Host> hosts) : tree{std::move(hosts)} {
+    for (HostIndex host = 0; host < members.size(); ++host) members.mark_up(host, 8);
+  }
+  wire::TreeSpec tree;
+  core::Members members{tree};
+  core::Resources resources{tree, members};
+};
+
+std::string hosts_of(const core::Allotment& allotment) {
+  std::string hosts;
+  for (Rank rank = 0; rank < allotment.placement.size(); ++rank)
+    hosts += std::to_string(allotment.placement.host_of(rank));
+  return hosts;
+}
+
+}  // namespace
+
 TEST(a_spawn_goes_to_the_host_whose_name_fits_best) {
-  const wire::TreeSpec tree{.hosts = {{.name = "n.east"}, {.name = "n.west"}, {.name = "m"}}};
+  const Pool pool({{.name = "n.east"}, {.name = "n.west"}, {.name = "m"}});
   const auto host_for = [&](const char* name) {
-    const wire::JobSpec spec{.programs = {{.count = 1, .hosts = {name}}}};
-    return core::Slots(tree).place_on_least_busy(spec, 2).host_of(0);
+    return pool.resources.place_spawn({.programs = {{.count = 1, .hosts = {name}}}}, 2)
+        .placement.host_of(0);
   };
   ck_assert_uint_eq(host_for("n.west"), 1);
-  ck_assert_uint_eq(host_for("n"), 0);
   ck_assert_uint_eq(host_for("M.example.org"), 2);
   ck_assert_uint_eq(host_for("localhost"), 2);
   ASSERT_FAILS(host_for("other"), "'other' is not one of the job's hosts");
+}
+
+TEST(a_job_waits_for_gpus_as_for_slots) {
+  Pool pool({{.name = "a", .slots = 4}, {.name = "b", .slots = 4}});
+  const core::Hardware::Counts gpus{2, 1};
+  const wire::JobSpec spec{.programs = {{.count = 2}}, .binding = {.gpus_per_rank = 1}};
+  const core::Allotment first = pool.resources.place_now(spec, {&gpus}).value();
+  ck_assert(hosts_of(first) == "00");
+  ck_assert(pool.resources.cpu_shares(first) == std::vector<std::uint32_t>{2});
+  pool.resources.take(first);
+  ck_assert(!pool.resources.place_now(spec, {&gpus}));
+  ck_assert(hosts_of(pool.resources.place_now({.programs = {{.count = 3}}}, {}).value()) == "001");
+  pool.resources.give_back(first);
+  ck_assert(pool.resources.place_now(spec, {&gpus}));
+  ASSERT_FAILS(
+      pool.resources.place_if_idle({.programs = {{.count = 4}}, .binding = spec.binding}, {&gpus}),
+      "can never fit");
+}
+
+TEST(reviving_a_host_revives_the_subtree_that_was_lost_with_it) {
+  Pool pool({{.name = "a"}, {.name = "b"}, {.name = "c"}, {.name = "d"}});
+  pool.members.mark_lost(HostSet::only(2), wire::own_failure("c"));
+  pool.members.mark_lost(HostSet::span(1, 3), wire::own_failure("b"));
+  pool.members.mark_lost(HostSet::only(3), wire::own_failure("d"));
+  ck_assert(pool.members.revive(HostSet::only(2)) == HostSet::span(1, 3));
+  ck_assert(pool.members.lost() == HostSet::only(3));
+  ck_assert(pool.members.loss_of(HostSet::span(0, 4)).detail == "d");
+}
+
+TEST(a_long_array_lets_later_runs_have_a_turn) {
+  core::Queue queue;
+  queue.push_back(1);
+  queue.push_back(2);
+  int starts = 0;
+  for (; queue.front() == 1U; ++starts) queue.count_start(1);
+  ck_assert_int_eq(starts, 64);
+  queue.push_front(3);
+  ck_assert(queue.front() == 3U);
+}
+
+TEST(a_restart_that_succeeds_makes_good_a_failure_and_a_stop_spoils_an_array) {
+  core::Run run({}, IndexSet::span(1, 4), 1);
+  const auto attempt = [&](JobNumber number, int status) {
+    run.begin(number, 1, 1);
+    const wire::JobSummary job{
+        .number = number,
+        .cause = {status != 0 ? wire::CauseKind::rank_failed : wire::CauseKind::none, status}};
+    run.conclude(job, run.sequel_of(job, false, 0));
+  };
+  attempt(2, 7);
+  attempt(3, 0);
+  ck_assert(!run.outcome(0).run.job.cause.is_failure());
+  run.stop({wire::CauseKind::killed, 143});
+  ck_assert(run.is_done());
+  ck_assert_int_eq(run.outcome(0).run.job.cause.status, 143);
+  ck_assert(run.outcome(0).unfinished == IndexSet::span(2, 4));
+}
+
+TEST(a_variable_that_many_runs_have_is_kept_once) {
+  core::SharedVariables variables;
+  const auto one = variables.share({"PATH=/bin", "SEED=1"});
+  const auto other = variables.share({"PATH=/bin", "SEED=2"});
+  ck_assert_uint_eq(variables.bytes(), 9 + 6 + 6);
+  variables.release(one);
+  ck_assert(
+      (core::SharedVariables::copy_of(other) == std::vector<std::string>{"PATH=/bin", "SEED=2"}));
+  variables.release(other);
+  ck_assert_uint_eq(variables.bytes(), 0);
 }

@@ -26,6 +26,7 @@ extern const Command kUpCommand;
 extern const Command kDownCommand;
 extern const Command kWaitCommand;
 extern const Command kLogsCommand;
+extern const Command kAttachCommand;
 extern const Command kFabricCheckCommand;
 extern const Command kFabricBenchCommand;
 
@@ -33,10 +34,10 @@ namespace {
 
 // In the order of --help.
 constexpr const Command* kCommands[] = {
-    &kRunCommand,    &kPsCommand,          &kStatusCommand,      &kWhyCommand,
-    &kTopCommand,    &kKillCommand,        &kKvsCommand,         &kPeersCommand,
-    &kUpCommand,     &kDownCommand,        &kWaitCommand,        &kLogsCommand,
-    &kDoctorCommand, &kFabricCheckCommand, &kFabricBenchCommand, &kMpiexecCommand,
+    &kRunCommand,         &kPsCommand,      &kStatusCommand, &kWhyCommand,    &kTopCommand,
+    &kKillCommand,        &kKvsCommand,     &kPeersCommand,  &kUpCommand,     &kDownCommand,
+    &kWaitCommand,        &kLogsCommand,    &kAttachCommand, &kDoctorCommand, &kFabricCheckCommand,
+    &kFabricBenchCommand, &kMpiexecCommand,
 };
 
 bool is_mpiexec(std::string_view path) {

@@ -77,6 +77,10 @@ bool Json::is_null() const {
   return value_->tree.is_null();
 }
 
+bool Json::is_true() const {
+  return value_->tree == true;
+}
+
 std::vector<Json> Json::elements() const {
   std::vector<Json> all;
   if (!value_->tree.is_array()) return all;

@@ -62,6 +62,7 @@ class Json {
   static Json parse(std::string_view text);
   Json operator[](std::string_view name) const;
   bool is_null() const;
+  bool is_true() const;
   std::vector<Json> elements() const;
   std::string text() const;
   std::int64_t integer() const;

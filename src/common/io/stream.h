@@ -19,8 +19,6 @@ class Stream {
     Callback on_written;
   };
 
-  enum class Style { bulk, dialogue };
-
   // The descriptor must be non-blocking.
   Stream(Loop& loop, Fd fd, Handlers handlers)
       : Stream(loop, std::move(fd), std::move(handlers), false) {}

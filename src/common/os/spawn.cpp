@@ -28,7 +28,7 @@ pid_t spawn_program(const std::vector<std::string>& words,
   sigset_t none;
   sigemptyset(&none);
   posix_spawnattr_setsigmask(&attributes, &none);
-  const int flags = POSIX_SPAWN_SETSIGMASK | (options.own_session ? POSIX_SPAWN_SETSID : 0);
+  const int flags = options.own_session ? POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSID : 0;
   posix_spawnattr_setflags(&attributes, static_cast<short>(flags));
 
   pid_t child = 0;

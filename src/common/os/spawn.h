@@ -12,11 +12,13 @@ namespace convene {
 
 struct SpawnOptions {
   std::array<int, 3> streams{-1, -1, -1};  // become 0, 1 and 2; -1 is /dev/null
+  // Otherwise it blocks the signals that this process does, and so outlives one that is sent to
+  // a whole job, as Slurm's SIGTERM is.
   bool own_session = false;
   bool leaves_directory = false;  // it runs in "/", so that it keeps no file system busy
 };
 
-// The first word is looked for in PATH, and no signal is blocked. Gives the pid, or -1 and errno.
+// The first word is looked for in PATH. Gives the pid, or -1 and errno.
 pid_t spawn_program(const std::vector<std::string>& words,
                     const std::vector<std::string>& environment, const SpawnOptions& options);
 

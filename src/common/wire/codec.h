@@ -28,6 +28,8 @@ class Fields {
     return *this;
   }
 
+  bool is_decoding() const { return mode_ == Mode::decoding; }
+
   template <class Message>
   static void encode(const Message& message, std::string& out) {
     Fields(out).visit(const_cast<Message&>(message));

@@ -8,6 +8,10 @@
 
 namespace convene::wire {
 
+// What the Ident of a control connection gives as its version. It changes with the meaning of any
+// request here, except for those by which a launcher runs a job on a tree that it has started.
+inline constexpr std::uint32_t kControlVersion = 2;
+
 enum class HostState : std::uint8_t { starting, up, lost };
 
 struct Host {
@@ -41,52 +45,75 @@ struct HostSummary {
   HostState state = HostState::starting;
   std::uint32_t slots = 0;
   std::uint32_t busy = 0;
+  std::uint32_t cpus = 0;
   std::string problem;  // why it was lost
   void fields(Fields& f) {
-    f("name", name)("state", state)("slots", slots)("busy", busy)("problem", problem);
+    f("name", name)("state", state)("slots", slots)("busy", busy)("cpus", cpus)("problem", problem);
   }
 };
 
-// The reply to TreeSpec, DescribeTree, Watch and Close.
+// The reply to TreeSpec, DescribeTree, Watch, Resize and Close.
 struct TreeState {
   std::string id;
   std::string pool;
+  std::string launcher;
   std::vector<HostSummary> hosts;
-  std::vector<JobSummary> jobs;  // those that have not ended
-  std::uint64_t runs_ended = 0;
-  std::uint64_t runs_failed = 0;
-  Cause cause;                     // why the first host was lost
-  std::vector<JobNumber> batches;  // those that have not ended, even if they have no job just now
+  // Those that were asked about. One that has ended is listed until it has been stored.
+  std::vector<RunSummary> runs;
+  std::vector<JobSummary> jobs;  // of those runs, from their placing to the end of their attempt
+  Cause cause;                   // why the first host was lost
   void fields(Fields& f) {
-    f("id", id)("pool", pool)("hosts", hosts)("jobs", jobs)("runs_ended", runs_ended);
-    f("runs_failed", runs_failed)("cause", cause)("batches", batches);
+    f("id", id)("pool", pool)("launcher", launcher);
+    f("hosts", hosts)("runs", runs)("jobs", jobs)("cause", cause);
   }
 };
 
 struct DescribeTree {
   static constexpr Kind kKind = 33;
-  void fields(Fields&) {}
+  bool with_runs = true;
+  std::string wanted;  // only the runs that have this id, name or Slurm job, or a job with it
+  void fields(Fields& f) { f("with_runs", with_runs)("wanted", wanted); }
 };
 
 // Ends every job, then the tree. The root replies, and hangs up once its children have gone.
-// Closing the first connection does the same, unless the tree is a pool.
+// Closing the first connection does the same, unless the tree is a pool or has a detached run.
 struct Close {
   static constexpr Kind kKind = 34;
   void fields(Fields&) {}
 };
 
-// The run's events go to this connection, and it is ended if the connection closes.
+// The run's events go to this connection, and the run ends if the connection closes. Those of a
+// detached run go to a recorder instead.
 struct Submit {
   static constexpr Kind kKind = 35;
   JobSpec spec;
-  void fields(Fields& f) { f("spec", spec); }
+  IndexSet array;
+  Millis timeout = 0;  // for each job, with all of its attempts; 0 is no limit
+  bool detached = false;
+  Bytes instructions;            // for the recorder; the daemons do not read them
+  std::string output_directory;  // two runs with the same one are never in the tree at once
+  bool only_place =
+      false;  // reply with where the job would go if no slot were busy, and run nothing
+  void fields(Fields& f) {
+    f("spec", spec)("array", array)("timeout", timeout)("detached", detached);
+    f("instructions", instructions)("output_directory", output_directory)("only_place", only_place);
+  }
 };
 
 struct Submitted {
   std::string error;  // if it was refused
   JobNumber run = 0;
   std::string id;
-  void fields(Fields& f) { f("error", error)("run", run)("id", id); }
+  JobSpec placed;  // with `only_place`
+  void fields(Fields& f) { f("error", error)("run", run)("id", id)("placed", placed); }
+};
+
+// Gives the hosts of a pool that has no jobs yet their slots.
+struct Resize {
+  static constexpr Kind kKind = 44;
+  std::vector<std::uint32_t> slots;
+  bool slot_per_gpu = false;  // then a rank gets a GPU unless its job says how many
+  void fields(Fields& f) { f("slots", slots)("slot_per_gpu", slot_per_gpu); }
 };
 
 // Requests without a reply.
@@ -95,7 +122,7 @@ struct Submitted {
 // the jobs that have been launched.
 struct Signal {
   static constexpr Kind kKind = 36;
-  JobNumber run = 0;  // 0: all that this connection has submitted
+  JobNumber run = 0;  // or one job of an array; 0: all that this connection has submitted
   std::int32_t signal = 0;
   void fields(Fields& f) { f("run", run)("signal", signal); }
 };
@@ -104,7 +131,7 @@ struct Signal {
 // RunEnded follows even if a host is silent, and a Notice names that host.
 struct End {
   static constexpr Kind kKind = 37;
-  JobNumber run = 0;  // 0: all that this connection has submitted
+  JobNumber run = 0;  // or one job of an array; 0: all that this connection has submitted
   Cause cause;
   std::int32_t signal = 15;  // 0 if the ranks have already been told
   void fields(Fields& f) { f("run", run)("cause", cause)("signal", signal); }
@@ -125,7 +152,8 @@ struct OutputTaken {
   JobNumber job = 0;
   HostIndex host = 0;
   std::uint64_t bytes = 0;
-  void fields(Fields& f) { f("job", job)("host", host)("bytes", bytes); }
+  JobNumber run = 0;  // an array starts no job while much of its output is unread
+  void fields(Fields& f) { f("job", job)("host", host)("bytes", bytes)("run", run); }
 };
 
 // Each host that is up sends one Answer. The client decides how long to wait for them.
@@ -143,33 +171,24 @@ struct Query {
   }
 };
 
-// Asks for the RunEnded of a run, or with 0 of every run from now on. The reply is a TreeState: a
-// run that it does not list has already ended. With `batch`, it asks for that one's BatchEnded
-// instead.
+// Asks for the RunEnded of a run or of one job of an array, or with 0 of every run from now on. The
+// reply lists what is watched: whatever it does not list, or lists as ended, sends no event.
 struct Watch {
   static constexpr Kind kKind = 41;
   JobNumber run = 0;
-  JobNumber batch = 0;
-  void fields(Fields& f) { f("run", run)("batch", batch); }
+  // Also send the run's output and messages, from its start. The job never waits for this
+  // connection, which is told with a Notice if it has missed any.
+  bool with_output = false;
+  void fields(Fields& f) { f("run", run)("with_output", with_output); }
 };
 
-// Requests without a reply, which the root passes on as events.
-
-// An End for each run of the batch. It goes on to the launcher, which is to submit no more.
-struct EndBatch {
-  static constexpr Kind kKind = 42;
-  JobNumber batch = 0;
-  Cause cause;
-  std::int32_t signal = 15;
-  void fields(Fields& f) { f("batch", batch)("cause", cause)("signal", signal); }
-};
-
-// From a launcher after its last job, for those who watch. The root speaks for one that has gone.
-struct BatchEnded {
+// From whoever stores a run that has ended, after which the root forgets it. It has no reply.
+struct Stored {
   static constexpr Kind kKind = 43;
-  Cause outcome;
-  JobNumber batch = 0;  // the root fills it in
-  void fields(Fields& f) { f("outcome", outcome)("batch", batch); }
+  JobNumber run = 0;
+  Cause outcome;     // which the loss of output may have made a failure
+  bool kept = true;  // or else the record could not be written, and the root must answer for it
+  void fields(Fields& f) { f("run", run)("outcome", outcome)("kept", kept); }
 };
 
 // Events.
@@ -227,24 +246,76 @@ struct RankExits {
 // Something to tell the user that is not the cause of the end. Safe to print.
 struct Notice {
   static constexpr Kind kKind = 53;
-  JobNumber run = 0;
+  JobNumber job = 0;
   std::string message;
-  void fields(Fields& f) { f("run", run)("message", message); }
+  JobNumber run = 0;  // the root fills in these two
+  std::uint32_t index = kNoIndex;
+  void fields(Fields& f) { f("job", job)("message", message)("run", run)("index", index); }
 };
 
-// The run's first cause, once. The run is ending, unless it keeps going.
-struct RunFailed {
+// An attempt's first cause, once. The attempt is ending, unless it keeps going.
+struct JobFailed {
   static constexpr Kind kKind = 54;
+  JobNumber run = 0;
+  JobNumber job = 0;  // the attempt's first
+  std::uint32_t index = kNoIndex;
+  Cause cause;
+  void fields(Fields& f) { f("run", run)("job", job)("index", index)("cause", cause); }
+};
+
+// The whole run is being ended, and starts no more jobs. Once.
+struct RunStopped {
+  static constexpr Kind kKind = 42;
   JobNumber run = 0;
   Cause cause;
   void fields(Fields& f) { f("run", run)("cause", cause); }
 };
 
-// The run's last event: its ranks have gone and all their output has been sent.
+// Ranks that were told to end some time ago still run.
+struct Lingering {
+  static constexpr Kind kKind = 61;
+  JobNumber run = 0;
+  JobNumber job = 0;
+  RankSet ranks;
+  Millis grace = 0;
+  void fields(Fields& f) { f("run", run)("job", job)("ranks", ranks)("grace", grace); }
+};
+
+// What follows an attempt.
+enum class Sequel : std::uint8_t {
+  none,
+  restart,
+  move,     // it could not start, so it does not count, and other hosts will be tried
+  stopped,  // nothing: it was ended with the whole run
+};
+
+// An attempt's ranks have gone, and all their output has been sent.
+struct AttemptEnded {
+  static constexpr Kind kKind = 59;
+  JobSummary job;  // its first, with the attempt's cause
+  Sequel sequel = Sequel::none;
+  void fields(Fields& f) { f("job", job)("sequel", sequel); }
+};
+
+// The run's last event.
 struct RunEnded {
   static constexpr Kind kKind = 55;
-  JobSummary job;  // the submitted one, with the run's cause
-  void fields(Fields& f) { f("job", job); }
+  RunSummary run;
+  IndexSet unfinished;  // the indices of an array that did not succeed
+  void fields(Fields& f) {
+    run.fields(f);
+    f("unfinished", unfinished);
+  }
+};
+
+// To a recorder, when a detached run is submitted, and again before any other event of it.
+struct RecordRun {
+  static constexpr Kind kKind = 62;
+  enum class Step : std::uint8_t { note, follow, conclude };  // `conclude`: only RunEnded will come
+  Step step = Step::note;
+  RunSummary run;
+  Bytes instructions;
+  void fields(Fields& f) { f("step", step)("run", run)("instructions", instructions); }
 };
 
 struct Answer {
@@ -257,6 +328,16 @@ struct Answer {
   void fields(Fields& f) {
     f("client", client)("ticket", ticket)("host", host)("error", error)("body", body);
   }
+};
+
+// What a job was doing when its time ran out: each host's answer to a Query for "ranks". The cause
+// follows.
+struct Evidence {
+  static constexpr Kind kKind = 60;
+  JobSummary job;
+  TreeState tree;
+  std::vector<Answer> answers;
+  void fields(Fields& f) { f("job", job)("tree", tree)("answers", answers); }
 };
 
 // Sent on every link and control connection that is otherwise idle, at this interval.

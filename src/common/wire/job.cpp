@@ -13,11 +13,11 @@ std::uint64_t ranks_asked(const std::vector<Program>& programs) {
 }
 
 std::uint32_t JobSpec::program_of(Rank rank) const {
-  std::uint32_t index = 0;
-  while (index + 1 < programs.size() && rank >= programs[index].count) {
-    rank -= programs[index++].count;
+  std::uint32_t program = 0;
+  while (program + 1 < programs.size() && rank >= programs[program].count) {
+    rank -= programs[program++].count;
   }
-  return index;
+  return program;
 }
 
 std::vector<std::uint32_t> JobSpec::program_sizes() const {
@@ -29,13 +29,14 @@ std::vector<std::uint32_t> JobSpec::program_sizes() const {
 
 void JobSpec::fields(Fields& f) {
   f("name", name)("programs", programs)("placement", placement);
-  f("ranks_per_host", ranks_per_host)("round_robin", round_robin)("binding", binding);
+  f("queues", queues)("wanted", wanted)("binding", binding);
   f("env", env)("directory", directory)("limits", limits)("umask", umask)("torch", torch);
   f("input", input)("input_rank", input_rank)("terminal", terminal);
   f("keep_going", keep_going)("grace", grace)("join_notice", join_notice);
-  f("report_ranks", report_ranks)("in_batch", in_batch)("environment", environment);
+  f("report_ranks", report_ranks)("environment", environment);
   f("universe_size", universe_size)("max_restarts", max_restarts);
-  f("first_attempt", first_attempt)("attempt", attempt);
+  f("first_attempt", first_attempt)("attempt", attempt)("main", main)("index", index);
+  f("cpu_shares", cpu_shares)("jobs_at_once", jobs_at_once);
   f("number", number)("run", run)("parent", parent)("parent_rank", parent_rank)("preput", preput);
   f("master_address", master_address)("master_port", master_port);
 }
@@ -49,12 +50,6 @@ JobNumber job_number(std::string_view tree_id, std::string_view id) {
   id.remove_prefix(tree_id.size());
   if (id.empty()) return 1;
   return id[0] == '.' ? parse_number<JobNumber>(id.substr(1)).value_or(0) : 0;
-}
-
-std::string RankExit::describe() const {
-  if (out_of_memory) return "was killed by the kernel for running out of memory";
-  if (signal != 0) return "was killed by " + signal_name(signal);
-  return fmt::format("exited with status {}", code);
 }
 
 void RankExit::fields(Fields& f) {
@@ -73,7 +68,9 @@ void JobSummary::fields(Fields& f) {
   f("number", number)("run", run)("id", id)("name", name)("command", command)("state", state);
   f("size", size)("placement", placement)("program_sizes", program_sizes);
   f("joined", joined)("exited", exited)("dead", dead)("cause", cause);
-  f("submitted_at", submitted_at)("started_at", started_at)("ended_at", ended_at)("batch", batch);
+  f("submitted_at", submitted_at)("started_at", started_at)("ended_at", ended_at)("main", main)(
+      "index", index);
+  f("attempt", attempt)("cpus_per_rank", cpus_per_rank)("runs_ahead", runs_ahead)("grace", grace);
 }
 
 }  // namespace convene::wire

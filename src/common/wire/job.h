@@ -21,7 +21,7 @@ struct Program {
   std::vector<std::string> env;    // NAME=VALUE; wins over everything but a rank's identity
   std::vector<std::string> unset;  // removed, even where convene would set it
   std::string directory;           // absolute, or relative to the job's
-  std::vector<std::string> hosts;  // for the daemons' own placing: use only these
+  std::vector<std::string> hosts;  // its own; in a spawn, rank N goes to entry N, going round
   void fields(Fields& f) {
     f("argv", argv)("count", count)("env", env)("unset", unset)("directory", directory);
     f("hosts", hosts);
@@ -39,13 +39,30 @@ struct ResourceLimit {
 
 enum class InputMode : std::uint8_t { none, one_rank, all };
 
+// Where the root may put a job that queues for slots, and the jobs that any job spawns.
+struct HostRequest {
+  HostSet excluded;
+  std::vector<HostIndex> order;  // in which hosts are filled; none: the tree's
+  std::uint32_t host_count = 0;
+  std::uint32_t ranks_per_host = 0;
+  bool round_robin = false;
+  std::uint8_t rank_order = 0;  // the placer's RankOrder
+  void fields(Fields& f) {
+    f("excluded", excluded)("order", order)("host_count", host_count);
+    f("ranks_per_host", ranks_per_host)("round_robin", round_robin)("rank_order", rank_order);
+  }
+};
+
+inline constexpr std::uint32_t kNoIndex = UINT32_MAX;  // the job is not of an array
+
 struct JobSpec {
   std::string name;
   std::vector<Program> programs;
-  // If it is given, the job starts at once. If not, it queues for free slots.
+  // If it is given, the job starts at once, unless `queues` is set. If not, it queues for free
+  // slots.
   Placement placement;
-  std::uint32_t ranks_per_host = 0;  // these two guide the daemons' own placing
-  bool round_robin = false;
+  bool queues = false;
+  HostRequest wanted;
   BindingPolicy binding;
 
   std::vector<std::string> env;  // the launcher's; each host leaves out what is not its own
@@ -61,18 +78,17 @@ struct JobSpec {
   bool terminal = false;  // ranks write their standard output to a pseudo-terminal
 
   bool keep_going = false;
-  Millis grace = 3000;
+  Millis grace = 30000;
   std::uint32_t max_restarts = 0;
   Millis join_notice = 60000;  // when to name the ranks that others wait for
   bool report_ranks = false;   // send every rank's exit, not only the failures
 
-  // A batch is the jobs of one array, or the attempts at one job: all that one connection submits
-  // with this set. It is known by the number of the first, and lasts until its BatchEnded.
-  bool in_batch = false;
-
-  // A run is a submitted job and all that it spawns. The root daemon fills these in.
+  // The root daemon fills in the rest. A run is all that was submitted at once: a job with its
+  // restarts, or an array. An attempt is one try at one of its jobs, with all that this spawns.
   JobNumber number = 0;
   JobNumber run = 0;
+  JobNumber main = 0;  // the attempt's first job
+  std::uint32_t index = kNoIndex;
   JobNumber first_attempt = 0;  // the job of which this is a restart, or else this one
   std::uint32_t attempt = 0;
   JobNumber parent = 0;
@@ -80,6 +96,8 @@ struct JobSpec {
   std::vector<Entry> preput;  // job-wide keys that a spawned job starts with
   std::string master_address;
   std::uint16_t master_port = 0;
+  std::vector<std::uint32_t> cpu_shares;  // of a rank, by node rank, if other jobs share the hosts
+  std::uint32_t jobs_at_once = 1;         // how many may be sending output to the same reader
 
   std::uint32_t size() const { return placement.size(); }
   std::uint32_t program_of(Rank rank) const;
@@ -109,8 +127,7 @@ struct RankExit {
   std::int64_t peak_kib = 0;
 
   int status() const { return signal != 0 ? 128 + signal : code; }
-  // "exited with status 3", "was killed by SIGSEGV"
-  std::string describe() const;
+  std::string describe() const { return describe_exit(code, signal, out_of_memory); }
   void fields(Fields& f);
 };
 
@@ -120,8 +137,11 @@ const char* name_of(JobState state);
 struct JobSummary {
   JobNumber number = 0;
   JobNumber run = 0;
+  JobNumber main = 0;
+  std::uint32_t index = kNoIndex;
+  std::uint32_t attempt = 0;
   std::string id;
-  std::string name;
+  std::string name;                  // its --name, else its program's
   std::vector<std::string> command;  // the first program's
   JobState state = JobState::queued;
   std::uint32_t size = 0;
@@ -134,8 +154,44 @@ struct JobSummary {
   Millis submitted_at = 0;  // since 1970; 0 until it happens
   Millis started_at = 0;
   Millis ended_at = 0;
-  JobNumber batch = 0;  // 0 if it is in none
+  std::uint32_t cpus_per_rank = 0;
+  Millis grace = 0;
+  std::uint32_t runs_ahead = 0;  // in the queue
   void fields(Fields& f);
+};
+
+struct ArrayTally {
+  std::uint32_t jobs = 0;  // 0 if the run is no array
+  std::uint32_t running = 0;
+  std::uint32_t succeeded = 0;
+  std::uint32_t failed = 0;
+  void fields(Fields& f) {
+    f("jobs", jobs)("running", running)("succeeded", succeeded)("failed", failed);
+  }
+};
+
+// The one record of a run. The root keeps it until it has been stored.
+struct RunSummary {
+  JobSummary job;  // of the whole: its id, name, command, size, state, cause and times
+  bool detached = false;
+  std::string slurm_job;
+  ArrayTally array;
+  // The job most worth a look: the latest attempt, or an array's oldest job that has not ended.
+  // When all have ended, it is the first that failed, else the last.
+  JobNumber shown = 0;
+  std::uint32_t shown_index = 0;
+  std::uint32_t shown_attempt = 0;
+
+  bool is_array() const { return array.jobs > 0; }
+  // Every run answers to no word at all.
+  bool answers_to(std::string_view word) const {
+    return word.empty() || word == job.id || word == job.name || word == slurm_job;
+  }
+  bool has_ended() const { return job.state == JobState::ended; }
+  void fields(Fields& f) {
+    f("job", job)("detached", detached)("slurm_job", slurm_job)("array", array)("shown", shown);
+    f("shown_index", shown_index)("shown_attempt", shown_attempt);
+  }
 };
 
 }  // namespace convene::wire

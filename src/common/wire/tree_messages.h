@@ -124,6 +124,9 @@ constexpr std::uint32_t serial_of_client(ClientId client) {
   return static_cast<std::uint32_t>(client);
 }
 
+// Each host's recorder has the same serial number, so the root can address it before it runs.
+inline constexpr std::uint32_t kRecorderSerial = UINT32_MAX;
+
 // A frame on a control connection.
 template <Kind kind_of_envelope>
 struct ClientFrame {
@@ -180,6 +183,13 @@ struct Told {
   std::uint64_t wait = 0;
   Reply reply;
   void fields(Fields& f) { f("wait", wait)("reply", reply); }
+};
+
+// Start the daemons of these lost hosts again.
+struct Revive {
+  static constexpr Kind kKind = 88;
+  HostSet hosts;
+  void fields(Fields& f) { f("hosts", hosts); }
 };
 
 struct Shutdown {

@@ -1,5 +1,7 @@
 #include "daemon/app/daemon.h"
 
+#include <unistd.h>
+
 #include "common/base/error.h"
 #include "common/base/log.h"
 #include "common/os/run_directory.h"
@@ -57,6 +59,7 @@ Daemon::Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
             return runner != nullptr && runner->on_front_event(event);
           },
           socket_path_in(host_.run_directory)),
+      recorder_(loop, children, peers_, [this] { departure_.review(); }),
       services_{.loop = loop,
                 .children = children,
                 .host = host_,
@@ -133,6 +136,7 @@ void Daemon::carry_out(const core::StartRanks& order) {
   log(LogLevel::info, "job {} starts {}", wire::job_id(host_.tree_id, order.job),
       job->local.describe());
   children_.expect_descriptors(kOwnDescriptors + kDescriptorsPerRank * job->ranks.size());
+  if (job->spec.queues) restore_run_directory();
   const auto runner = std::make_shared<exec::JobRunner>(services_, *job);
   runners_[order.job] = runner;
   if (departure_.has_begun()) return runner->fail_to_start("its daemon is stopping");
@@ -171,6 +175,14 @@ void Daemon::carry_out(const wire::Forget& order) {
   master_ports_.release(order.job);
 }
 
+void Daemon::carry_out(const wire::ToClient& order) try {
+  if (order.kind == wire::RecordRun::kKind) recorder_.start_unless_running();
+  peers_.deliver(order);
+} catch (const Error& error) {
+  log(LogLevel::warn, "cannot start the recorder: {}", error.what());
+  core().on_client_frame({order.client, wire::kRefusalKind});
+}
+
 void Daemon::carry_out(const wire::Shutdown& order) {
   tree_.close(order.silent);
   departure_.begin();
@@ -195,15 +207,27 @@ void Daemon::on_parent_lost(const std::string& why) {
   departure_.begin();
 }
 
+// systemd empties a user's part of /dev/shm at the end of the last login, whatever still runs.
+void Daemon::restore_run_directory() try {
+  const std::string socket = socket_path_in(host_.run_directory);
+  if (access(socket.c_str(), F_OK) == 0 || errno != ENOENT) return;
+  run_directory_.restore();
+  peers_.listen(socket);
+} catch (const Error& error) {
+  log(LogLevel::warn, "{}", error.what());
+}
+
 void Daemon::beat() {
+  restore_run_directory();
   tree_.beat();
   peers_.send_heartbeats(spec_->dead_after);
   heartbeat_.start(wire::Heartbeat::interval(spec_->dead_after));
 }
 
-Departure::Holdup Daemon::holdup() const {
+Departure::Holdup Daemon::holdup() {
   if (!runners_.empty()) return Departure::Holdup::ranks;
-  if (tree_.has_children()) return Departure::Holdup::children;
+  recorder_.dismiss();
+  if (tree_.has_children() || recorder_.is_running()) return Departure::Holdup::children;
   const bool is_flushed =
       !effects_due_.is_pending() && tree_.is_flushed() && peers_.clients_are_flushed();
   return is_flushed ? Departure::Holdup::none : Departure::Holdup::unsent_frames;

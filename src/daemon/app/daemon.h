@@ -2,6 +2,7 @@
 
 #include "daemon/app/departure.h"
 #include "daemon/app/own_signals.h"
+#include "daemon/app/recorder_process.h"
 #include "daemon/exec/job_runner.h"
 #include "daemon/exec/run_directory.h"
 #include "daemon/exec/warden.h"
@@ -42,15 +43,17 @@ class Daemon {
   void carry_out(const wire::Prepare& order);
   void carry_out(const wire::Query& order);
   void carry_out(const wire::Forget& order);
-  void carry_out(const wire::ToClient& order) { peers_.deliver(order); }
+  void carry_out(const wire::ToClient& order);
+  void carry_out(const core::RestartDaemons& order) { tree_.restart(order.hosts); }
   void carry_out(const wire::Shutdown& order);
 
   exec::JobRunner* runner_of(JobNumber job);
   void on_job_finished(JobNumber job);
   void on_reached(const std::string& address);
   void on_parent_lost(const std::string& why);
+  void restore_run_directory();
   void beat();
-  Departure::Holdup holdup() const;
+  Departure::Holdup holdup();
 
   io::Loop& loop_;
   exec::Children& children_;
@@ -66,6 +69,7 @@ class Daemon {
   SlurmSignals slurm_signals_;
   OwnSignals own_signals_;
   front::Peers peers_;
+  RecorderProcess recorder_;
   exec::MasterPorts master_ports_;
   exec::Services services_;
   std::map<JobNumber, std::shared_ptr<exec::JobRunner>> runners_;

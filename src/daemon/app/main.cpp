@@ -52,7 +52,7 @@ std::string new_tree_id() {
 
 void check(const wire::TreeSpec& tree) {
   if (tree.hosts.empty() || tree.fanout == 0 || tree.dead_after <= 0 ||
-      tree.dead_after > INT32_MAX) {
+      tree.dead_after > INT64_MAX / 4) {
     fail("a tree needs a host, a fan-out and a time after which a host is lost");
   }
   if (tree.launcher != "ssh" && tree.launcher != "slurm" && tree.launcher != "manual") {

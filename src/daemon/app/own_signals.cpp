@@ -58,7 +58,7 @@ void OwnSignals::on_slurms_signal(int signal) {
     if (is_ending) {
       node.on_trouble(
           {wire::CauseKind::interrupted, 128 + SIGTERM, "Slurm is ending the job", number});
-    } else if (signal != SIGCONT && number == job.spec.run && job.local.contains(0)) {
+    } else if (signal != SIGCONT && number == job.spec.main && job.local.contains(0)) {
       node.tell_root(
           wire::Notice{number, fmt::format("Slurm sent {} to the ranks", signal_name(signal))});
     }
@@ -77,6 +77,7 @@ void OwnSignals::on_told_to_stop(int signal) {
     hooks_.carry_out_effects();  // the cause goes first
     return hooks_.core().on_client_frame({wire::kNoClient, wire::Close::kKind});
   }
+  node.on_trouble({wire::CauseKind::host_lost, wire::kOwnFailureStatus, message});
   for (const auto& [number, job] : context.jobs) {
     node.on_trouble({wire::CauseKind::host_lost, wire::kOwnFailureStatus, message, number});
   }

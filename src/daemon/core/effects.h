@@ -35,8 +35,13 @@ struct Want {
   std::string key;
 };
 
+// A child that was lost is to be started again, and with it all that lay behind it.
+struct RestartDaemons {
+  HostSet hosts;
+};
+
 using Order =
-    std::variant<StartRanks, Want, wire::SignalRanks, wire::Input, wire::OutputTaken, wire::Prepare,
+    std::variant<StartRanks, Want, RestartDaemons, wire::SignalRanks, wire::Input, wire::OutputTaken, wire::Prepare,
                  wire::Query, wire::Forget, wire::ToClient, wire::Shutdown>;
 
 // Orders go first, so that a rank is signalled before its calls fail for the same reason.

@@ -1,7 +1,7 @@
 // The node's side of the tree and of its ranks' processes. Their requests are in requests.cpp.
 #include "daemon/core/node.h"
 
-#include "daemon/core/head.h"
+#include "daemon/core/root/root.h"
 
 namespace convene::core {
 
@@ -9,14 +9,14 @@ Node::Node(std::string tree_id, std::shared_ptr<const wire::TreeSpec> tree, Host
            Millis epoch)
     : context_(std::move(tree_id), std::move(tree), self) {
   context_.epoch = epoch;
-  if (self == kRootHost) head_ = std::make_unique<Head>(context_);
+  if (self == kRootHost) root_ = std::make_unique<Root>(context_);
 }
 
 Node::~Node() = default;
 
 Millis Node::next_deadline() const {
   return std::min({context_.reports_due.next(), context_.waits.next_deadline(),
-                   hidden_waits_.next_deadline(), head_ ? head_->next_deadline() : kNever});
+                   hidden_waits_.next_deadline(), root_ ? root_->next_deadline() : kNever});
 }
 
 void Node::on_deadline() {
@@ -25,12 +25,12 @@ void Node::on_deadline() {
     context_.settle(*wait, {Status::timeout, "the key was not put in time"});
   }
   hidden_waits_.on_deadline();
-  if (head_) head_->on_deadline();
+  if (root_) root_->on_deadline();
 }
 
 bool Node::is_idle() const {
   return context_.jobs.empty() && context_.waits.all().empty() && fences_.open().empty() &&
-         gets_.is_idle() && (!head_ || head_->is_idle());
+         gets_.is_idle() && (!root_ || root_->is_idle());
 }
 
 void Node::on_frame(const wire::Frame& frame) {
@@ -70,6 +70,7 @@ void Node::deliver(const wire::Frame& frame) {
       return;
     }
     case wire::Forget::kKind:
+      orders.emplace_back(frame.as<wire::Forget>());
       if (Job* job = pass_down(frame.as<wire::Forget>().job, frame)) forget(*job);
       return;
     case wire::Input::kKind: {
@@ -87,6 +88,8 @@ void Node::deliver(const wire::Frame& frame) {
       }
       return;
     }
+    case wire::Revive::kKind:
+      return on_revive(frame);
     case wire::Shutdown::kKind:
       pass_to_children(frame);
       orders.emplace_back(frame.as<wire::Shutdown>());
@@ -108,7 +111,7 @@ void Node::deliver(const wire::Frame& frame) {
       }
       [[fallthrough]];
     default:
-      if (head_) head_->on_frame(frame);
+      if (root_) root_->on_frame(frame);
   }
 }
 
@@ -128,7 +131,7 @@ void Node::pass_to_children(const wire::Frame& frame, const HostSet& hosts) {
 }
 
 void Node::on_client_frame(const wire::FromClient& message) {
-  if (head_) return head_->on_client_frame(message);
+  if (root_) return root_->on_client_frame(message);
   tell_root(message);
 }
 
@@ -166,6 +169,16 @@ void Node::on_hosts_lost(const HostSet& hosts) {
   gets_.fetch_again();
 }
 
+// The new daemons start their own children, so the order is not passed to them.
+void Node::on_revive(const wire::Frame& frame) {
+  const HostSet hosts = frame.as<wire::Revive>().hosts;
+  for (const TreeShape::Branch& branch : context_.shape.branches()) {
+    if (!hosts.contains(branch.child)) context_.forward(branch.child, frame);
+  }
+  context_.lost_hosts = context_.lost_hosts.minus(hosts);
+  context_.effects.orders.emplace_back(RestartDaemons{hosts});
+}
+
 void Node::on_cut_off(int signal) {
   for (auto& [number, job] : context_.jobs) {
     if (!job.ending) on_signal(job, {number, signal, true});
@@ -181,7 +194,6 @@ void Node::forget(Job& job) {
   fences_.fail_those_missing_a_member();
   gets_.forget(number);
   context_.reports_due.cancel(number);
-  context_.effects.orders.emplace_back(wire::Forget{number});
   context_.jobs.erase(number);
 }
 

@@ -8,7 +8,7 @@
 
 namespace convene::core {
 
-class Head;
+class Root;
 
 // One daemon's core: events in, effects out. It has no sockets, clocks or processes, so the
 // simulation drives the very code that ships. Set the time, give it events, take the effects.
@@ -76,6 +76,7 @@ class Node {
   void on_launch(const wire::Frame& frame);
   void on_signal(Job& job, const wire::SignalRanks& order);
   void on_hosts_lost(const HostSet& hosts);
+  void on_revive(const wire::Frame& frame);
   void forget(Job& job);
   void fail_waits_of(Proc waiter, const char* why);
   std::optional<WaitId> begin_wait(Wait wait, Millis timeout = kForever);
@@ -85,7 +86,7 @@ class Node {
   Fences fences_{context_};
   Gets gets_{context_};
   HiddenWaits hidden_waits_{context_};
-  std::unique_ptr<Head> head_;  // on the root only
+  std::unique_ptr<Root> root_;  // on the root only
 };
 
 }  // namespace convene::core

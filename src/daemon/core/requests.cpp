@@ -56,7 +56,7 @@ std::optional<WaitId> Node::begin_wait(Wait wait, Millis timeout) {
   }
   const bool on_ranks = wait.kind == wire::Fence::kKind || wait.kind == wire::Get::kKind;
   if (on_ranks && !std::exchange(job.has_waited, true)) context_.progress(job).waited = true;
-  wait.since = context_.now;
+  wait.since += context_.now;
   return context_.waits.add(std::move(wait), deadline_after(context_.now, timeout));
 }
 
@@ -80,11 +80,13 @@ void Node::get(Proc caller, const Ticket& ticket, wire::Get request) {
     return context_.respond(ticket, std::move(*reply));
   }
   // Unless a proxy puts its keys, nobody else could end a rank's wait for itself.
-  if (target == caller && job->at(caller.rank).front != Front::pmix) {
+  if (target == caller && job->at(caller.rank).front != Front::pmix &&
+      !request.key.starts_with(wire::Get::kRegionPrefix)) {
     return context_.respond(ticket, {Status::not_found, "this rank has not put that key"});
   }
-  const auto id = begin_wait({ticket, caller, wire::Get::kKind, target, std::move(request.key)},
-                             request.timeout);
+  Wait wait{ticket, caller, wire::Get::kKind, target, std::move(request.key)};
+  wait.since = -std::clamp<Millis>(request.waited, 0, INT32_MAX);
+  const auto id = begin_wait(std::move(wait), request.timeout);
   if (id) gets_.park(*id);
 }
 

@@ -17,8 +17,9 @@ constexpr Millis kLastStartPatience = 2000;  // once the job is ending
 
 // The launcher holds at most one window for each host.
 std::size_t output_window(const wire::JobSpec& spec) {
-  return std::clamp(16 * limits::kMiB / spec.placement.hosts().size(), 16 * limits::kKiB,
-                    2 * limits::kMiB);
+  const std::size_t senders =
+      spec.placement.hosts().size() * std::size_t{std::max(spec.jobs_at_once, 1U)};
+  return std::clamp(16 * limits::kMiB / senders, 16 * limits::kKiB, 2 * limits::kMiB);
 }
 
 }  // namespace

@@ -304,7 +304,9 @@ std::vector<const Variable*> variables_for(const JobView& view) {
 
 RankTemplate rank_template_of(const JobView& view) {
   const wire::EnvironmentPolicy& policy = view.spec.environment;
-  const std::uint32_t share = std::max(view.host.cpus / view.job.local.size(), 1U);
+  const std::vector<std::uint32_t>& shares = view.spec.cpu_shares;
+  const std::uint32_t share = shares.empty() ? std::max(view.host.cpus / view.job.local.size(), 1U)
+                                             : shares[view.job.node_rank];
   return {.threads = policy.default_threads ? share : 0,
           .is_spawned = view.spec.parent != 0,
           .favour_torch = view.spec.torch && policy.favour_torch,

@@ -8,7 +8,8 @@ namespace {
 
 class NativeSession : public Session {
  public:
-  explicit NativeSession(Connection& connection) : connection_(connection) {}
+  NativeSession(Connection& connection, bool is_launcher)
+      : connection_(connection), is_launcher_(is_launcher) {}
 
   void on_bytes(wire::Inbox& inbox) override {
     wire::Header header;
@@ -86,6 +87,13 @@ class NativeSession : public Session {
                              .tree = node.context().tree_id,
                              .host = node.context().shape.self()};
     if (ident.role == wire::Role::control) {
+      welcome.version = std::min(ident.version, wire::kControlVersion);
+      if (ident.version != wire::kControlVersion && !is_launcher_) {
+        return refuse(header, Status::protocol,
+                      fmt::format("it is of another version of convene: it speaks version {} of "
+                                  "the control protocol, not {}",
+                                  wire::kControlVersion, ident.version));
+      }
       connection_.identify(PeerState::control, {});
     } else {
       const bool is_rank = ident.role == wire::Role::rank;
@@ -186,6 +194,7 @@ class NativeSession : public Session {
   }
 
   Connection& connection_;
+  const bool is_launcher_;
   std::optional<wire::Role> role_;
   Proc proc_;
   bool closed_ = false;
@@ -193,8 +202,8 @@ class NativeSession : public Session {
 
 }  // namespace
 
-std::unique_ptr<Session> make_native_session(Connection& connection) {
-  return std::make_unique<NativeSession>(connection);
+std::unique_ptr<Session> make_native_session(Connection& connection, bool is_launcher) {
+  return std::make_unique<NativeSession>(connection, is_launcher);
 }
 
 }  // namespace convene::front

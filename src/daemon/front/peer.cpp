@@ -23,10 +23,8 @@ const char* name_of(PeerState state) {
   return kNames[static_cast<int>(state)];
 }
 
-Peer::Peer(Peers& table, Fd fd, std::uint32_t serial, io::Stream::Style style)
-    : table_(table),
-      serial_(serial),
-      owned_stream_(make_stream(std::move(fd), style == io::Stream::Style::dialogue)) {}
+Peer::Peer(Peers& table, Fd fd, std::uint32_t serial, bool is_pmi)
+    : table_(table), serial_(serial), owned_stream_(make_stream(std::move(fd), is_pmi)) {}
 
 std::unique_ptr<io::Stream> Peer::make_stream(Fd fd, bool is_pmi) {
   io::Stream::Handlers handlers{.on_bytes = [this](wire::Inbox&) { on_bytes(); },

@@ -11,7 +11,7 @@ class Peers;
 // One connection to this daemon from its own host.
 class Peer : public Connection {
  public:
-  Peer(Peers& table, Fd fd, std::uint32_t serial, io::Stream::Style style);
+  Peer(Peers& table, Fd fd, std::uint32_t serial, bool is_pmi);
 
   core::Node& core() override;
   const core::Node& view() override;

@@ -33,20 +33,24 @@ Peers::Peers(io::Loop& loop, core::Access core, core::Listener on_front_event,
       view_(core_()),
       on_front_event_(std::move(on_front_event)),
       turnstile_(loop, [](Peer& peer) { peer.serve(); }) {
+  listen(socket_path);
+}
+
+void Peers::listen(const std::string& socket_path) {
   Fd socket = listen_on_unix_socket(socket_path);
   if (!socket) {
     fail("cannot listen on {}: {}; CONVENE_TMPDIR chooses another place", socket_path,
          describe_errno(errno));
   }
   listener_.emplace(
-      loop, std::move(socket), [this](Fd fd) { on_connection(std::move(fd)); },
+      loop_, std::move(socket), [this](Fd fd) { on_connection(std::move(fd)); },
       [this](int error) { on_shortage(error); });
 }
 
-Peer& Peers::add(Fd fd, io::Stream::Style style) {
+Peer& Peers::add(Fd fd, std::uint32_t serial, bool is_pmi) {
   const auto index = static_cast<std::size_t>(fd.get());
   if (by_fd_.size() <= index) by_fd_.resize(index + 1);
-  by_fd_[index] = std::make_shared<Peer>(*this, std::move(fd), ++last_serial_, style);
+  by_fd_[index] = std::make_shared<Peer>(*this, std::move(fd), serial, is_pmi);
   return *by_fd_[index];
 }
 
@@ -60,7 +64,7 @@ void Peers::on_connection(Fd fd) {
     ::send(fd.get(), refusal.data(), refusal.size(), MSG_DONTWAIT);
     return;
   }
-  Peer& peer = add(std::move(fd));
+  Peer& peer = add(std::move(fd), ++last_serial_);
   peer.pid_ = credentials.pid;
   peer.session_ = make_native_session(peer);
   peer.ident_deadline_.emplace(loop_, [&peer] {
@@ -89,15 +93,24 @@ wire::ClientId Peers::adopt(Fd fd, std::string_view received) {
   set_nonblocking(fd.get());
   const int room_for_output = limits::kMiB;
   setsockopt(fd.get(), SOL_SOCKET, SO_SNDBUF, &room_for_output, sizeof room_for_output);
-  Peer& peer = add(std::move(fd));
-  peer.session_ = make_native_session(peer);
+  Peer& peer = add(std::move(fd), ++last_serial_);
+  peer.session_ = make_native_session(peer, /*is_launcher=*/true);
   peer.stream_.inbox().append(received);
   peer.serve();
   return peer.client_id();
 }
 
+void Peers::add_client(Fd fd, std::uint32_t serial) {
+  set_nonblocking(fd.get());
+  Peer& peer = add(std::move(fd), serial);
+  peer.session_ = make_native_session(peer);
+  peer.stream_.inbox().append(
+      wire::frame_of(wire::Ident{wire::kControlVersion, wire::Role::control}));
+  peer.serve();
+}
+
 void Peers::add_pmi(Proc rank, Fd fd) {
-  Peer& peer = add(std::move(fd), io::Stream::Style::dialogue);
+  Peer& peer = add(std::move(fd), ++last_serial_, /*is_pmi=*/true);
   peer.session_ = make_pmi_session(peer, rank);
   peer.identify(PeerState::pmi_unused, rank);
 }

@@ -15,6 +15,11 @@ class Peers {
 
   // A connection that this daemon inherited, with what has been read from it.
   wire::ClientId adopt(Fd fd, std::string_view received);
+  // A control connection to a process that this daemon starts, which can be written to at once.
+  void add_client(Fd fd, std::uint32_t serial);
+  bool has_client(std::uint32_t serial) const { return clients_.contains(serial); }
+  // For when the socket has been removed.
+  void listen(const std::string& socket_path);
   void add_pmi(Proc rank, Fd fd);
 
   void respond(const std::vector<core::Response>& responses);
@@ -30,7 +35,7 @@ class Peers {
 
  private:
   friend class Peer;
-  Peer& add(Fd fd, io::Stream::Style style = io::Stream::Style::bulk);
+  Peer& add(Fd fd, std::uint32_t serial, bool is_pmi = false);
   void on_connection(Fd fd);
   void on_shortage(int error);
   void remove(Peer& peer);

@@ -56,7 +56,8 @@ class Session {
   virtual void on_response(const core::Response& response) = 0;
 };
 
-std::unique_ptr<Session> make_native_session(Connection& connection);
+// The launcher that has started the root may be of any version.
+std::unique_ptr<Session> make_native_session(Connection& connection, bool is_launcher = false);
 // Speaks PMI-1, or PMI-2 if the rank asks for that.
 std::unique_ptr<Session> make_pmi_session(Connection& connection, Proc rank);
 

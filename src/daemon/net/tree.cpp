@@ -62,15 +62,34 @@ Bootstrap Tree::bootstrap_for(HostIndex host) const {
 }
 
 void Tree::start_children() {
-  if (spec_.launcher == "ssh") {
-    for (const auto& [host, child] : children_) start_shell(host);
-  } else if (spec_.launcher == "slurm" && shape_.is_root() && !children_.empty()) {
-    exec::Subprocess::Request request = srun_request(spec_, bootstrap_for(kRootHost));
-    exec::mark_step_environment(request.env);
-    srun_ =
-        std::make_unique<exec::Subprocess>(loop_, processes_, std::move(request),
-                                           [this](const auto& outcome) { on_srun_exit(outcome); });
+  start(HostSet::span(1, static_cast<HostIndex>(spec_.hosts.size())));
+}
+
+void Tree::restart(const HostSet& hosts) {
+  if (closing_) return;
+  for (auto& [host, child] : children_) {
+    if (!hosts.contains(host)) continue;
+    drop(child);
+    child = {};
   }
+  start(hosts);
+}
+
+void Tree::start(const HostSet& hosts) {
+  for (const auto& [host, child] : children_) {
+    if (spec_.launcher == "ssh" && hosts.contains(host)) start_shell(host);
+  }
+  if (spec_.launcher != "slurm" || !shape_.is_root() || hosts.empty()) return;
+  for (Step& earlier : steps_) earlier.hosts = earlier.hosts.minus(hosts);
+  wire::TreeSpec part = spec_;
+  part.hosts.resize(1);
+  for (const HostIndex host : hosts) part.hosts.push_back(spec_.hosts[host]);
+  exec::Subprocess::Request request = srun_request(part, bootstrap_for(kRootHost));
+  exec::mark_step_environment(request.env);
+  const auto step = steps_.insert(steps_.end(), {hosts});
+  step->srun = std::make_unique<exec::Subprocess>(
+      loop_, processes_, std::move(request),
+      [this, step](const auto& outcome) { on_srun_exit(step, outcome); });
 }
 
 void Tree::start_shell(HostIndex host) {
@@ -93,10 +112,11 @@ void Tree::on_shell_exit(HostIndex host, const exec::Subprocess::Outcome& outcom
                          ssh_advice(spec_, host, outcome)));
 }
 
-void Tree::on_srun_exit(const exec::Subprocess::Outcome& outcome) {
-  srun_.reset();
+void Tree::on_srun_exit(std::list<Step>::iterator step, const exec::Subprocess::Outcome& outcome) {
+  const HostSet hosts = step->hosts;
+  steps_.erase(step);
   for (const auto& [host, child] : children_) {
-    if (child.state != Child::State::starting) continue;
+    if (child.state != Child::State::starting || !hosts.contains(host)) continue;
     lose(host, fmt::format("cannot start convened on {} with srun: {}", name_of(host),
                            outcome.describe()));
   }
@@ -128,14 +148,7 @@ void Tree::on_arrival(const std::shared_ptr<Link>& link, wire::Hello hello) {
   if (child.state == Child::State::up && host == branch->child) {
     return refuse(name_of(host) + " has already joined");
   }
-  if (shape_.is_root() && !was_reached_) {
-    if (host == branch->child && must_wait_for_address(*link)) {
-      link->hand_over({[](const wire::Frame&) {}, [](const std::string&) {}});
-      neighbour_ = link;
-      return;
-    }
-    on_first_reached(local_address(link->fd()));
-  }
+  if (shape_.is_root() && !settle_address(link, host == branch->child)) return;
   if (host == branch->child) return welcome(host, link, std::move(hello));
   link->hand_over({[](const wire::Frame&) {}, [](const std::string&) {}});
   child.callers.push_back(link);
@@ -144,16 +157,28 @@ void Tree::on_arrival(const std::shared_ptr<Link>& link, wire::Hello hello) {
 
 // A daemon takes the address of its own end of the link for the one at which others reach it. Under
 // Slurm one runs beside the root, and gets through on any address, even one that leads nowhere.
-bool Tree::must_wait_for_address(const Link& link) const {
-  return spec_.launcher == "slurm" && spec_.hosts.size() > 2 && !neighbour_ &&
-         peer_address(link.fd()) == local_address(link.fd());
-}
-
-void Tree::on_first_reached(const std::string& address) {
-  was_reached_ = true;
-  hooks_.on_reached(address);
-  if (neighbour_) neighbour_->send(wire::Redirect{gate_->port(), {address}});
-  dismiss(loop_, std::move(neighbour_));
+// So it is kept waiting until another has called, and then sent to the address which that one used.
+bool Tree::settle_address(const std::shared_ptr<Link>& link, bool is_child) {
+  const std::string address = local_address(link->fd());
+  const bool is_neighbour = is_child && spec_.launcher == "slurm" && spec_.hosts.size() > 2 &&
+                            peer_address(link->fd()) == address;
+  const auto send_on = [this](std::shared_ptr<Link> caller) {
+    if (caller) caller->send(wire::Redirect{gate_->port(), {reached_at_}});
+    dismiss(loop_, std::move(caller));
+  };
+  if (reached_at_.empty() && is_neighbour && !neighbour_) {
+    link->hand_over({[](const wire::Frame&) {}, [](const std::string&) {}});
+    neighbour_ = link;
+    return false;
+  }
+  if (reached_at_.empty()) {
+    reached_at_ = address;
+    hooks_.on_reached(address);
+    send_on(std::move(neighbour_));
+  }
+  if (!is_neighbour || address == reached_at_) return true;
+  send_on(link);
+  return false;
 }
 
 void Tree::welcome(HostIndex host, const std::shared_ptr<Link>& link, wire::Hello hello) {
@@ -211,7 +236,8 @@ void Tree::beat() {
 }
 
 void Tree::give_up_starting(HostIndex host) {
-  const exec::Subprocess* starter = srun_ ? srun_.get() : children_.at(host).shell.get();
+  const exec::Subprocess* starter =
+      steps_.empty() ? children_.at(host).shell.get() : steps_.back().srun.get();
   const std::string said = starter != nullptr ? starter->last_words() : "";
   lose(host, fmt::format("cannot start convened on {}: it has not answered after {:g} s{}\n"
                          "`convene doctor` checks each host; --dead-after allows more time",
@@ -269,7 +295,7 @@ void Tree::close(const HostSet& silent) {
 void Tree::drop_children() {
   closing_ = true;
   for (auto& [host, child] : children_) drop(child);
-  srun_.reset();
+  steps_.clear();
 }
 
 std::vector<std::pair<HostIndex, const Link*>> Tree::links() const {
@@ -282,7 +308,7 @@ std::vector<std::pair<HostIndex, const Link*>> Tree::links() const {
 }
 
 bool Tree::has_children() const {
-  return (srun_ && !srun_is_stuck_) ||
+  return (!steps_.empty() && !srun_is_stuck_) ||
          std::any_of(children_.begin(), children_.end(),
                      [](const auto& entry) { return entry.second.link || entry.second.shell; });
 }

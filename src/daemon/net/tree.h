@@ -22,6 +22,9 @@ class Tree {
   Tree(io::Loop& loop, exec::Children& processes, Membership membership, Hooks hooks);
 
   void start_children();
+  // Starts the daemons of these lost hosts again. They make whole subtrees, and every daemon that
+  // is up gets the same call.
+  void restart(const HostSet& hosts);
   // With the manual launcher, what each daemon must be given.
   std::string bootstrap_line() const { return bootstrap_for(kRootHost).to_line(); }
   void send(HostIndex hop, const wire::Frame& frame);
@@ -49,15 +52,22 @@ class Tree {
     std::vector<std::shared_ptr<Link>> callers;  // its descendants, waiting to be sent on to it
   };
 
+  // Under Slurm, the root starts all daemons in one job step, and later ones in steps of their own.
+  struct Step {
+    HostSet hosts;
+    std::unique_ptr<exec::Subprocess> srun;
+  };
+
+  void start(const HostSet& hosts);
   Bootstrap bootstrap_for(HostIndex host) const;
   void start_shell(HostIndex host);
   void on_shell_exit(HostIndex host, const exec::Subprocess::Outcome& outcome);
-  void on_srun_exit(const exec::Subprocess::Outcome& outcome);
+  void on_srun_exit(std::list<Step>::iterator step, const exec::Subprocess::Outcome& outcome);
   void give_up_starting(HostIndex host);
   void on_arrival(const std::shared_ptr<Link>& link, wire::Hello hello);
   HostIndex host_named(std::string_view name) const;
-  bool must_wait_for_address(const Link& link) const;
-  void on_first_reached(const std::string& address);
+  // False if the caller is to call again.
+  bool settle_address(const std::shared_ptr<Link>& link, bool is_child);
   void welcome(HostIndex host, const std::shared_ptr<Link>& link, wire::Hello hello);
   void send_callers_on(Child& child);
   void on_child_frame(HostIndex host, const wire::Frame& frame);
@@ -73,13 +83,13 @@ class Tree {
   const std::string secret_;
   const wire::TreeSpec& spec_;
   const core::TreeShape& shape_;
-  bool was_reached_ = false;
+  std::string reached_at_;           // on the root: the address that another host first used
   std::shared_ptr<Link> neighbour_;  // a child on this host, until another host has reached it
   std::vector<std::string> addresses_;
   std::shared_ptr<Link> parent_;
   std::optional<Gate> gate_;
   std::map<HostIndex, Child> children_;
-  std::unique_ptr<exec::Subprocess> srun_;
+  std::list<Step> steps_;
   // On a silent host. It is killed last, since that kills the other daemons before they clean up.
   bool srun_is_stuck_ = false;
   bool closing_ = false;

@@ -11,9 +11,8 @@
 namespace convene {
 namespace {
 
-// Longer than any usual --grace.
+// Beyond the grace periods of its ranks and of what they leave running.
 constexpr Millis kEndPatience = 60000;
-constexpr int kEndCheck = 10;
 
 // "TERM", "SIGTERM", "term" or "15".
 int parse_signal(const std::string& text) {
@@ -25,80 +24,50 @@ int parse_signal(const std::string& text) {
   fail("'{}' is not a signal; give a name such as USR1, or a number", printable(text));
 }
 
-[[noreturn]] void fail_to_end(const wire::JobSummary& job) {
+void end_job(const Subject& subject, const wire::Cause& cause, int signal) try {
+  const wire::JobSummary& job = subject.run.job;
+  Control& control = *subject.tree->control;
+  control.send(wire::End{job.number, cause, signal});
+  const Millis deadline = monotonic_millis() + 2 * job.grace + kEndPatience;
+  control.send(wire::Watch{job.number});
+  while (const std::optional<wire::Frame> frame = control.receive(deadline)) {
+    if (frame->is<wire::RunEnded>()) return;
+    const std::vector<wire::RunSummary> runs = frame->as<wire::TreeState>().runs;
+    if (runs.empty() || runs.front().has_ended()) return;
+  }
   fail("{} has been told to end, but has not yet\n`convene kill -s KILL {}` does not wait for it",
        title_of(job), printable(job.id));
-}
-
-bool lists(const wire::TreeState& state, const wire::Watch& watched) {
-  if (watched.batch != 0) return std::ranges::count(state.batches, watched.batch) > 0;
-  return std::ranges::count(state.jobs, watched.run, &wire::JobSummary::run) > 0;
-}
-
-// False if it has not ended in time.
-template <class Order>
-bool order_end(Control& control, const wire::Watch& watched, const Order& order) try {
-  control.send(watched);
-  control.send(order);
-  const Millis deadline = monotonic_millis() + kEndPatience;
-  while (const std::optional<wire::Frame> frame = control.receive(deadline)) {
-    if (frame->is<wire::RunEnded>() || frame->is<wire::BatchEnded>()) return true;
-    if (frame->is<wire::Watch>() && !lists(frame->as<wire::TreeState>(), watched)) return true;
-  }
-  return false;
 } catch (const DaemonLost&) {
-  return true;  // a job's own tree ends with it
+  // A job's own tree ends with it.
+  if (const auto again = identify(subject.run.job.id); again && !again->run.has_ended()) throw;
 }
 
-void end_job(const FoundJob& found, const wire::Cause& cause, int signal) {
-  const JobNumber run = found.job.run;
-  if (!order_end(*found.tree.control, {run}, wire::End{run, cause, signal})) fail_to_end(found.job);
-}
-
-void end_batch(const Subject& subject, const wire::Cause& cause, int signal) {
-  const auto& [tree, batch] = *subject.batch;
-  if (!order_end(*tree.control, {.batch = batch}, wire::EndBatch{batch, cause, signal})) {
-    fail_to_end(subject.summary());
+void signal_ranks(const Subject& subject, int signal) try {
+  if (subject.live->state == wire::JobState::queued) {
+    fail("{} has no ranks to signal yet; without -s, this cancels it", title_of(subject.run));
   }
-  // Other commands go by the log, so it must be complete too.
-  const Deadline deadline(kEndPatience);
-  for (; subject.log && subject.log->is_running(); poll(nullptr, 0, kEndCheck)) {
-    if (deadline.passed()) fail_to_end(subject.summary());
+  Control& control = *subject.tree->control;
+  control.send(wire::Signal{subject.run.job.number, signal});
+  // Requests are taken in order, so this reply shows that the signal is on its way.
+  if (!control.call<wire::TreeState>(wire::DescribeTree{false},
+                                     monotonic_millis() + kEndPatience)) {
+    throw Error(describe_silence(subject.run.job.id));
   }
-}
-
-void signal_ranks(const Subject& subject, int signal) {
-  const FoundTree& tree = subject.batch ? subject.batch->tree : subject.live->tree;
-  const auto jobs = subject.batch ? subject.batch->jobs() : std::vector{subject.live->job};
-  if (std::ranges::all_of(jobs,
-                          [](const auto& job) { return job.state == wire::JobState::queued; })) {
-    fail("{} has no ranks to signal yet; without -s, this cancels it", title_of(subject.summary()));
-  }
-  Control& control = *tree.control;
-  for (const wire::JobSummary& job : jobs) control.send(wire::Signal{job.run, signal});
-  try {
-    // Requests are taken in order, so this reply shows that the signal is on its way.
-    if (control.call<wire::TreeState>(wire::DescribeTree{}, monotonic_millis() + kEndPatience)) {
-      return;
-    }
-  } catch (const DaemonLost&) {
-    return;  // the signal has ended the job and its tree
-  }
-  throw Error(describe_silence(subject.summary().id));
+} catch (const DaemonLost&) {
+  return;  // the signal has ended the job and its tree
 }
 
 int kill_job(const Arguments& arguments) {
   const int signal = parse_signal(arguments.text("--signal", "TERM"));
   const Subject subject = require_subject(arguments.operand(0));
-  if (!subject.live && !subject.batch) subject.refuse_as_ended();
-  const wire::Cause cause{wire::CauseKind::killed, 128 + signal,
-                          "the job was ended by `convene kill` on " + host_name()};
+  subject.require_live();
   if (arguments.has("--signal") && signal != SIGKILL) {
     signal_ranks(subject, signal);
-  } else if (subject.batch) {
-    end_batch(subject, cause, signal);
   } else {
-    end_job(*subject.live, cause, signal);
+    end_job(subject,
+            {wire::CauseKind::killed, 128 + signal,
+             "the job was ended by `convene kill` on " + host_name()},
+            signal);
   }
   return 0;
 }

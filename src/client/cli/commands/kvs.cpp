@@ -63,14 +63,12 @@ Json json_of_key(const wire::KeyReport& key) {
 }
 
 // A lone number is the only job's rank, unless a job goes by it.
-std::pair<FoundJob, std::string> job_and_rank(const Arguments& arguments) {
+std::pair<std::string, std::string> job_and_rank(const Arguments& arguments) {
   const std::string first = arguments.operand(0);
-  if (arguments.operands().size() != 1 || !parse_number<Rank>(first)) {
-    return {require_job(first), arguments.operand(1)};
-  }
-  if (const Subject named = identify(first); named.live || (named.log && named.log->is_running()))
-    return {require_job(first), ""};
-  return {require_job(""), first};
+  if (arguments.operands().size() != 1 || !parse_number<Rank>(first))
+    return {first, arguments.operand(1)};
+  const std::optional<Subject> named = identify(first);
+  return named && named->live ? std::pair(first, std::string()) : std::pair(std::string(), first);
 }
 
 wire::Query query_for(const wire::JobSummary& job, const std::string& rank_text) {
@@ -85,11 +83,11 @@ wire::Query query_for(const wire::JobSummary& job, const std::string& rank_text)
           .hosts = job.placement.empty() ? RankSet() : RankSet::only(job.placement.host_of(*rank))};
 }
 
-int kvs(const Arguments& arguments) {
-  const auto [found, rank] = job_and_rank(arguments);
-  const wire::TreeState& tree = found.tree.state;
+int show_keys(const Arguments& arguments, const Subject& subject, const std::string& rank) {
+  subject.require_live();
+  const wire::TreeState& tree = subject.tree->state;
   const auto inquiry =
-      inquire<wire::KeysReport>(*found.tree.control, tree, query_for(found.job, rank));
+      inquire<wire::KeysReport>(*subject.tree->control, tree, query_for(*subject.live, rank));
   Keys keys;
   std::uint64_t omitted = 0;
   for (const auto& [host, report] : inquiry.reports) {
@@ -101,7 +99,7 @@ int kvs(const Arguments& arguments) {
   });
   if (arguments.has("--json")) {
     print(
-        Json::object({{"id", found.job.id},
+        Json::object({{"id", subject.live->id},
                       {"keys", Json::array(keys, [](const auto& key) { return json_of_key(key); })},
                       {"omitted", omitted},
                       {"silent_hosts", host_names_json(tree, inquiry.silent)}})
@@ -113,6 +111,13 @@ int kvs(const Arguments& arguments) {
     say(fmt::format("left out {}, past what a host may send", counted(omitted, "key")));
   warn_of_silence(tree, inquiry.silent);
   return 0;
+}
+
+int kvs(const Arguments& arguments) {
+  const std::pair words = job_and_rank(arguments);
+  return with_subject(words.first, [&](const Subject& subject) {
+    return show_keys(arguments, subject, words.second);
+  });
 }
 
 }  // namespace

@@ -41,13 +41,27 @@ void add_daemons_of(const FoundTree& tree, std::vector<Daemon>& daemons) {
 std::vector<Daemon> daemons_of(const std::string& job) {
   std::vector<Daemon> daemons;
   if (!job.empty()) {
-    const auto pool = find_pool(job);
-    add_daemons_of(pool ? *pool : require_job(job).tree, daemons);
+    if (const auto pool = find_pool(job, Reach::any_host)) {
+      add_daemons_of(*pool, daemons);
+    } else {
+      with_subject(job, [&](const Subject& subject) {
+        subject.require_live();
+        return add_daemons_of(*subject.tree, daemons), 0;
+      });
+    }
     return daemons;
   }
-  const Survey survey = survey_trees();
-  for (const FoundTree& tree : survey.trees) add_daemons_of(tree, daemons);
-  for (const std::string& id : survey.silent) daemons.push_back({id, host_name(), "silent"});
+  const Survey survey({false});
+  for (const FoundTree& tree : survey.trees) {
+    const std::size_t before = daemons.size();
+    try {
+      add_daemons_of(tree, daemons);
+    } catch (const DaemonLost&) {
+      daemons.resize(before);  // it has just ended
+    }
+  }
+  for (const SilentTree& tree : survey.silent)
+    daemons.push_back({tree.entry.id, host_name(), "silent"});
   return daemons;
 }
 

@@ -16,27 +16,33 @@ namespace convene {
 namespace {
 
 struct Listed {
-  wire::JobSummary job;
-  Origin origin;
+  wire::RunSummary run;
+  std::string pool;
 };
 
+// A run is one row. The running jobs of an array, and spawned jobs, have rows of their own as well.
 std::vector<Listed> list_jobs(const Survey& survey, bool with_history) {
   std::vector<Listed> jobs;
-  std::set<std::string> ids;
   for (const FoundTree& tree : survey.trees) {
+    for (const wire::RunSummary& run : tree.state.runs) {
+      if (with_history || !run.has_ended()) jobs.push_back({run, tree.state.pool});
+    }
     for (const wire::JobSummary& job : tree.state.jobs) {
-      jobs.push_back({job, {tree.state.pool}});
-      ids.insert(job.id);
+      if (job.index != wire::kNoIndex || job.number != job.main)
+        jobs.push_back({{job}, tree.state.pool});
     }
   }
   if (with_history) {
+    std::set<std::string> ids;
+    for (const Listed& each : jobs) ids.insert(each.run.job.id);
     for (PastJob& past : read_history()) {
-      if (ids.insert(past.job.id).second) jobs.push_back({std::move(past.job), past.origin});
+      if (ids.insert(past.run.job.id).second) jobs.push_back({std::move(past.run), past.pool});
     }
   }
   // Many jobs of an array are submitted in one millisecond, and ID.9 goes before ID.10.
   std::ranges::sort(jobs, {}, [](const Listed& each) {
-    return std::tuple(each.job.submitted_at, each.job.id.size(), std::string_view(each.job.id));
+    const wire::JobSummary& job = each.run.job;
+    return std::tuple(job.submitted_at, job.id.size(), std::string_view(job.id));
   });
   return jobs;
 }
@@ -58,36 +64,45 @@ std::string command_line(const wire::JobSummary& job) {
   return join(words, " ");
 }
 
-std::string note_on(const Listed& listed) {
-  std::string cause(split(listed.job.cause.message, '\n')[0]);
-  if (cause.empty() || !listed.origin.index) return cause;
-  return fmt::format("index {}: {}", *listed.origin.index, cause);
+std::string note_on(const wire::RunSummary& run) {
+  if (run.is_array()) return describe(run.array);
+  std::string cause = run.job.cause.text();
+  cause.resize(std::min(cause.size(), cause.find('\n')));
+  if (cause.empty() || run.job.index == wire::kNoIndex) return cause;
+  return fmt::format("index {}: {}", run.job.index, cause);
 }
 
 void print_table(const std::vector<Listed>& jobs, const Survey& survey) {
   Table table({"ID", "NAME", "STATE", ">RANKS", "START", ">TIME", "COMMAND"});
   for (const Listed& listed : jobs) {
-    const wire::JobSummary& job = listed.job;
-    table.add({job.id, display_name(job), std::string(state_of(job)), std::to_string(job.size),
+    const wire::JobSummary& job = listed.run.job;
+    table.add({job.id, job.name, std::string(state_of(job)), std::to_string(job.size),
                clock_time(job.submitted_at), format_duration(elapsed(job)), command_line(job)},
-              note_on(listed));
+              note_on(listed.run));
   }
-  for (const std::string& id : survey.silent) table.add({id, "", "silent"});
+  for (const SilentTree& tree : survey.silent)
+    table.add({tree.entry.id, tree.entry.name, "silent"}, tree.problem);
   print(table.render(Screen::of_standard_output()));
 }
 
 int ps(const Arguments& arguments) {
-  const Survey survey = survey_trees();
+  Survey survey;
+  survey.add_all_registered();
   const std::vector<Listed> jobs = list_jobs(survey, arguments.has("-a"));
   if (!arguments.has("--json")) {
     print_table(jobs, survey);
     return 0;
   }
   Json all = Json::array(jobs, [](const Listed& each) {
-    return json_of(each.job).set("pool", Json::or_null(each.origin.pool));
+    const wire::RunSummary& run = each.run;
+    Json json = json_of(run.job);
+    json.set("pool", Json::or_null(each.pool)).set("slurm_job", Json::or_null(run.slurm_job));
+    return json.set("index", Json::or_null(run.job.index, wire::kNoIndex))
+        .set("array", run.is_array() ? json_of(run.array) : Json());
   });
-  for (const std::string& id : survey.silent) {
-    all.push(json_of({.id = id}).set("state", "silent").set("pool", Json()));
+  for (const SilentTree& tree : survey.silent) {
+    const wire::JobSummary job{.id = tree.entry.id, .name = tree.entry.name};
+    all.push(json_of(job).set("state", "silent").set("pool", Json::or_null(tree.entry.pool)));
   }
   print(all.dump());
   return 0;

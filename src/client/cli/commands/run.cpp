@@ -19,7 +19,7 @@ constexpr Option kProgramOptions[] = {
 };
 constexpr Option kFailureOptions[] = {
     {"--timeout", "S", "End after S seconds, saying what was awaited"},
-    {"--grace", "S", "Seconds from SIGTERM to SIGKILL (3)", false},
+    {"--grace", "S", "Seconds from SIGTERM to SIGKILL (30)", false},
     {"--keep-going", "", "A failed rank does not end the others", false},
     {"--max-restarts", "N", "Run a failed job again, up to N times", false},
     {"--join-notice", "S", "When to name ranks that have not joined (60)", false},
@@ -28,7 +28,7 @@ constexpr Option kFailureOptions[] = {
 constexpr Option kJobOptions[] = {
     {"--name", "NAME", "Name the job", false},
     {"--pool", "NAME", "Run on the daemons of `convene up`", false},
-    {"--detach", "", "With a pool: print the job's id and return", false},
+    {"--detach", "", "Print the job's id and return", false},
     {"--array", "FIRST-LAST", "One job for each CONVENE_ARRAY_INDEX"},
     {"--no-torch", "", "Do not set torchrun's variables", false},
     {"--timing", "", "Print where the start-up time went", false},

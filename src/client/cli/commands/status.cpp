@@ -29,8 +29,7 @@ Table table_of(const Snapshot& snapshot) {
   return table;
 }
 
-int status(const Arguments& arguments) {
-  const Subject subject = require_subject(arguments.operand(0));
+int show_status(const Arguments& arguments, const Subject& subject) {
   const Snapshot snapshot = take_snapshot(subject);
   if (arguments.has("--json")) {
     Json report = subject.to_json();
@@ -42,6 +41,11 @@ int status(const Arguments& arguments) {
   print(subject.headline() + '\n');
   if (!snapshot.ranks.empty()) print(table_of(snapshot).render(Screen::of_standard_output()));
   return 0;
+}
+
+int status(const Arguments& arguments) {
+  return with_subject(arguments.operand(0),
+                      [&](const Subject& subject) { return show_status(arguments, subject); });
 }
 
 }  // namespace

@@ -16,31 +16,55 @@ namespace {
 constexpr Millis kInterval = 1000;
 constexpr Millis kFirstInterval = 300;
 
-// Of the jobs that have hosts: the subject's, or without one all.
-std::vector<Snapshot> sample(const std::optional<Subject>& subject) {
-  std::vector<Snapshot> jobs;
-  for (const FoundTree& tree : survey_trees().trees) {
-    // One wait for a silent host is enough, however many jobs it has.
-    RankSet silent_hosts;
-    try {
-      for (const wire::JobSummary& job : tree.state.jobs) {
-        if (job.placement.empty() || (subject && !subject->includes(job))) continue;
-        jobs.push_back(take_snapshot(*tree.control, tree.state, job, silent_hosts));
-        silent_hosts.add(jobs.back().silent_hosts);
-      }
-    } catch (const DaemonLost&) {
-      continue;  // it has just ended
+// Takes samples of the jobs that have hosts: the subject's, or without one all.
+class Sampler {
+ public:
+  explicit Sampler(std::optional<Subject> subject) : subject_(std::move(subject)) {
+    if (subject_) {
+      kept_ = {*subject_->tree};
+      return;
     }
+    Survey survey({false});
+    const std::size_t local = survey.trees.size();
+    survey.add_all_registered();
+    kept_.assign(survey.trees.begin() + static_cast<std::ptrdiff_t>(local), survey.trees.end());
   }
-  return jobs;
-}
 
-void show_live(const std::optional<Subject>& subject, Millis interval) {
+  std::vector<Snapshot> sample() const {
+    std::vector<FoundTree> trees = subject_ ? std::vector<FoundTree>() : Survey({false}).trees;
+    trees.insert(trees.end(), kept_.begin(), kept_.end());
+    std::vector<Snapshot> jobs;
+    for (const FoundTree& tree : trees) add_jobs_of(*tree.control, jobs);
+    return jobs;
+  }
+
+ private:
+  void add_jobs_of(Control& control, std::vector<Snapshot>& jobs) const try {
+    const wire::DescribeTree question{.wanted = subject_ ? subject_->run.job.id : ""};
+    auto state = control.call<wire::TreeState>(question, monotonic_millis() + kAnswerPatience)
+                     .value_or(wire::TreeState());
+    state.runs.clear();
+    // One wait for a silent host is enough, however many jobs it has.
+    HostSet silent_hosts;
+    for (const wire::JobSummary& job : std::exchange(state.jobs, {})) {
+      if (subject_ && !subject_->includes(job)) continue;
+      jobs.push_back(take_snapshot(control, state, job, silent_hosts));
+      silent_hosts.add(jobs.back().silent_hosts);
+    }
+  } catch (const DaemonLost&) {
+    return;  // it has just ended
+  }
+
+  std::optional<Subject> subject_;
+  std::vector<FoundTree> kept_;  // the connections that would each take a login to make again
+};
+
+void show_live(const Sampler& sampler, Millis interval) {
   FullScreen terminal;
   Usage usage;
   Millis pause = kFirstInterval;
   do {
-    usage.update(sample(subject));
+    usage.update(sampler.sample());
     FullScreen::draw(usage.render(Screen::of_standard_output()) + "q quits");
   } while (terminal.pause(std::exchange(pause, interval)));
 }
@@ -50,15 +74,16 @@ int top(const Arguments& arguments) {
       std::clamp<Millis>(arguments.duration("--interval", kInterval), 50, INT32_MAX);
   std::optional<Subject> subject;
   if (!arguments.operands().empty()) subject = require_subject(arguments.operand(0));
-  if (subject && subject->summary().state == wire::JobState::ended) subject->refuse_as_ended();
+  if (subject) subject->require_live();
+  const Sampler sampler(subject);
   if (isatty(STDOUT_FILENO) != 0 && !arguments.has("--json") && !arguments.has("--once")) {
-    show_live(subject, interval);
+    show_live(sampler, interval);
     return 0;
   }
   Usage usage;
-  usage.update(sample(subject));
+  usage.update(sampler.sample());
   poll(nullptr, 0, static_cast<int>(arguments.has("--interval") ? interval : kFirstInterval));
-  usage.update(sample(subject));
+  usage.update(sampler.sample());
   print(arguments.has("--json") ? usage.to_json().dump()
                                 : usage.render(Screen::of_standard_output()));
   return 0;

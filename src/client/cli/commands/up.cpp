@@ -1,10 +1,12 @@
 // convene up: leave a tree of daemons standing.
-#include "client/cli/plan/host_options.h"
+#include "client/cli/plan/hardware.h"
 #include "client/cli/plan/plan.h"
 #include "client/cli/tree/discovery.h"
 #include "client/cli/tree/pool_claim.h"
+#include "client/cli/tree/state_directory.h"
 #include "client/display/console.h"
 #include "common/base/text.h"
+#include "common/os/system.h"
 
 namespace convene {
 namespace {
@@ -15,15 +17,30 @@ constexpr std::size_t kLongestName = 64;
 
 constexpr Option kUpOptions[] = {
     {"--name", "NAME", "Name the pool (default)"},
-    {"--ppn", "N", "Slots per host (one for each CPU)"},
+    {"--ppn", "N|gpu", "Slots per host, or one for each GPU (one for each CPU)"},
 };
 constexpr OptionGroup kUpGroups[] = {{"The pool", kUpOptions}, kHostGroup};
 
 void check_name_is_free(const std::string& name, std::string_view own_tree = {}) {
-  for (const FoundTree& tree : survey_trees().trees) {
+  for (const FoundTree& tree : Survey({false}).trees) {
     if (tree.state.pool != name || tree.state.id == own_tree) continue;
     fail("pool {} is already up\n`convene down {}` stops it", name, shell_quote(name));
   }
+}
+
+wire::TreeState give_each_gpu_a_slot(Control& control, const wire::TreeSpec& tree) {
+  HostSet members;
+  for (HostIndex host = 0; host < tree.hosts.size(); ++host) {
+    if (tree.hosts[host].slots > 0) members.add(host);
+  }
+  wire::Resize order{.slot_per_gpu = true};
+  const wire::BindRequest question{.policy = {.rank_per_gpu = true}, .env = current_environment()};
+  for (const wire::BindResult& answer : ask_binding(control, tree, question, members))
+    order.slots.push_back(answer.slots);
+  for (const HostIndex host : members) {
+    if (order.slots[host] == 0) fail("--ppn gpu: {} has no GPU", tree.hosts[host].name);
+  }
+  return control.call<wire::TreeState>(order, kForever).value();
 }
 
 int up(const Arguments& arguments) {
@@ -32,16 +49,21 @@ int up(const Arguments& arguments) {
     fail("a pool's name is at most {} printable characters", kLongestName);
   }
   HostOptions hosts = read_host_options(arguments);
-  hosts.ranks_per_host = arguments.number("--ppn", 0, 1, limits::kRanks);
+  const bool slot_per_gpu = arguments.text("--ppn") == "gpu";
+  if (!slot_per_gpu) hosts.ranks_per_host = arguments.number("--ppn", 0, 1, limits::kRanks);
   if (hosts.fanout == 0) hosts.fanout = kPoolFanout;
   wire::TreeSpec spec = plan_tree(hosts);
   spec.pool = name;
   const Fd claim = claim_pool_name(name);
   check_name_is_free(name);
 
-  Control control(spec);
-  const wire::TreeState state = control.await_tree();
+  Control control(spec, /*stays=*/true);
+  wire::TreeState state = control.await_tree();
+  if (slot_per_gpu) state = give_each_gpu_a_slot(control, spec);
   check_name_is_free(name, state.id);  // one from another host may have arrived meanwhile
+  do_unless_it_hangs([entry = describe_own_tree(state.id, name, "", control.root_pid())] {
+    register_tree(entry);
+  });
   control.release_tree();
   std::size_t members = 0;
   std::size_t slots = 0;

@@ -1,11 +1,11 @@
 // convene wait: wait for jobs, and end with their status.
 #include <algorithm>
-#include <set>
+#include <map>
 
-#include "client/cli/jobs/history.h"
 #include "client/cli/jobs/job_log.h"
 #include "client/cli/jobs/job_view.h"
 #include "client/cli/jobs/lookup.h"
+#include "client/cli/jobs/watching.h"
 #include "client/cli/options/arguments.h"
 #include "client/display/console.h"
 #include "common/base/text.h"
@@ -23,26 +23,23 @@ constexpr OptionGroup kWaitGroups[] = {{"Options", kWaitOptions}};
 
 class Tally {
  public:
-  void add(const std::string& id, const wire::Cause& outcome) {
+  void add(const wire::RunEnded& ended) {
+    const wire::JobSummary& job = ended.run.job;
     ++jobs_;
-    if (outcome.status == 0) return;
-    if (failed_++ == 0) status_ = outcome.status;
-    if (failed_ <= kFailuresTold) {
-      std::string message = fmt::format("job {} failed: ", printable(id));
-      for (const std::string_view line : split(outcome.message, '\n')) {
-        message += printable(line) + '\n';
-      }
-      say(message);
+    if (job.cause.status == 0) return;
+    if (failed_++ == 0) status_ = job.cause.status;
+    if (failed_ > kFailuresTold) return;
+    std::string message = fmt::format("job {} failed: ", printable(job.id));
+    const std::string cause = job.cause.text();
+    for (const std::string_view line : split(cause, '\n')) message += printable(line) + '\n';
+    if (!ended.unfinished.empty()) {
+      message += describe_unfinished(ended);
+    } else if (ended.run.is_array() && ended.run.detached &&
+               job.cause.kind != wire::CauseKind::failure) {
+      message +=
+          fmt::format("`convene logs {}` ends with the indices to run again", printable(job.id));
     }
-  }
-  void add(const LoggedJob& job) {
-    std::optional<wire::Cause> outcome = await_outcome(job);
-    if (!outcome) return;
-    // After a failure of its own, the launcher may not have got that far.
-    if (job.is_array && outcome->kind != wire::CauseKind::failure)
-      outcome->message +=
-          fmt::format("\n`convene logs {}` ends with the indices to run again", job.id);
-    add(job.id, *outcome);
+    say(message);
   }
 
   int finish() const {
@@ -56,61 +53,79 @@ class Tally {
   int status_ = 0;
 };
 
-// Waits for a run, or with 0 for all that the tree now has. False if there is none.
-bool watch(Control& control, JobNumber run, Tally& tally) {
-  const auto state = control.call<wire::TreeState>(wire::Watch{run}, kForever);
-  std::set<JobNumber> awaited;
-  for (const wire::JobSummary& job : state->jobs) {
-    if (run == 0 || job.run == run) awaited.insert(job.run);
-  }
-  if (awaited.empty()) return false;
-  while (!awaited.empty()) {
-    const auto frame = control.receive(kForever);
-    if (!frame->is<wire::RunEnded>()) continue;
-    const wire::JobSummary job = frame->as<wire::RunEnded>().job;
-    if (awaited.erase(job.run) > 0) tally.add(job.id, job.cause);
-  }
-  return true;
+void wait_for_one(const std::string& wanted, const std::string& pool, Tally& tally) {
+  const wire::RunEnded ended = await_end(require_subject_or_only_log(wanted, pool));
+  tally.add(ended);
+  if (ended.run.detached) JobLogs().mark(ended.run.job.id, JobLogs::Mark::told);
 }
 
-// False if it has ended already.
-bool watch(const FoundBatch& batch, Tally& tally) {
-  Control& control = *batch.tree.control;
-  const auto state = control.call<wire::TreeState>(wire::Watch{.batch = batch.number}, kForever);
-  if (std::ranges::count(state->batches, batch.number) == 0) return false;
-  auto frame = control.receive(kForever);
-  while (!frame->is<wire::BatchEnded>()) frame = control.receive(kForever);
-  tally.add(wire::job_id(state->id, batch.number), frame->as<wire::BatchEnded>().outcome);
-  return true;
-}
+using Outcomes = std::map<JobNumber, wire::RunEnded>;
 
-void wait_for_one(const std::string& id_or_name, const std::string& pool, Tally& tally) {
-  Subject subject = identify(id_or_name, pool);
-  if (!subject.is_found())
-    subject.log = find_logged_job(id_or_name, pool);  // the only one, though it has ended
-  if (subject.log) return tally.add(*subject.log);
-  if (subject.batch) {
-    if (watch(*subject.batch, tally)) return;
-    subject.past = find_in_history(display_name(subject.live->job), pool);
-  } else if (const auto& live = subject.live) {
-    if (watch(*live->tree.control, live->job.run, tally)) return;
-    subject.past = find_in_history(live->job.id);
+// Waits for all that the pool has now, and for the detached runs that come meanwhile, since a job
+// may submit its successor. Gives false if the pool has gone.
+bool await_runs(Control& control, Outcomes& outcomes) {
+  const char* own_job = getenv("CONVENE_JOB");  // which would wait for itself
+  std::map<JobNumber, wire::RunSummary> awaited;
+  try {
+    wire::TreeState state = control.call<wire::TreeState>(wire::Watch{}, kForever).value();
+    for (bool is_first = true;; is_first = false) {
+      for (const wire::RunSummary& run : state.runs) {
+        if (run.has_ended() && run.detached) outcomes[run.job.number] = {run};
+        if (!run.has_ended() && (is_first || run.detached)) awaited[run.job.number] = run;
+      }
+      for (const wire::JobSummary& job : state.jobs) {
+        if (own_job != nullptr && job.id == own_job) awaited.erase(job.run);
+      }
+      if (awaited.empty()) return true;
+      while (!awaited.empty()) {
+        const auto ended = control.receive(kForever)->as<wire::RunEnded>();
+        if (awaited.erase(ended.run.job.number) > 0 || ended.run.detached)
+          outcomes[ended.run.job.number] = ended;
+      }
+      state = control.call<wire::TreeState>(wire::DescribeTree{}, kForever).value();
+    }
+  } catch (const DaemonLost& error) {
+    if (!control.has_hung_up()) throw;
+    for (auto& [number, run] : awaited) {
+      run.job.cause = wire::own_failure(error.what());
+      if (!run.detached) outcomes[number] = {run};
+    }
+    return false;
   }
-  if (!subject.past) throw Error(describe_absence(id_or_name, pool));
-  tally.add(subject.past->job.id, subject.past->job.cause);
 }
 
 void wait_for_all(const std::string& name, Tally& tally) {
-  std::vector<LoggedJob> jobs = list_logged_jobs();
-  std::erase_if(jobs, [&](const LoggedJob& job) { return job.pool != name; });
+  std::optional<FoundTree> pool = find_pool(name, Reach::any_host);
+  std::string tree = pool ? pool->state.id : "";
+  Outcomes outcomes;
+  // If only the way to the pool has broken, its jobs are not lost.
+  while (pool && !await_runs(*pool->control, outcomes)) {
+    pool = find_pool(name, Reach::any_host);
+    if (pool && pool->state.id != tree) pool.reset();
+  }
+  const JobLogs logs;
+  std::vector<LoggedJob> logged = logs.list();
+  std::erase_if(logged, [&](const LoggedJob& log) { return log.pool != name; });
   // A pool that has gone still has its jobs to answer for.
-  const std::string tree = jobs.empty() || find_pool(name) ? require_pool(name).state.id
-                                                           : std::string(jobs.back().tree());
-  std::erase_if(jobs,
-                [&](const LoggedJob& job) { return job.tree() != tree || job.is_reported(); });
-  for (const LoggedJob& job : jobs) tally.add(job);
-  if (const auto pool = find_pool(name)) watch(*pool->control, 0, tally);
-  for (const LoggedJob& job : jobs) job.mark_reported();
+  if (tree.empty())
+    tree = logged.empty() ? require_pool(name).state.id
+                          : std::string(tree_of(logged.back().run.job.id));
+  for (LoggedJob& log : logged) {
+    wire::JobSummary& job = log.run.job;
+    if (tree_of(job.id) != tree || logs.has_mark(job.id, JobLogs::Mark::reported) ||
+        (pool && !log.run.has_ended()))
+      continue;
+    if (!log.run.has_ended()) job.cause = cause_of_unfinished_log();
+    outcomes.try_emplace(job.number, wire::RunEnded{log.run});
+  }
+  for (const auto& [number, ended] : outcomes) {
+    tally.add(ended);
+    if (!ended.run.detached) continue;
+    logs.mark(ended.run.job.id, JobLogs::Mark::reported);
+    // A run that could not be stored has now been told of, so the root may forget it.
+    if (pool && !logs.read(ended.run.job.id).value_or(LoggedJob()).run.has_ended())
+      pool->control->send(wire::Stored{number});
+  }
 }
 
 int wait(const Arguments& arguments) {
@@ -131,7 +146,7 @@ int wait(const Arguments& arguments) {
 extern constinit const Command kWaitCommand{
     .name = "wait",
     .operands = "[JOB...]",
-    .summary = "Wait for detached jobs, and fail if any did",
+    .summary = "Wait for jobs, and fail if any did",
     .groups = kWaitGroups,
     .examples =
         "job=$(convene run --pool default --detach -n 4 ./app)\n"

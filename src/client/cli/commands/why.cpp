@@ -13,12 +13,11 @@ void print_lines(const std::vector<std::string>& lines) {
   if (!lines.empty()) print(join(lines, "\n") + '\n');
 }
 
-int why(const Arguments& arguments) {
-  const Subject subject = require_subject(arguments.operand(0));
+int show_why(const Arguments& arguments, const Subject& subject) {
   const Snapshot snapshot = take_snapshot(subject);
   const Diagnosis diagnosis = diagnose(snapshot);
   const bool wants_stacks = arguments.has("--stacks") && subject.live;
-  const auto stacks = [&] { return gather_stacks(*subject.live->tree.control, snapshot); };
+  const auto stacks = [&] { return gather_stacks(*subject.tree->control, snapshot); };
   if (arguments.has("--json")) {
     Json report = subject.to_json();
     add_diagnosis(snapshot, diagnosis, report);
@@ -39,6 +38,11 @@ int why(const Arguments& arguments) {
                              printable(snapshot.job.id))});
   }
   return 0;
+}
+
+int why(const Arguments& arguments) {
+  return with_subject(arguments.operand(0),
+                      [&](const Subject& subject) { return show_why(arguments, subject); });
 }
 
 constexpr Option kWhyOptions[] = {

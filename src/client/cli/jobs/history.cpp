@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
+#include "client/cli/jobs/history_files.h"
 #include "client/cli/jobs/job_view.h"
-#include "client/cli/jobs/state_directory.h"
 #include "common/base/text.h"
 
 namespace convene {
@@ -16,15 +16,15 @@ constexpr std::size_t kTextBytes = 1024;              // of a name, a command or
 constexpr std::size_t kListBytes = 8 * limits::kKiB;  // of a job's hosts, and of its exits
 
 wire::JobSummary shortened(const wire::JobSummary& job) {
-  wire::JobSummary kept{.id = job.id,
-                        .name = job.name.substr(0, kTextBytes),
-                        .state = wire::JobState::ended,
-                        .size = job.size,
-                        .cause = job.cause,
-                        .submitted_at = job.submitted_at,
-                        .started_at = job.started_at,
-                        .ended_at = job.ended_at};
-  kept.cause.message.resize(std::min(kept.cause.message.size(), kTextBytes));
+  wire::JobSummary kept{
+      .id = job.id,
+      .name = job.name.substr(0, kTextBytes),
+      .state = wire::JobState::ended,
+      .size = job.size,
+      .cause = {job.cause.kind, job.cause.status, job.cause.text().substr(0, kTextBytes)},
+      .submitted_at = job.submitted_at,
+      .started_at = job.started_at,
+      .ended_at = job.ended_at};
   std::size_t room = kTextBytes;
   for (const std::string& word : job.command) {
     kept.command.push_back(word.size() < room ? word : word.substr(0, room) + "...");
@@ -91,17 +91,26 @@ wire::JobSummary job_from(const Json& record) {
   const Json cause = record["cause"];
   job.cause = {.kind = wire::cause_kind_named(cause["kind"].text()),
                .status = static_cast<std::int32_t>(record["exit_status"].integer()),
-               .message = cause["message"].text()};
+               .detail = cause["message"].text()};
   return job;
 }
 
 PastJob past_job_from(const Json& record) {
-  PastJob past{job_from(record), {record["pool"].text(), record["array_id"].text()}};
-  if (const Json index = record["index"]; !index.is_null())
-    past.origin.index = static_cast<std::uint32_t>(index.integer());
+  const auto number = [&](const char* name) {
+    return static_cast<std::uint32_t>(record[name].integer());
+  };
+  PastJob past{{.job = job_from(record),
+                .slurm_job = record["slurm_job"].text(),
+                .array = tally_from(record["array"]),
+                .shown_index = number("shown_index"),
+                .shown_attempt = std::max(number("attempts"), 1U) - 1},
+               record["pool"].text(),
+               record["array_id"].text(),
+               record["shown_id"].text()};
+  if (!record["index"].is_null()) past.run.job.index = number("index");
   const auto ranks_in = [&](const Json& element) {
     const RankSet ranks = RankSet::parse(element["ranks"].text()).value_or(RankSet());
-    return ranks.intersection(RankSet::span(0, past.job.size));
+    return ranks.intersection(RankSet::span(0, past.run.job.size));
   };
   for (const Json& host : record["hosts"].elements())
     past.hosts.push_back({host["name"].text(), ranks_in(host)});
@@ -113,32 +122,43 @@ PastJob past_job_from(const Json& record) {
   return past;
 }
 
-// Of an index that was restarted, only the last attempt counts.
+// An array that was stored without a line of its own goes by its first job that failed. Of an index
+// that was restarted, only the last attempt counts.
 const PastJob& deciding_job(const std::vector<PastJob>& jobs, const PastJob& last_of_array) {
   const PastJob* deciding = &last_of_array;
-  std::set<std::optional<std::uint32_t>> seen;
+  std::set<std::uint32_t> seen;
   for (auto past = jobs.rbegin(); past != jobs.rend(); ++past) {
-    if (past->origin.array_id != last_of_array.origin.array_id) continue;
-    if (seen.insert(past->origin.index).second && past->job.cause.is_failure()) deciding = &*past;
+    if (past->array_id != last_of_array.array_id) continue;
+    if (seen.insert(past->run.job.index).second && past->run.job.cause.is_failure())
+      deciding = &*past;
   }
   return *deciding;
 }
 
+Json record_of(const wire::JobSummary& job, const std::string& pool, const RanksSeen& ranks) {
+  Json record = json_of(shortened(job));
+  record.set("version", kHistoryVersion).set("pool", Json::or_null(pool));
+  const bool is_of_array = job.index != wire::kNoIndex;
+  record.set("array_id", is_of_array ? Json(wire::job_id(tree_of(job.id), job.run)) : Json());
+  record.set("index", Json::or_null(job.index, wire::kNoIndex));
+  record.set("hosts", hosts_of(ranks.job.placement, ranks.host_names));
+  return record.set("exits", exits_of(ranks.job, ranks.exits));
+}
+
 }  // namespace
 
-void record_in_history(const wire::JobSummary& job, const Origin& origin,
-                       const std::vector<wire::RankExit>& exits,
-                       const std::vector<std::string>& host_names) noexcept {
-  try {
-    Json record = json_of(shortened(job));
-    record.set("pool", Json::or_null(origin.pool));
-    record.set("array_id", Json::or_null(origin.array_id)).set("index", origin.index);
-    record.set("hosts", hosts_of(job.placement, host_names)).set("exits", exits_of(job, exits));
-    // The first newline ends whatever a killed writer left.
-    append_to_history_files('\n' + record.set("version", kHistoryVersion).dump());
-  } catch (const std::exception&) {
-    return;
-  }
+// The newline before a line ends whatever a killed writer left.
+std::string history_line_of_job(const std::string& pool, const RanksSeen& ranks) {
+  return '\n' + record_of(ranks.job, pool, ranks).dump();
+}
+
+std::string history_line_of_run(const wire::RunSummary& run, const std::string& pool,
+                                const RanksSeen& shown) {
+  Json record = record_of(run.job, pool, shown);
+  record.set("slurm_job", Json::or_null(run.slurm_job)).set("attempts", run.shown_attempt + 1);
+  record.set("shown_id", shown.job.id);
+  if (run.is_array()) record.set("shown_index", run.shown_index).set("array", json_of(run.array));
+  return '\n' + record.dump();
 }
 
 std::vector<PastJob> read_history() {
@@ -152,15 +172,15 @@ std::vector<PastJob> read_history() {
   return jobs;
 }
 
-std::optional<PastJob> find_in_history(std::string_view id_or_name, std::string_view pool) {
+std::optional<PastJob> find_in_history(std::string_view wanted, std::string_view pool) {
   const std::vector<PastJob> jobs = read_history();
-  const auto found = std::find_if(jobs.rbegin(), jobs.rend(), [&](const PastJob& past) {
-    if (!pool.empty() && past.origin.pool != pool) return false;
-    return past.job.id == id_or_name || display_name(past.job) == id_or_name;
+  auto found = std::find_if(jobs.rbegin(), jobs.rend(), [&](const PastJob& past) {
+    if (!pool.empty() && past.pool != pool) return false;
+    return past.run.answers_to(wanted) || (past.shown_id == wanted && !past.run.is_array());
   });
   if (found == jobs.rend()) return std::nullopt;
-  const bool names_array = found->origin.index && found->job.id != id_or_name;
-  return names_array ? deciding_job(jobs, *found) : *found;
+  return !found->array_id.empty() && found->run.job.id != wanted ? deciding_job(jobs, *found)
+                                                                 : *found;
 }
 
 }  // namespace convene

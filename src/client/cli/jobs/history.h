@@ -5,13 +5,7 @@
 
 namespace convene {
 
-// What a launcher knows of a job, and the daemons do not.
-struct Origin {
-  std::string pool;
-  std::string array_id;  // the id of the array's first job
-  std::optional<std::uint32_t> index;
-};
-
+// A line of the history: a whole run, or one of its first few jobs that failed.
 struct PastJob {
   struct Host {
     std::string name;
@@ -22,23 +16,29 @@ struct PastJob {
     std::optional<std::int32_t> code;  // none if they were lost with their host
   };
 
-  wire::JobSummary job;  // only its id, name, command, size, cause and times
-  Origin origin;
+  wire::RunSummary run;  // its job has only the id, name, command, size, index, cause and times
+  std::string pool;
+  std::string array_id;  // of one job of an array
+  std::string shown_id;  // of a whole run: the job whose ranks these are
   // Those of a large job may not all have been kept.
   std::vector<Host> hosts;
   std::vector<Exit> exits;
 };
 
-// `exits` has at least those that are not 0. A job that cannot be recorded is not a failed job, so
-// this reports nothing.
-void record_in_history(const wire::JobSummary& job, const Origin& origin,
-                       const std::vector<wire::RankExit>& exits,
-                       const std::vector<std::string>& host_names) noexcept;
+// What a reader has learnt of one job's ranks.
+struct RanksSeen {
+  const wire::JobSummary& job;
+  const std::vector<wire::RankExit>& exits;  // at least those that are not 0
+  const std::vector<std::string>& host_names;
+};
+
+std::string history_line_of_run(const wire::RunSummary& run, const std::string& pool,
+                                const RanksSeen& shown);
+std::string history_line_of_job(const std::string& pool, const RanksSeen& ranks);
 
 // Oldest first, without the lines that are damaged.
 std::vector<PastJob> read_history();
-// The latest one with this id or name, in that pool if one is given. An array's name stands for the
-// first of its jobs that failed, if any did.
-std::optional<PastJob> find_in_history(std::string_view id_or_name, std::string_view pool = {});
+// The latest one with this id, name or Slurm job, in that pool if one is given.
+std::optional<PastJob> find_in_history(std::string_view wanted, std::string_view pool = {});
 
 }  // namespace convene

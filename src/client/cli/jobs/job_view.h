@@ -2,15 +2,13 @@
 #pragma once
 
 #include "client/display/json.h"
-#include "common/wire/job.h"
+#include "common/wire/control_messages.h"
 
 namespace convene {
 
 // The ranks of `convene fabric` run this, with the words that the user gave to `convene`.
 inline constexpr std::string_view kTrafficProgram = "convene-traffic";
 
-// Its --name, else its program's.
-std::string display_name(const wire::JobSummary& job);
 // Its first program's words, or the `convene fabric` command that it stands for.
 std::vector<std::string> command_of(const wire::JobSummary& job);
 // "queued", "starting", "running", "ending", "succeeded" or "failed".
@@ -24,5 +22,19 @@ std::string fate_of(const wire::JobSummary& job);
 // Its title, size and fate.
 std::string headline_of(const wire::JobSummary& job);
 Json json_of(const wire::JobSummary& job);
+
+// The same for a whole run: "array 5f3a9c (sweep)".
+std::string title_of(const wire::RunSummary& run);
+// "120 of 500 jobs done, 8 running, 2 failed"
+std::string describe(const wire::ArrayTally& tally);
+Json json_of(const wire::ArrayTally& tally);
+wire::ArrayTally tally_from(const Json& json);
+// "3 of 500 jobs failed; to run them again: --array 4,7-8", or nothing if all succeeded.
+std::string describe_unfinished(const wire::RunEnded& ended);
+
+// The part of a job's id that names its tree.
+inline std::string_view tree_of(std::string_view id) {
+  return id.substr(0, id.find('.'));
+}
 
 }  // namespace convene

@@ -41,19 +41,49 @@ std::set<std::uint64_t> segments_in(const std::string& directory) {
 
 void SegmentSink::write(std::span<const Piece> pieces) {
   std::string frames;
+  if (gap_ > 0) {
+    const Bytes note(
+        '\n' + as_own_message(counted(gap_, "byte") + " of output could not be written here"));
+    wire::append_frame(frames, {Record::kKind}, Record{wire::Stream::err, note});
+  }
+  std::uint64_t bytes = 0;
   for (const Piece& piece : pieces) {
     wire::append_frame(frames, {Record::kKind}, Record{piece.stream, piece.data});
+    bytes += piece.data.size();
   }
-  if (!file_ || size_ >= kSegmentBytes) {
-    if (next_ >= 2) unlink(segment_path(directory_, next_ - 2).c_str());
-    const std::string path = segment_path(directory_, next_++);
-    file_.reset(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+  if (append(frames)) {
+    gap_ = 0;
+    return;
+  }
+  loss_->error = errno;
+  loss_->bytes += bytes;
+  gap_ += bytes;
+}
+
+// A file ends at its first failed write, because a reader can pass over half a frame only there.
+bool SegmentSink::append(std::string_view frames) {
+  if (size_ >= kSegmentBytes) finish();
+  if (!file_) {
+    make_directories(directory_, 0700);
+    file_.reset(open(segment_path(directory_, next_).c_str(),
+                     O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600));
+    if (!file_) return false;
+    ++next_;
     size_ = 0;
   }
-  if (!file_ || !write_all(file_.get(), frames)) {
-    fail_errno("cannot write the job's output to " + printable(directory_));
+  if (write_all(file_.get(), frames)) {
+    size_ += frames.size();
+    return true;
   }
-  size_ += frames.size();
+  if (lseek(file_.get(), 0, SEEK_CUR) != static_cast<off_t>(size_)) file_.reset();
+  return false;
+}
+
+// A network file system may report a full disk only now.
+void SegmentSink::finish() {
+  if (!file_ || close(file_.release()) == 0) return;
+  loss_->error = errno;
+  loss_->bytes += size_;
 }
 
 void SegmentReader::copy_to(Sink& sink) {
@@ -67,7 +97,7 @@ void SegmentReader::copy_to(Sink& sink) {
     file_.reset(open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file_ && errno != ENOENT) fail_errno("cannot read " + printable(path));
     if (!file_ || *later != next_) {
-      say("earlier output was dropped, to bound the log's size; --output keeps all of it");
+      say("earlier output is missing from this log");
     }
     next_ = *later + 1;
     inbox_ = {};

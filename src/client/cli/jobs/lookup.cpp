@@ -1,9 +1,10 @@
 #include "client/cli/jobs/lookup.h"
 
 #include <algorithm>
-#include <set>
 
+#include "client/cli/jobs/job_log.h"
 #include "client/cli/jobs/job_view.h"
+#include "client/display/console.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
 
@@ -12,137 +13,193 @@ namespace {
 
 constexpr std::size_t kJobsListed = 8;
 
-// When it is found by name, that is.
-bool stands_for_batch(const wire::JobSummary& job) {
-  return job.batch != 0 && job.number == job.run;
-}
+// A run, or one job of it, in a tree's answer.
+struct Match {
+  const FoundTree* tree;
+  const wire::RunSummary* run;
+  const wire::JobSummary* job = nullptr;
+};
 
-Subject subject_of(FoundJob found, std::string_view wanted) {
-  Subject subject;
-  if (stands_for_batch(found.job) && found.job.id != wanted)
-    subject.batch = {found.tree, found.job.batch};
-  subject.live = std::move(found);
+Subject subject_of(const Match& match) {
+  const wire::TreeState& state = match.tree->state;
+  if (match.job != nullptr) {
+    return {.run = {*match.job, match.run->detached},
+            .pool = state.pool,
+            .tree = *match.tree,
+            .live = *match.job};
+  }
+  const wire::RunSummary& run = *match.run;
+  Subject subject{run, state.pool,
+                  wire::job_id(state.id, run.shown != 0 ? run.shown : run.job.number), *match.tree};
+  if (run.has_ended()) return subject;
+  const auto shown = std::ranges::find(state.jobs, run.shown, &wire::JobSummary::number);
+  subject.live = shown != state.jobs.end() ? *shown : run.job;
+  if (shown == state.jobs.end() && run.is_array() && run.job.state == wire::JobState::running) {
+    subject.live->state = wire::JobState::queued;  // its next job is
+  }
   return subject;
 }
 
-std::vector<FoundJob> jobs_matching(const Survey& survey, std::string_view wanted) {
-  std::vector<FoundJob> matches;
+std::vector<Match> matches_in(const Survey& survey, std::string_view wanted, std::string_view pool,
+                              bool ended) {
+  std::vector<Match> matches;
   for (const FoundTree& tree : survey.trees) {
-    std::set<JobNumber> matched, batches;
-    for (const wire::JobSummary& job : tree.state.jobs) {
-      if (job.id == wanted) return {{tree, job}};
-      if (!wanted.empty() && display_name(job) != wanted) continue;
-      if (matched.contains(job.run)) continue;  // the job that spawned it stands for both
-      matched.insert(job.number);
-      if (stands_for_batch(job) && !batches.insert(job.batch).second) continue;
-      // Only a sole match needs its tree, which may list thousands of jobs.
-      matches.push_back({matches.empty() ? tree : FoundTree{}, job});
+    if (!pool.empty() && tree.state.pool != pool) continue;
+    for (const wire::RunSummary& run : tree.state.runs) {
+      if (run.has_ended() != ended) continue;
+      if (run.job.id == wanted) return {{&tree, &run}};
+      if (run.answers_to(wanted)) {
+        matches.push_back({&tree, &run});
+        continue;
+      }
+      for (const wire::JobSummary& job : tree.state.jobs) {
+        if (job.run == run.job.number && (job.id == wanted || job.name == wanted))
+          matches.push_back({&tree, &run, &job});
+      }
     }
   }
   return matches;
 }
 
-[[noreturn]] void refuse_to_choose(const std::vector<LoggedJob>& launchers,
-                                   const std::vector<FoundJob>& matches, std::string_view wanted) {
+[[noreturn]] void refuse_to_choose(const std::vector<Match>& matches, std::string_view wanted) {
   std::vector<std::string> titles;
-  for (const LoggedJob& log : launchers) titles.push_back(title_of(log));
-  for (const FoundJob& match : matches) titles.push_back(title_of(match.job));
-  const std::size_t count = titles.size();
-  if (count > kJobsListed) {
-    titles.resize(kJobsListed);
-    titles.emplace_back("and more: see `convene ps`");
+  for (const Match& match : std::span(matches).first(std::min(matches.size(), kJobsListed))) {
+    titles.push_back(match.job != nullptr ? title_of(*match.job) : title_of(*match.run));
   }
+  if (matches.size() > kJobsListed) titles.emplace_back("and more: see `convene ps`");
   const std::string list = join(titles, "\n");
-  if (wanted.empty()) fail("there are {} jobs; give the id or name of one:\n{}", count, list);
-  fail("{} jobs are named '{}'; give the id of one:\n{}", count, printable(wanted), list);
+  if (wanted.empty())
+    fail("there are {} jobs; give the id or name of one:\n{}", matches.size(), list);
+  fail("{} jobs are named '{}'; give the id of one:\n{}", matches.size(), printable(wanted), list);
 }
 
-// Those whose launchers still run, and that have one of the matches, if there are any.
-std::vector<LoggedJob> launchers_of(const std::vector<FoundJob>& matches,
-                                    std::vector<LoggedJob> logs) {
-  std::erase_if(logs, [&](const LoggedJob& log) {
-    const auto is_its_own = [&](const FoundJob& match) { return log.includes(match.job); };
-    const bool is_elsewhere = !matches.empty() && std::ranges::none_of(matches, is_its_own);
-    return log.outcome || is_elsewhere || !log.is_running();
-  });
-  return logs;
+// The history has the ranks, the command and the size, which a log has not.
+Subject with_shown_job(Subject subject) {
+  const std::optional<PastJob> line = find_in_history(subject.run.job.id);
+  if (!line) return subject;
+  subject.run.job.command = line->run.job.command;
+  subject.run.job.size = line->run.job.size;
+  subject.past = subject.shown_id == line->run.job.id ? line : find_in_history(subject.shown_id);
+  if (subject.past) return subject;
+  subject.past = line;  // only the first few failures of an array have lines of their own
+  subject.past->run.job = {.id = subject.shown_id,
+                           .name = line->run.job.name,
+                           .state = wire::JobState::ended,
+                           .size = line->run.job.size,
+                           .cause = line->run.job.cause};
+  return subject;
 }
 
-Subject latest_finished(const std::string& wanted, std::string_view pool,
-                        const std::vector<LoggedJob>& logs) {
-  std::optional<PastJob> past = find_in_history(wanted, pool);
-  if (logs.empty()) return {.past = std::move(past)};
-  // A launcher's jobs are in the history too, from before its own end.
-  const LoggedJob& log = logs.back();
-  if (past && past->job.submitted_at > std::max(log.ended_at, log.submitted_at))
-    return {.past = std::move(past)};
-  return {.log = log};
+Subject subject_of(const LoggedJob& log) {
+  Subject subject{log.run, log.pool, log.shown_id.empty() ? log.run.job.id : log.shown_id};
+  if (!log.run.has_ended()) subject.run.job.cause = cause_of_unfinished_log();
+  subject.run.job.state = wire::JobState::ended;
+  return with_shown_job(std::move(subject));
 }
 
-// Finds the job that the log's standing names, and its batch.
-void add_shown_job(Subject& subject) {
-  LoggedJob& log = *subject.log;
-  if (!log.outcome && !log.is_running()) log.outcome = await_outcome(log);
-  if (!log.outcome) {
-    const Survey survey = survey_trees();
-    const auto has_its_id = [&](const FoundTree& tree) { return tree.state.id == log.tree(); };
-    const auto tree = std::ranges::find_if(survey.trees, has_its_id);
-    if (tree == survey.trees.end()) {
-      if (std::ranges::count(survey.silent, log.tree()) > 0)
-        throw Error(describe_silence(log.tree()));
-      fail("job {} runs in pool {}, which has no daemon on {}", printable(log.id),
-           printable(log.pool), host_name());
-    }
-    if (std::ranges::count(tree->state.batches, log.first_job()) > 0)
-      subject.batch = {*tree, log.first_job()};
-    for (const wire::JobSummary& job : tree->state.jobs) {
-      if (job.id == log.standing.job_id) subject.live = {*tree, job};
-    }
+Subject subject_of(const PastJob& past) {
+  if (past.run.is_array()) return with_shown_job({past.run, past.pool, past.shown_id});
+  return {.run = past.run, .pool = past.pool, .shown_id = past.shown_id, .past = past};
+}
+
+// Where the root still has a run, it knows better than the disk.
+std::optional<Subject> latest_finished(const Survey& survey, const std::string& wanted,
+                                       std::string_view pool) {
+  std::optional<Subject> latest;
+  const auto is_later = [&](const wire::RunSummary& run) {
+    return !latest || (run.job.id != latest->run.job.id &&
+                       run.job.submitted_at >= latest->run.job.submitted_at);
+  };
+  for (const Match& match : matches_in(survey, wanted, pool, true)) {
+    if (is_later(*match.run)) latest = with_shown_job(subject_of(match));
   }
-  if (!subject.live) subject.past = find_in_history(log.standing.job_id);
+  const JobLogs logs;
+  std::optional<LoggedJob> log = logs.read(wanted);
+  for (LoggedJob& each : log ? std::vector<LoggedJob>() : logs.list()) {
+    if (each.run.answers_to(wanted) && (pool.empty() || each.pool == pool)) log = std::move(each);
+  }
+  if (log && is_later(log->run)) latest = subject_of(*log);
+  // Some histories list the jobs of a detached run one by one, each submitted before its end.
+  const std::optional<PastJob> past = find_in_history(wanted, pool);
+  const bool is_of_log =
+      past && log && past->shown_id.empty() && past->run.job.submitted_at <= log->run.job.ended_at;
+  if (past && !is_of_log && is_later(past->run)) latest = subject_of(*past);
+  return latest;
+}
+
+// A tree that has not answered may have the job that is meant, so no older one must pass for it.
+void check_silent_trees(const Survey& survey, const std::optional<Subject>& finished) {
+  for (const SilentTree& tree : survey.silent) {
+    const bool is_known_to_have_ended = finished && finished->run.job.ended_at != 0;
+    if (is_known_to_have_ended && finished->run.job.id == survey.question.wanted) return;
+    const bool is_its_tree =
+        finished && tree_of(finished->run.job.id) == tree.entry.id && !is_known_to_have_ended;
+    if (!finished || is_its_tree || !tree.entry.name.empty()) throw Error(tree.problem);
+    say(tree.problem);
+  }
+}
+
+std::string describe_absence(std::string_view wanted, std::string_view pool) {
+  const std::string where = pool.empty() ? "" : " in pool " + printable(pool);
+  if (wanted.empty())
+    return fmt::format("no job is running{}\n`convene ps -a` lists finished ones", where);
+  return fmt::format("there is no job '{}'{}\n`convene ps` lists the jobs", printable(wanted),
+                     where);
 }
 
 }  // namespace
 
-Subject identify(const std::string& id_or_name, std::string_view pool) {
-  if (auto log = read_logged_job(id_or_name)) return {.log = std::move(log)};
-  Survey survey = survey_trees();
-  std::erase_if(survey.trees,
-                [&](const FoundTree& tree) { return !pool.empty() && tree.state.pool != pool; });
-  std::vector<FoundJob> matches = jobs_matching(survey, id_or_name);
-  const std::vector<LoggedJob> logs = logged_jobs_named(id_or_name, pool);
-  const std::vector<LoggedJob> launchers = launchers_of(matches, logs);
-  // A launcher counts once, however many jobs it has.
-  for (const LoggedJob& log : launchers) {
-    std::erase_if(matches, [&](const FoundJob& match) { return log.includes(match.job); });
+wire::Cause cause_of_unfinished_log() {
+  return wire::own_failure("its daemons ended before its outcome was stored");
+}
+
+std::optional<Subject> identify(const std::string& wanted, std::string_view pool) {
+  Survey survey({true, wanted});
+  if (matches_in(survey, wanted, pool, false).empty()) {
+    const JobLogs logs;
+    const std::optional<LoggedJob> log = logs.read(wanted);
+    if (log && log->run.has_ended()) return subject_of(*log);
+    survey.add_registered([&](const TreeEntry& entry) {
+      if (entry.id == tree_of(wanted)) return true;
+      if (log || !is_fresh(entry) || (!pool.empty() && entry.pool != pool)) return false;
+      return wanted.empty() || !entry.pool.empty() || entry.name == wanted ||
+             entry.slurm_job == wanted;
+    });
   }
-  if (launchers.size() + matches.size() > 1) refuse_to_choose(launchers, matches, id_or_name);
-  if (!launchers.empty()) return {.log = launchers.front()};
-  if (!matches.empty()) return subject_of(std::move(matches.front()), id_or_name);
-  if (!survey.silent.empty()) throw Error(describe_silence(survey.silent.front()));
-  return id_or_name.empty() ? Subject() : latest_finished(id_or_name, pool, logs);
+  const std::vector<Match> matches = matches_in(survey, wanted, pool, false);
+  if (matches.size() > 1) refuse_to_choose(matches, wanted);
+  if (!matches.empty()) return subject_of(matches.front());
+  std::optional<Subject> finished =
+      wanted.empty() ? std::nullopt : latest_finished(survey, wanted, pool);
+  check_silent_trees(survey, finished);
+  return finished;
 }
 
-Subject require_subject(const std::string& id_or_name) {
-  Subject subject = identify(id_or_name);
-  if (!subject.is_found()) throw Error(describe_absence(id_or_name));
-  if (subject.log) add_shown_job(subject);
-  return subject;
+Subject require_subject(const std::string& wanted, std::string_view pool) {
+  if (auto subject = identify(wanted, pool)) return std::move(*subject);
+  throw Error(describe_absence(wanted, pool));
 }
 
-FoundJob require_job(const std::string& id_or_name) {
-  Subject subject = require_subject(id_or_name);
-  if (!subject.live) subject.refuse_as_ended();
-  return std::move(*subject.live);
+Subject require_subject_or_only_log(const std::string& wanted, std::string_view pool) {
+  if (auto subject = identify(wanted, pool)) return std::move(*subject);
+  std::vector<LoggedJob> logs = wanted.empty() ? JobLogs().list() : std::vector<LoggedJob>();
+  std::erase_if(logs, [&](const LoggedJob& log) { return !pool.empty() && log.pool != pool; });
+  if (logs.size() > 1)
+    fail("there are {} such jobs; give the id of one\n`convene ps -a` lists them", logs.size());
+  if (logs.empty()) throw Error(describe_absence(wanted, pool));
+  return require_subject(logs.front().run.job.id);
 }
 
-std::string describe_absence(std::string_view id_or_name, std::string_view pool) {
-  const std::string where = pool.empty() ? "on " + host_name() : "in pool " + printable(pool);
-  if (id_or_name.empty()) {
-    return fmt::format("no job is running {}\n`convene ps -a` lists finished ones", where);
+int with_subject(const std::string& wanted, const std::function<int(const Subject&)>& work) {
+  const Subject subject = require_subject(wanted);
+  try {
+    return work(subject);
+  } catch (const DaemonLost&) {
+    const std::optional<Subject> again =
+        identify(wire::job_id(tree_of(subject.run.job.id), subject.run.job.run));
+    if (!again) throw;
+    return work(*again);
   }
-  return fmt::format("there is no job '{}' {}\n`convene ps` lists the jobs", printable(id_or_name),
-                     where);
 }
 
 }  // namespace convene

@@ -1,19 +1,24 @@
-// What a user means by an id or a name. With neither, it is the only job that has not ended.
+// What a user means by an id, a name or a Slurm job's id. With none, it is the only job that has
+// not ended. The root that has a run is asked first, and only then the disk: a run leaves its root
+// once it has been stored, so it is always in one place or the other.
 #pragma once
 
 #include "client/cli/jobs/subject.h"
 
 namespace convene {
 
-// What has not ended goes first, and then the latest. Of a detached launcher this gives only the
-// log. Throws if several match, or if none does while a tree is silent. A pool narrows the search.
-Subject identify(const std::string& id_or_name, std::string_view pool = {});
-// The same with the job that the log names, and it throws if nothing is found.
-Subject require_subject(const std::string& id_or_name);
-// The same, but for one that has ended it throws an Error that says how.
-FoundJob require_job(const std::string& id_or_name);
+// What has not ended goes first, on this host before others, and then the latest. Throws if several
+// match, or if a tree that may have it is silent. A pool narrows the search.
+std::optional<Subject> identify(const std::string& wanted, std::string_view pool = {});
+Subject require_subject(const std::string& wanted, std::string_view pool = {});
+// The same, except that with no word given, a detached job that has ended will do if it is the only
+// one.
+Subject require_subject_or_only_log(const std::string& wanted, std::string_view pool = {});
 
-// Why identify() found nothing.
-std::string describe_absence(std::string_view id_or_name, std::string_view pool = {});
+// Does `work`, and if the job's daemons end meanwhile, does it again with what they left.
+int with_subject(const std::string& wanted, const std::function<int(const Subject&)>& work);
+
+// What became of a detached job whose log has no outcome, and whose tree has gone.
+wire::Cause cause_of_unfinished_log();
 
 }  // namespace convene

@@ -1,46 +1,41 @@
 #pragma once
 
-#include "client/cli/launch/batch.h"
+#include "client/cli/launch/follower.h"
 #include "client/cli/launch/progress.h"
 #include "client/cli/launch/signals.h"
 #include "client/cli/launch/timing.h"
+#include "client/cli/launch/tree.h"
+#include "client/cli/streams/job_input.h"
 
 namespace convene {
 
-class JobLog;
-class Report;
-
-// The loop of `convene run`: it joins this process's signals and streams to a batch of jobs.
+// The loop of `convene run`. It submits a run, and joins this process's signals and streams to it.
 class Launcher {
  public:
-  Launcher(const RunOptions& options, Tree tree, JobOutput& output, Report* report, Timing& timing);
-  ~Launcher();
+  Launcher(const wire::Submit& order, Tree tree, Follower& follower, Timing* timing);
 
   // Gives the exit status.
   int run();
 
  private:
-  void serve_jobs();
-  void take_frames();
-  void advance_output();
+  void follow();
+  void on_frame(const wire::Frame& frame);
+  void leave_tree();
   void wait();
-  void drain_output();
   void take_signals();
   void interrupt(int signal);
-  void suspend();
-  void fail_with(const wire::Cause& cause);
-  void detach();
+  void forward(int signal);
 
-  const RunOptions& options_;
+  const wire::Submit& order_;
   Tree tree_;
-  Report* report_;
-  Timing& timing_;
+  Follower& follower_;
+  Timing* timing_;
   Signals signals_;
-  JobOutput& output_;
   JobInput input_;
-  Batch batch_;
+  HostSet reading_hosts_;  // of the latest attempt
   Progress progress_;
-  std::unique_ptr<JobLog> log_;
+  Millis register_at_;
+  std::optional<Registration> registration_;
 
   bool connected_ = true;
   Millis interrupted_at_ = kForever;

@@ -19,19 +19,19 @@ constexpr std::size_t kKindsShown = 5;
 constexpr std::size_t kLinesQuoted = 10;
 constexpr off_t kBytesQuoted = 2048;
 
-std::string name_ranks(const RunRecord& run, const RankSet& ranks,
+std::string name_ranks(const AttemptRecord& attempt, const RankSet& ranks,
                        const std::vector<std::string>& host_names) {
   const auto name_of = [&](HostIndex host) { return host_names.at(host); };
   return fmt::format("{} on {}", ranks.describe(),
-                     name_some(run.job.placement.hosts_of(ranks), name_of));
+                     name_some(attempt.job.placement.hosts_of(ranks), name_of));
 }
 
-std::vector<std::string> fold_other_failures(const RunRecord& run,
+std::vector<std::string> fold_other_failures(const AttemptRecord& attempt,
                                              const std::vector<std::string>& host_names) {
-  const wire::Cause& cause = run.job.cause;
+  const wire::Cause& cause = attempt.job.cause;
   std::map<std::string, RankSet> alike;
-  for (const wire::RankExit& exit : run.exits) {
-    const bool is_the_cause = exit.rank == cause.rank && cause.job == run.job.number;
+  for (const wire::RankExit& exit : attempt.exits) {
+    const bool is_the_cause = exit.rank == cause.rank && cause.job == attempt.job.number;
     if (exit.status() != 0 && !exit.ended_by_convene && !is_the_cause) {
       alike[exit.describe()].add(exit.rank);
     }
@@ -44,7 +44,7 @@ std::vector<std::string> fold_other_failures(const RunRecord& run,
       continue;
     }
     const bool is_plural = ranks.size() > 1 && how.starts_with("was ");
-    lines.push_back(fmt::format("also, {} {}", name_ranks(run, ranks, host_names),
+    lines.push_back(fmt::format("also, {} {}", name_ranks(attempt, ranks, host_names),
                                 is_plural ? "were" + how.substr(3) : how));
   }
   if (!others.empty()) lines.push_back(fmt::format("and {} failed otherwise", others.describe()));
@@ -60,15 +60,16 @@ bool tells_of_lost_pmi_descriptor(std::string_view standard_error) {
   return has(" error; fd=") != nullptr && has("cmd=init pmi_version=") != nullptr;
 }
 
-std::string explain_failure(const RunRecord& run, const std::vector<std::string>& host_names) {
+std::string explain_failure(const AttemptRecord& attempt,
+                            const std::vector<std::string>& host_names) {
   std::vector<std::string> lines;
-  if (run.job.cause.kind == wire::CauseKind::rank_failed)
-    lines = fold_other_failures(run, host_names);
-  if (!run.lost_pmi_descriptor.empty()) {
+  if (attempt.job.cause.kind == wire::CauseKind::rank_failed)
+    lines = fold_other_failures(attempt, host_names);
+  if (!attempt.lost_pmi_descriptor.empty()) {
     lines.push_back(
         fmt::format("{} could not reach convene: a wrapper has closed the descriptor in PMI_FD\n"
                     "let the MPI program inherit it; in Python, give subprocess close_fds=False",
-                    name_ranks(run, run.lost_pmi_descriptor, host_names)));
+                    name_ranks(attempt, attempt.lost_pmi_descriptor, host_names)));
   }
   return join(lines, "\n");
 }

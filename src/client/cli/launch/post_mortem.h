@@ -1,7 +1,7 @@
 // What a launcher adds to the cause of a failure, once all of it is known.
 #pragma once
 
-#include "client/cli/launch/run_record.h"
+#include "client/cli/launch/attempt_record.h"
 
 namespace convene {
 
@@ -9,7 +9,8 @@ namespace convene {
 bool tells_of_lost_pmi_descriptor(std::string_view standard_error);
 
 // The other ranks that failed, folded by how, and a likely reason if there is one. Often empty.
-std::string explain_failure(const RunRecord& run, const std::vector<std::string>& host_names);
+std::string explain_failure(const AttemptRecord& attempt,
+                            const std::vector<std::string>& host_names);
 
 // The last lines of a rank's standard error; empty if there are none.
 std::string quote_last_lines(const std::string& path);

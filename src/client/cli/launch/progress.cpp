@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "client/cli/jobs/job_view.h"
 #include "client/display/screen.h"
 #include "client/display/terminal.h"
 #include "common/base/listing.h"
@@ -19,52 +20,45 @@ std::string fit_to_terminal(const std::string& text) {
   return ("convene: " + text).substr(0, Screen::of_standard_error().columns - 1);
 }
 
-}  // namespace
-
-Progress::Progress(const RunOptions& options)
-    : is_array_(!options.array.empty()),
-      next_(options.detach ? kForever : monotonic_millis() + kSlow) {}
-
-void Progress::on_frame(const wire::Frame& frame) {
-  if (frame.is<wire::DescribeTree>()) {
-    state_ = frame.as<wire::TreeState>();
-    asked_ = false;
-  } else if (frame.is<wire::JobStarted>() && !is_array_) {
-    next_ = kForever;
-  }
-}
-
-void Progress::advance(const Batch& batch, Tree& tree, JobOutput& output) {
-  if (batch.is_done() || batch.is_stopped()) next_ = kForever;
-  if (next_ == kForever) return output.show_progress("");
-  if (monotonic_millis() < next_) return;
-  next_ = is_capable_terminal(STDERR_FILENO) ? monotonic_millis() + kRefresh : kForever;
-  if (next_ == kForever) return;
-  if (is_array_ && tree.is_up)
-    return output.show_progress(fit_to_terminal(batch.standing().array.describe()));
-  if (!std::exchange(asked_, true)) tree.control->send(wire::DescribeTree{});
-  if (state_) output.show_progress(fit_to_terminal(describe_launch(batch)));
-}
-
-std::string Progress::describe_launch(const Batch& batch) const {
+std::string describe_progress(const wire::TreeState& state) {
   std::vector<std::string> starting;
-  for (const wire::HostSummary& host : state_->hosts) {
+  for (const wire::HostSummary& host : state.hosts) {
     if (host.state == wire::HostState::starting) starting.push_back(host.name);
   }
   if (!starting.empty()) {
     return fmt::format("{} of {} hosts are up; waiting for {}",
-                       state_->hosts.size() - starting.size(), state_->hosts.size(),
+                       state.hosts.size() - starting.size(), state.hosts.size(),
                        name_some(starting));
   }
-  std::size_t ahead = 0;
-  for (const wire::JobSummary& job : state_->jobs) {
-    const bool is_queued = job.state == wire::JobState::queued;
-    if (job.id == batch.first_id() && is_queued) {
-      return fmt::format("waiting for free slots; queued jobs ahead: {}", ahead);
-    }
-    ahead += is_queued ? 1 : 0;
+  if (state.runs.empty()) return "";
+  const wire::RunSummary& run = state.runs.front();
+  if (run.job.state == wire::JobState::queued)
+    return fmt::format("waiting for free slots; queued jobs ahead: {}", run.job.runs_ahead);
+  return run.is_array() ? describe(run.array) : "starting the ranks";
+}
+
+}  // namespace
+
+Progress::Progress() : next_(monotonic_millis() + kSlow) {}
+
+void Progress::on_frame(const wire::Frame& frame, bool is_array) {
+  if (frame.is<wire::DescribeTree>()) {
+    line_ = describe_progress(frame.as<wire::TreeState>());
+    asked_ = false;
+  } else if (frame.is<wire::JobStarted>() && !is_array) {
+    next_ = kForever;
   }
-  return "starting the ranks";
+}
+
+void Progress::advance(Follower& follower, Control& control) {
+  if (follower.has_ended() || follower.is_stopped()) next_ = kForever;
+  if (next_ == kForever) return follower.output().show_progress("");
+  if (monotonic_millis() < next_) return;
+  next_ = is_capable_terminal(STDERR_FILENO) ? monotonic_millis() + kRefresh : kForever;
+  if (next_ == kForever) return;
+  const std::string& id = follower.run().job.id;
+  if (!std::exchange(asked_, true)) control.send(wire::DescribeTree{!id.empty(), id});
+  follower.output().show_progress(fit_to_terminal(line_));
 }
 
 }  // namespace convene

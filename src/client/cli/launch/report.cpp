@@ -29,7 +29,7 @@ Fd open_report(const std::string& path) {
 Json json_of(const wire::Cause& cause) {
   if (!cause.is_failure()) return {};
   return Json::object({{"kind", name_of(cause.kind)},
-                       {"message", cause.message},
+                       {"message", cause.text()},
                        {"rank", Json::or_null(cause.rank, kNoRank)},
                        {"host", Json::or_null(cause.host)}});
 }
@@ -51,12 +51,12 @@ Json json_of(Rank rank, const std::string& host, const wire::RankExit* known) {
                        {"peak_memory_kib", if_known(exit.peak_kib)}});
 }
 
-Json ranks_of(const RunRecord& run, const std::vector<std::string>& host_names) {
-  std::vector<const wire::RankExit*> exits(run.job.placement.size());
-  for (const wire::RankExit& exit : run.exits) exits.at(exit.rank) = &exit;
+Json ranks_of(const AttemptRecord& attempt, const std::vector<std::string>& host_names) {
+  std::vector<const wire::RankExit*> exits(attempt.job.placement.size());
+  for (const wire::RankExit& exit : attempt.exits) exits.at(exit.rank) = &exit;
   Json ranks = Json::array();
   for (Rank rank = 0; rank < exits.size(); ++rank) {
-    ranks.push(json_of(rank, host_names.at(run.job.placement.host_of(rank)), exits[rank]));
+    ranks.push(json_of(rank, host_names.at(attempt.job.placement.host_of(rank)), exits[rank]));
   }
   return ranks;
 }
@@ -71,11 +71,11 @@ Report::Report(std::string path, bool is_array)
   if (!file_) fail_errno("cannot write the report " + printable(path_));
 }
 
-void Report::add(const RunRecord& run, const std::vector<std::string>& host_names) {
-  Json job = json_of(run.job);
-  job.set("cause", json_of(run.job.cause)).set("attempts", run.attempt + 1);
-  if (run.index) job.set("index", *run.index);
-  job.set("ranks", ranks_of(run, host_names));
+void Report::add(const AttemptRecord& attempt, const std::vector<std::string>& host_names) {
+  Json job = json_of(attempt.job);
+  job.set("cause", json_of(attempt.job.cause)).set("attempts", attempt.job.attempt + 1);
+  if (is_array_) job.set("index", attempt.job.index);
+  job.set("ranks", ranks_of(attempt, host_names));
   if (is_array_) {
     content_.push(std::move(job));
   } else {

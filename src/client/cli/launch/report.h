@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/cli/launch/run_record.h"
+#include "client/cli/launch/attempt_record.h"
 #include "client/display/json.h"
 #include "common/os/fd.h"
 
@@ -12,7 +12,7 @@ class Report {
   // Opens the file at once, so that a bad path is known before the job runs.
   Report(std::string path, bool is_array);
 
-  void add(const RunRecord& run, const std::vector<std::string>& host_names);
+  void add(const AttemptRecord& attempt, const std::vector<std::string>& host_names);
   void write(const wire::Cause& outcome);
 
  private:

@@ -1,43 +1,27 @@
-// From RunOptions to a launcher: all that is settled before the job is submitted.
+// From RunOptions to a submitted run: all that is settled before the root takes it over.
 #include "client/cli/launch/run_job.h"
 
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 
-#include "client/cli/jobs/job_log.h"
+#include "client/cli/launch/detach.h"
 #include "client/cli/launch/launcher.h"
-#include "client/cli/launch/report.h"
 #include "client/cli/launch/surroundings.h"
 #include "client/cli/plan/dry_run.h"
 #include "client/cli/plan/hardware.h"
 #include "client/cli/plan/pool.h"
-#include "client/cli/tree/discovery.h"
+#include "client/cli/tree/state_directory.h"
 #include "client/display/console.h"
 #include "common/base/text.h"
 
 namespace convene {
 namespace {
 
-void check_combination(const RunOptions& options) {
-  if (options.json && !options.dry_run) {
-    fail("--json goes with --dry-run; `convene run --report FILE` describes a real run");
-  }
-  const bool on_pool = !options.pool.empty();
-  if (options.detach && !on_pool) {
-    fail("--detach needs a pool\nstart one with `convene up`, and add --pool default");
-  }
-  if (options.dry_run && on_pool)
-    fail("--dry-run cannot tell which of a pool's slots will be free");
-  if (options.job.binding.sets_rank_count() && (on_pool || !options.array.empty())) {
-    fail("a job that queues for slots needs a number of ranks: use -n with --gpus-per-rank");
-  }
-}
-
 void settle_streams(RunOptions& options) {
   const bool is_watched = options.array.empty() && !options.detach;
   if (!is_watched || standard_input_is_null()) options.job.input = wire::InputMode::none;
-  if (options.label) options.output.label = options.tag_output ? kOpenMpiLabel : kRankLabel;
   options.job.terminal =
       !options.output.stores_standard_output() && !options.detach && isatty(STDOUT_FILENO) != 0;
 }
@@ -49,62 +33,104 @@ void check_reader(const wire::JobSpec& job) {
   fail("--stdin names rank {}, but the job has only {}", job.input_rank, counted(ranks, "rank"));
 }
 
-Tree join_pool(RunOptions& options) {
-  const FoundTree pool = require_pool(options.pool);
+// A job of the pool that runs `convene run` itself holds slots while it waits, so if its own job
+// queued for more, a full pool would wait for ever. That job gets the slots of its parent instead.
+std::optional<Tree> find_pool_to_join(RunOptions& options) {
+  const bool is_by_default = options.pool.empty();
+  if (is_by_default && !options.leader) options.pool = pool_of_environment("");
+  if (options.pool.empty()) return std::nullopt;
+  const char* parent_id = is_by_default && !options.detach ? getenv("CONVENE_JOB") : nullptr;
+  Tree pool{require_pool(options.pool, parent_id != nullptr ? parent_id : "")};
+  for (const wire::JobSummary& job : pool.state.jobs) {
+    if (parent_id == nullptr || job.id != parent_id) continue;
+    confine_to_job(pool.state, job, options.hosts);
+    unsetenv("CONVENE_POOL");
+    return std::nullopt;
+  }
   aim_at_pool(pool.state, options.hosts, options.job);
-  Tree tree{.control = pool.control, .is_up = true};
-  for (const wire::HostSummary& host : pool.state.hosts) tree.host_names.push_back(host.name);
-  return tree;
+  return pool;
 }
 
 Tree start_tree(RunOptions& options, Timing& timing) {
   wire::JobSpec& job = options.job;
-  job.round_robin = options.hosts.round_robin;
   const bool is_array = !options.array.empty();
-  if (is_array && std::ranges::any_of(job.programs, [](auto& one) { return !one.hosts.empty(); })) {
-    fail("in an array, all of a job's programs share one list of hosts");
-  }
-  wire::TreeSpec spec = is_array ? plan_tree(options.hosts) : plan_job(options.hosts, job);
+  wire::TreeSpec spec = is_array ? plan_array(options.hosts, job) : plan_job(options.hosts, job);
   if (options.leader) {
     job.programs.emplace_back(options.leader->program).count = 1;
     job.placement.append(kRootHost, 1);
   }
   timing.mark("choosing the hosts");
-  Tree tree = Tree::start(std::move(spec));
-  if (!job.binding.sets_rank_count() && !options.report_bindings) return tree;
-  tree.control->await_tree();
-  tree.is_up = true;
+  Tree tree = Tree::start(std::move(spec), options.detach);
+  if (is_array || (!job.binding.sets_rank_count() && !options.report_bindings)) return tree;
+  tree.state = tree.control->await_tree();
   place_on_hardware(*tree.control, *tree.own, options.hosts, job);
-  if (options.report_bindings) write_error(draw_placement(*tree.control, *tree.own, job));
+  if (options.report_bindings) write_error(draw_placement(*tree.control, *tree.own, job, false));
   return tree;
+}
+
+// Where the job would go if the pool were idle.
+std::string draw_on_pool(Tree& pool, const wire::JobSpec& job, bool as_json) {
+  const auto reply =
+      pool.control->call<wire::Submitted>(wire::Submit{.spec = job, .only_place = true}, kForever)
+          .value();
+  if (!reply.error.empty()) throw Error(reply.error);
+  wire::TreeSpec hosts;
+  for (const wire::HostSummary& host : pool.state.hosts) hosts.hosts.push_back({host.name});
+  return draw_placement(*pool.control, hosts, reply.placed, as_json);
+}
+
+Instructions instructions_of(const RunOptions& options) {
+  return {.output = options.output,
+          .report_path = options.report_path,
+          .state_directory = state_directory(),
+          .is_array = !options.array.empty(),
+          .keep_going = options.job.keep_going,
+          .max_restarts = options.max_restarts,
+          .meaning_of_abort = options.leader ? options.leader->meaning_of_abort : ""};
+}
+
+wire::Submit order_of(RunOptions options) {
+  wire::Submit order{std::move(options.job), std::move(options.array),
+                     std::max<Millis>(options.timeout, 0)};
+  order.spec.max_restarts = options.max_restarts;
+  order.spec.report_ranks = !options.report_path.empty();
+  char path[PATH_MAX];
+  if (realpath(options.output.directory.c_str(), path) != nullptr) order.output_directory = path;
+  return order;
 }
 
 }  // namespace
 
 int run_job(RunOptions options) {
   Timing timing;
-  if (options.timeout == 0) options.timeout = kForever;
-  if (options.pool.empty() && !options.leader) options.pool = pool_of_environment("");
-  check_combination(options);
+  if (options.json && !options.dry_run) {
+    fail("--json goes with --dry-run; `convene run --report FILE` describes a real run");
+  }
   for (wire::Program& program : options.job.programs) {
-    if (!options.array.empty() && program.count == 0) program.count = 1;
+    if (!options.array.empty() && program.count == 0 && !options.job.binding.sets_rank_count())
+      program.count = 1;
   }
-  if (options.dry_run) return dry_run(options.hosts, options.job, options.json);
-
-  if (options.detach) {
-    closefrom(STDERR_FILENO + 1);  // or whoever waits for the end of one would wait for the job
-    JobLog::check_writable();
-  }
+  std::optional<Tree> pool = find_pool_to_join(options);
+  if (options.dry_run && !pool) return dry_run(options.hosts, options.job, options.json);
   describe_surroundings(options.job);
-  settle_streams(options);
-  JobOutput output(options.output);
-  std::optional<Report> report;
-  if (!options.report_path.empty()) report.emplace(options.report_path, !options.array.empty());
-  options.job.report_ranks = report.has_value();
+  if (options.dry_run) {
+    print(draw_on_pool(*pool, options.job, options.json));
+    return 0;
+  }
+  if (pool && options.report_bindings) write_error(draw_on_pool(*pool, options.job, false));
 
-  Tree tree = options.pool.empty() ? start_tree(options, timing) : join_pool(options);
+  settle_streams(options);
+  Instructions instructions = instructions_of(options);
+  std::optional<Follower> follower;
+  options.detach ? prepare_for_recorder(instructions)
+                 : static_cast<void>(follower.emplace(instructions));
+  Tree tree = pool ? std::move(*pool) : start_tree(options, timing);
   check_reader(options.job);
-  return Launcher(options, std::move(tree), output, report ? &*report : nullptr, timing).run();
+  Timing* shown_timing = options.timing ? &timing : nullptr;
+  const wire::Submit order = order_of(std::move(options));
+  if (follower) return Launcher(order, std::move(tree), *follower, shown_timing).run();
+  submit_detached(order, instructions, tree);
+  return 0;
 }
 
 }  // namespace convene

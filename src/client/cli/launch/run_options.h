@@ -25,8 +25,6 @@ struct RunOptions {
   wire::JobSpec job{.input = wire::InputMode::one_rank, .grace = default_grace()};
   std::optional<Leader> leader;
 
-  bool label = false;
-  bool tag_output = false;  // labels are Open MPI's: "[1,RANK]<stdout>:"
   OutputOptions output;
   Millis timeout = kForever;  // 0 is no limit either, as for timeout(1)
   std::uint32_t max_restarts = 0;

@@ -1,24 +1,20 @@
 #pragma once
 
-#include <memory>
-
-#include "client/cli/tree/control.h"
+#include "client/cli/tree/discovery.h"
 
 namespace convene {
 
-// The daemons that a launcher's jobs run on.
-struct Tree {
-  static Tree start(wire::TreeSpec spec) {
-    Tree tree{std::make_shared<Control>(spec)};
-    for (const wire::Host& host : spec.hosts) tree.host_names.push_back(host.name);
+// The daemons that a launcher's run is on.
+struct Tree : FoundTree {
+  static Tree start(wire::TreeSpec spec, bool stays) {
+    Tree tree{{std::make_shared<Control>(spec, stays), {.launcher = spec.launcher}}};
+    for (const wire::Host& host : spec.hosts)
+      tree.state.hosts.push_back({.name = host.name, .slots = host.slots});
     tree.own = std::move(spec);
     return tree;
   }
 
-  std::shared_ptr<Control> control;
-  std::vector<std::string> host_names;
   std::optional<wire::TreeSpec> own;  // unless it is a pool
-  bool is_up = false;
 };
 
 }  // namespace convene

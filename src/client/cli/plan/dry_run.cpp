@@ -109,10 +109,11 @@ int dry_run(const HostOptions& hosts, wire::JobSpec job, bool wants_json) {
   return 0;
 }
 
-std::string draw_placement(Control& control, const wire::TreeSpec& tree, const wire::JobSpec& job) {
+std::string draw_placement(Control& control, const wire::TreeSpec& tree, const wire::JobSpec& job,
+                           bool wants_json) {
   Layout layout = lay_out(tree, job.placement);
   add_bindings(control, tree, job, layout);
-  return as_text(tree, job, layout);
+  return wants_json ? as_json(tree, job, layout) : as_text(tree, job, layout);
 }
 
 }  // namespace convene

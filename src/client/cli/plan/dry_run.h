@@ -9,6 +9,7 @@ namespace convene {
 int dry_run(const HostOptions& hosts, wire::JobSpec job, bool wants_json);
 
 // A placed job's hosts, with their cores drawn if the job binds. The tree must be up.
-std::string draw_placement(Control& control, const wire::TreeSpec& tree, const wire::JobSpec& job);
+std::string draw_placement(Control& control, const wire::TreeSpec& tree, const wire::JobSpec& job,
+                           bool wants_json);
 
 }  // namespace convene

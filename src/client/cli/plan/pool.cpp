@@ -3,76 +3,104 @@
 #include <algorithm>
 
 #include "client/cli/plan/exclusions.h"
+#include "client/cli/plan/plan.h"
 #include "common/base/error.h"
+#include "common/base/host_match.h"
 #include "common/base/text.h"
-#include "common/hosts/host_list.h"
+#include "common/os/system.h"
 
 namespace convene {
 namespace {
 
-std::vector<std::string> choose_hosts(const wire::TreeState& pool, const HostList& wanted,
-                                      const HostOptions& options) {
-  Exclusions exclusions(options);
-  std::vector<std::string> chosen;
-  for (const wire::HostSummary& host : pool.hosts) {
-    const bool is_usable = host.slots > 0 && host.state == wire::HostState::up;
-    const bool is_wanted = wanted.empty() || wanted.find(host.name) != nullptr;
-    if (!exclusions.covers(host.name) && is_usable && is_wanted) chosen.push_back(host.name);
-  }
-  exclusions.warn_of_unmatched();
-  if (chosen.size() < std::max(options.host_count, 1U)) {
-    fail("pool {} has {} that the job may use", pool.pool,
-         chosen.empty() ? "no host" : "only " + counted(chosen.size(), "host"));
-  }
-  return chosen;
+HostIndex member_named(const wire::TreeState& pool, const std::string& name) {
+  const auto name_of = [&](std::size_t i) { return std::string_view(pool.hosts[i].name); };
+  auto found = match_host(name, pool.hosts.size(), name_of);
+  if (!found && ThisHost().is_called(name))
+    found = match_host(host_name(), pool.hosts.size(), name_of);
+  if (!found || pool.hosts[*found].slots == 0) fail("{} is not in pool {}", name, pool.pool);
+  return static_cast<HostIndex>(*found);
 }
 
-// What the slot counts of a list ask of each host; 0 if they are just the pool's own.
-std::uint32_t listed_ranks_per_host(const wire::TreeState& pool, const HostList& wanted) {
-  HostList members;
-  for (const wire::HostSummary& host : pool.hosts) {
-    if (host.slots > 0) members.add({.name = host.name, .slots = host.slots});
-  }
-  const std::vector<ListedHost> listed = wanted.hosts();
-  bool are_the_pools = true;
-  bool are_alike = true;
-  for (const ListedHost& host : listed) {
-    const ListedHost* member = members.find(host.name);
-    if (member == nullptr) fail("{} is not in pool {}", host.name, pool.pool);
-    are_the_pools &= !host.slots || host.slots == member->slots;
-    are_alike &= host.slots == listed.front().slots;
-  }
-  if (!are_the_pools && !are_alike) fail("on a pool, a job takes the same count from each host");
-  return are_the_pools ? 0 : *listed.front().slots;
+bool fixes_each_ranks_host(const HostOptions& options, const wire::JobSpec& job) {
+  const auto has_own_hosts = [](const wire::Program& program) { return !program.hosts.empty(); };
+  return (options.in_order && !read_listed_hosts(options).empty()) ||
+         job.binding.cpu_map_is_global || std::ranges::any_of(job.programs, has_own_hosts);
 }
 
-// -N as a number of ranks to a host, which leaves the choice of hosts to the queue. False if
-// the ranks are not counted, or would need more hosts.
-bool spread_over(std::uint32_t host_count, wire::JobSpec& job) {
-  if (std::ranges::count(job.programs, 0, &wire::Program::count) > 0) return false;
-  const std::uint64_t ranks = wire::ranks_asked(job.programs);
-  const auto each = static_cast<std::uint32_t>((ranks + host_count - 1) / host_count);
-  if (job.ranks_per_host == 0) job.ranks_per_host = each;
-  return each <= job.ranks_per_host;
+void place_on_members(const wire::TreeState& pool, HostOptions options, wire::JobSpec& job) {
+  if (job.binding.sets_rank_count())
+    fail("a job that queues needs one list of hosts if their hardware decides its size");
+  const bool lists_hosts = !read_listed_hosts(options).empty();
+  for (const wire::HostSummary& host : pool.hosts) {
+    if (!lists_hosts && host.slots > 0) options.file.add({.name = host.name, .slots = host.slots});
+  }
+  options.launcher = "ssh";  // so that this host counts once, as in any pool
+  const wire::TreeSpec planned = plan_job(options, job);
+  const Placement placement = std::exchange(job.placement, {});
+  for (const Placement::Block& block : placement.blocks()) {
+    for (HostIndex host = block.first_host; host < block.first_host + block.hosts; ++host) {
+      job.placement.append(member_named(pool, planned.hosts[host].name), block.ranks_each);
+    }
+  }
+}
+
+void ask_for_slots(const HostOptions& options, wire::JobSpec& job) {
+  job.queues = true;
+  job.wanted.round_robin = options.round_robin;
+  job.wanted.rank_order = static_cast<std::uint8_t>(options.rank_order);
 }
 
 }  // namespace
 
 void aim_at_pool(const wire::TreeState& pool, const HostOptions& options, wire::JobSpec& job) {
-  for (const wire::Program& program : job.programs) {
-    if (!program.hosts.empty()) fail("on a pool, all of a job's programs share one list of hosts");
+  ask_for_slots(options, job);
+  wire::HostRequest& wanted = job.wanted;
+  const std::vector<ListedHost> listed = read_listed_hosts(options).hosts();
+  bool counts_are_the_pools = true;
+  bool counts_are_alike = true;
+  HostSet unlisted = listed.empty() ? HostSet() : HostSet::span(0, pool.hosts.size());
+  for (const ListedHost& host : listed) {
+    wanted.order.push_back(member_named(pool, host.name));
+    unlisted.remove(wanted.order.back());
+    counts_are_the_pools &= !host.slots || host.slots == pool.hosts[wanted.order.back()].slots;
+    counts_are_alike &= host.slots == listed.front().slots;
   }
-  const HostList wanted = read_listed_hosts(options);
-  const std::uint32_t listed = listed_ranks_per_host(pool, wanted);
-  job.ranks_per_host = options.ranks_per_host > 0 ? options.ranks_per_host : listed;
-  job.round_robin = options.round_robin;
-  const bool excludes = !options.excluded.empty() || options.excludes_this_host;
-  if (wanted.empty() && !excludes && options.host_count == 0) return;
-  std::vector<std::string> hosts = choose_hosts(pool, wanted, options);
-  if (options.host_count > 0 && !spread_over(options.host_count, job)) {
-    hosts.resize(options.host_count);
+  Exclusions exclusions(options);
+  wanted.excluded = unlisted;
+  for (HostIndex host = 0; host < pool.hosts.size(); ++host) {
+    if (exclusions.covers(pool.hosts[host].name)) wanted.excluded.add(host);
   }
-  for (wire::Program& program : job.programs) program.hosts = hosts;
+  if (fixes_each_ranks_host(options, job) || (!counts_are_the_pools && !counts_are_alike)) {
+    return place_on_members(pool, options, job);
+  }
+  exclusions.warn_of_unmatched();
+  wanted.host_count = options.host_count;
+  wanted.ranks_per_host = options.ranks_per_host > 0 || counts_are_the_pools
+                              ? options.ranks_per_host
+                              : *listed.front().slots;
+}
+
+wire::TreeSpec plan_array(const HostOptions& options, wire::JobSpec& job) {
+  ask_for_slots(options, job);
+  const bool is_fixed =
+      job.binding.cpu_map_is_global ||
+      std::ranges::any_of(job.programs, [](const auto& program) { return !program.hosts.empty(); });
+  if (!is_fixed) return plan_tree(options);
+  wire::TreeSpec tree = plan_job(options, job);
+  for (const HostIndex host : job.placement.hosts()) {
+    tree.hosts[host].slots = std::max(tree.hosts[host].slots, job.placement.ranks_on(host).size());
+  }
+  return tree;
+}
+
+void confine_to_job(const wire::TreeState& pool, const wire::JobSummary& job,
+                    HostOptions& options) {
+  if (!options.file.empty()) return;
+  for (const HostIndex host : job.placement.nodes()) {
+    const std::uint32_t slots =
+        job.placement.ranks_on(host).size() * std::max(job.cpus_per_rank, 1U);
+    options.file.add({.name = pool.hosts[host].name, .slots = slots});
+  }
 }
 
 }  // namespace convene

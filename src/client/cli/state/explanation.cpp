@@ -91,6 +91,11 @@ std::string blockage_in_words(const Snapshot& snapshot, const Blockage& blockage
                          blockage.missing.empty() ? "" : " for " + blockage.missing.describe(),
                          members_in_words(snapshot, wait));
     case wire::Awaited::key:
+      if (wait.key.starts_with(wire::Get::kRegionPrefix)) {
+        return fmt::format("{} for the region '{}' of {}", start,
+                           key.substr(wire::Get::kRegionPrefix.size()),
+                           members_in_words(snapshot, wait));
+      }
       return fmt::format("{} for the key '{}' of {}", start, key, members_in_words(snapshot, wait));
     case wire::Awaited::name:
       return fmt::format("{} for the name '{}' to be published", start, key);
@@ -169,12 +174,9 @@ std::string queue_in_words(const Snapshot& snapshot) {
     slots += host.slots;
     free += host.slots - std::min(host.slots, host.busy);
   }
-  std::size_t ahead = 0;
-  for (const wire::JobSummary& job : snapshot.tree.jobs) {
-    if (job.state == wire::JobState::queued && job.number < snapshot.job.number) ++ahead;
-  }
   return fmt::format("it waits for {}; {} of {} are free, and the queue has {} ahead of it",
-                     counted(snapshot.job.size, "slot"), free, slots, counted(ahead, "job"));
+                     counted(snapshot.job.size, "slot"), free, slots,
+                     counted(snapshot.job.runs_ahead, "job"));
 }
 
 Json json_of(const Snapshot& snapshot, const Blockage& blockage) {
@@ -238,16 +240,14 @@ void add_diagnosis(const Snapshot& snapshot, const Diagnosis& diagnosis, Json& r
   report.set("starting_hosts", host_names_json(snapshot.tree, starting));
 }
 
-std::string explain_job(Control& control, JobNumber job) {
-  const auto tree =
-      control.call<wire::TreeState>(wire::DescribeTree{}, monotonic_millis() + kAnswerPatience);
-  if (!tree) return fmt::format("the daemon on {} has not answered", host_name());
-  for (const wire::JobSummary& summary : tree->jobs) {
-    if (summary.number != job) continue;
-    const Snapshot snapshot = take_snapshot(control, *tree, summary);
-    return "  " + join(explain(snapshot, diagnose(snapshot)), "\n  ");
+std::string explain_timeout(const wire::Evidence& evidence) {
+  HostReports reports;
+  for (const wire::Answer& answer : evidence.answers) {
+    if (answer.error.empty())
+      reports.emplace_back(answer.host, wire::decode<wire::RanksReport>(answer.body));
   }
-  return "its ranks have ended";
+  const Snapshot snapshot = assemble_snapshot(evidence.tree, evidence.job, reports);
+  return "  " + join(explain(snapshot, diagnose(snapshot)), "\n  ");
 }
 
 }  // namespace convene

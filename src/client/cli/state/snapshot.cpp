@@ -66,8 +66,8 @@ void mark_waiting_ranks(Snapshot& snapshot) {
 }
 
 Snapshot recall(const PastJob& past) {
-  Snapshot snapshot{.job = past.job, .is_live = false};
-  snapshot.ranks.resize(past.job.size, {.condition = Condition::unknown});
+  Snapshot snapshot{.job = past.run.job, .is_live = false};
+  snapshot.ranks.resize(past.run.job.size, {.condition = Condition::unknown});
   for (const auto& [name, ranks] : past.hosts) {
     for (const Rank rank : ranks) snapshot.ranks[rank].host = snapshot.tree.hosts.size();
     snapshot.tree.hosts.push_back({name, wire::HostState::up});
@@ -133,7 +133,7 @@ Snapshot take_snapshot(Control& control, const wire::TreeState& tree, const wire
 
 Snapshot take_snapshot(const Subject& subject) {
   if (!subject.live) return recall(subject.past.value_or(PastJob()));
-  return take_snapshot(*subject.live->tree.control, subject.live->tree.state, subject.live->job);
+  return take_snapshot(*subject.tree->control, subject.tree->state, *subject.live);
 }
 
 }  // namespace convene

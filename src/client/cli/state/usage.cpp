@@ -21,7 +21,7 @@ struct Usage::Row {
   std::vector<std::string> cells() const {
     const RankView& first = job->ranks[ranks.front()];
     const bool has_pid = ranks.size() == 1 && first.pid();
-    return {display_name(job->job),
+    return {job->job.name,
             ranks.to_string(),
             job->host_of(ranks.front()).value_or(""),
             has_pid ? std::to_string(*first.pid()) : "",

@@ -107,9 +107,9 @@ OutputOrigin JobOutput::origin_of(JobNumber number, const Job& job, Rank rank) c
 }
 
 void JobOutput::on_placed(const wire::JobSummary& job, std::string prefix) {
-  const bool is_spawned = job.number != job.run;
+  const bool is_spawned = job.number != job.main;
   if (is_spawned) prefix += fmt::format("job{}.", job.number);
-  Job& added = jobs_[job.number] = {job.run, std::move(prefix), job.placement};
+  Job& added = jobs_[job.number] = {job.main, std::move(prefix), job.placement};
   if (!files_.takes(wire::Stream::out) && !files_.takes(wire::Stream::err)) return;
   added.storing = Storing::undecided;
   if (is_spawned || files_.has_begun(added.prefix)) begin_storing(job.number, added);

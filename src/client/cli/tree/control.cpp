@@ -28,18 +28,22 @@ Fd connect_to_daemon(const std::string& run_directory) {
 
 }  // namespace
 
-Control::Control(const wire::TreeSpec& tree) : Control(tree, make_socket_pair()) {}
+Control::Control(const wire::TreeSpec& tree, bool stays)
+    : Control(tree, make_socket_pair(), stays) {}
 
-Control::Control(const wire::TreeSpec& tree, std::pair<Fd, Fd> sockets)
-    : connection_(std::move(sockets.first)),
-      daemon_(start_root_daemon(sockets.second, /*stays=*/!tree.pool.empty())),
-      dead_after_(tree.dead_after) {
-  connection_.queue(wire::Ident{.role = wire::Role::control});
+Control::Control(const wire::TreeSpec& tree, std::pair<Fd, Fd> sockets, bool stays)
+    : Control(std::move(sockets.first), "") {
+  daemon_ = start_root_daemon(sockets.second, stays);
+  dead_after_ = tree.dead_after;
   send(tree);
 }
 
-Control::Control(const std::string& run_directory) : connection_(connect_to_daemon(run_directory)) {
-  connection_.queue(wire::Ident{.role = wire::Role::control});
+Control::Control(const std::string& run_directory)
+    : Control(connect_to_daemon(run_directory), "") {}
+
+Control::Control(Fd connection, std::string host, bool is_introduced)
+    : connection_(std::move(connection)), host_(std::move(host)) {
+  if (!is_introduced) connection_.queue(wire::Ident{wire::kControlVersion, wire::Role::control});
 }
 
 Control::~Control() {
@@ -67,13 +71,20 @@ void Control::wait(std::span<pollfd> others, Millis deadline) {
 
 void Control::read_some() {
   if (connection_.read_some()) silence_ = 0;
-  if (connection_.closed()) lose_daemon("it ended unexpectedly");
+  const std::size_t before = received_.size();
   while (auto frame = connection_.next_frame()) accept(std::move(*frame));
+  // What it said last is taken first. The next wait finds the end again.
+  if (connection_.closed() && received_.size() == before) lose_daemon("it ended unexpectedly");
 }
 
 void Control::accept(wire::Frame frame) {
   if (frame.is<wire::Ident>()) {
     ident_ = frame.as<wire::IdentReply>();
+    if (ident_.status == Status::protocol ||
+        (ident_.status == Status::ok && ident_.version != wire::kControlVersion)) {
+      throw OtherVersion(
+          "its daemons are of another version of convene; use that version's commands for it");
+    }
     if (ident_.status != Status::ok) fail("the daemon refused: {}", ident_.message);
   } else if (frame.header.kind == wire::kRefusalKind) {
     const auto refusal = frame.as<wire::Reply>();
@@ -90,7 +101,8 @@ void Control::accept(wire::Frame frame) {
 
 void Control::lose_daemon(std::string_view how) {
   lost_ = true;
-  throw DaemonLost(fmt::format("lost the daemon on {}: {}", host_name(), how));
+  throw DaemonLost(fmt::format("lost the daemon on {}: {}",
+                               host_.empty() ? host_name() : printable(host_), how));
 }
 
 std::optional<wire::Frame> Control::next() {
@@ -145,7 +157,7 @@ std::vector<wire::Answer> Control::ask(wire::Query query, const RankSet& expecte
 
 wire::TreeState Control::await_tree() {
   auto state = await_reply(kTreeSpecTag, kForever)->as<wire::TreeState>();
-  if (state.cause.is_failure()) throw Error(state.cause.message);
+  if (state.cause.is_failure()) throw Error(state.cause.text());
   return state;
 }
 

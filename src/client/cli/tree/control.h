@@ -18,6 +18,12 @@ class DaemonLost : public Error {
   using Error::Error;
 };
 
+// The daemon is of another version of convene.
+class OtherVersion : public Error {
+ public:
+  using Error::Error;
+};
+
 // A control connection to a tree. A deadline is a time by monotonic_millis(), or kForever; any wait
 // also ends, with DaemonLost, when the daemon does.
 class Control {
@@ -25,9 +31,12 @@ class Control {
   static constexpr std::uint32_t kTreeSpecTag = 1;
 
   // Starts a root daemon. Requests may follow at once; await_tree() waits for the hosts.
-  explicit Control(const wire::TreeSpec& tree);
+  // One that `stays` holds on to nothing of this process's, since it will outlive it.
+  explicit Control(const wire::TreeSpec& tree, bool stays = false);
   // Connects to the daemon that owns a run directory. Throws DaemonLost if none listens there.
   explicit Control(const std::string& run_directory);
+  // Takes a connection to a daemon. A recorder's has been introduced by the daemon itself.
+  Control(Fd connection, std::string host, bool is_introduced = false);
   Control(const Control&) = delete;
   Control& operator=(const Control&) = delete;
   ~Control();
@@ -69,6 +78,7 @@ class Control {
   void close_tree() noexcept;
   // Leaves it standing instead.
   void release_tree() { daemon_ = 0; }
+  pid_t root_pid() const { return daemon_; }
 
   bool has_hung_up() const { return connection_.closed(); }
 
@@ -76,7 +86,7 @@ class Control {
   const wire::IdentReply& ident() const { return ident_; }
 
  private:
-  Control(const wire::TreeSpec& tree, std::pair<Fd, Fd> sockets);
+  Control(const wire::TreeSpec& tree, std::pair<Fd, Fd> sockets, bool stays);
   std::optional<wire::Frame> await_reply(std::uint32_t tag, Millis deadline);
   void read_some();
   void accept(wire::Frame frame);
@@ -84,6 +94,7 @@ class Control {
 
   FrameConnection connection_;
   pid_t daemon_ = 0;
+  std::string host_;  // the daemon's, if it is not this one
   std::deque<wire::Frame> received_;
   std::uint32_t last_tag_ = 0;
   wire::IdentReply ident_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "client/cli/tree/remote.h"
 #include "client/display/screen.h"
 #include "common/base/text.h"
 #include "common/os/run_directory.h"
@@ -15,24 +16,6 @@ namespace {
 std::string tree_id_of(std::string_view run_directory) {
   const auto parts = split(base_name(run_directory), '-');
   return std::string(parts[std::min<std::size_t>(2, parts.size() - 1)]);
-}
-
-// One connection to each tree that has a daemon here, with its question sent.
-std::vector<FoundTree> greet_trees() {
-  std::vector<FoundTree> trees;
-  for (const std::string& directory : list_run_directories()) {
-    const std::string id = tree_id_of(directory);
-    const auto has_id = [&](const FoundTree& tree) { return tree.state.id == id; };
-    if (std::any_of(trees.begin(), trees.end(), has_id)) continue;
-    try {
-      trees.push_back({std::make_shared<Control>(directory), {.id = id}});
-    } catch (const DaemonLost&) {
-      continue;  // it is only starting, or has just ended
-    }
-    trees.back().control->send(wire::DescribeTree{});
-    trees.back().control->flush();
-  }
-  return trees;
 }
 
 // Two that were started on different hosts can have one name, and meet on a third.
@@ -52,29 +35,103 @@ std::optional<FoundTree> pool_in(const Survey& survey, std::string_view name) {
   return found != nullptr ? std::optional(*found) : std::nullopt;
 }
 
-}  // namespace
-
-Survey survey_trees() {
-  const Millis deadline = monotonic_millis() + kAnswerPatience;
-  Survey survey;
-  for (FoundTree& tree : greet_trees()) {
-    try {
-      const auto reply = tree.control->receive(deadline);
-      if (!reply) {
-        survey.silent.push_back(tree.state.id);
-        continue;
-      }
-      tree.state = reply->as<wire::TreeState>();
-      survey.trees.push_back(std::move(tree));
-    } catch (const Error&) {
-      continue;  // it has ended meanwhile, or is of a version that cannot be asked
-    }
+// The registry also leads to a pool on this host whose run directory has just been removed.
+std::pair<Survey, std::optional<FoundTree>> look_for_pool(std::string_view name,
+                                                          wire::DescribeTree question,
+                                                          Reach reach) {
+  Survey survey(std::move(question));
+  if (!pool_in(survey, name)) {
+    survey.add_registered([&](const TreeEntry& entry) {
+      return entry.pool == name &&
+             (reach == Reach::any_host ||
+              (entry.host == host_name() && entry.tmpdir == run_directory_base()));
+    });
   }
-  return survey;
+  std::optional<FoundTree> pool = pool_in(survey, name);
+  for (const SilentTree& tree : survey.silent) {
+    if (!pool && tree.entry.pool == name) throw Error(tree.problem);
+  }
+  return {std::move(survey), std::move(pool)};
 }
 
-std::optional<FoundTree> find_pool(std::string_view name) {
-  return pool_in(survey_trees(), name);
+}  // namespace
+
+Survey::Survey(wire::DescribeTree its_question) : question(std::move(its_question)) {
+  std::vector<FoundTree> connected;
+  for (const std::string& directory : list_run_directories()) {
+    const std::string id = tree_id_of(directory);
+    if (std::ranges::any_of(connected, [&](const FoundTree& tree) { return tree.state.id == id; }))
+      continue;
+    try {
+      connected.push_back({std::make_shared<Control>(directory), {.id = id}});
+    } catch (const DaemonLost&) {
+      continue;  // it is only starting, or has just ended
+    }
+  }
+  ask(std::move(connected));
+}
+
+void Survey::ask(std::vector<FoundTree> connected) {
+  for (const FoundTree& tree : connected) {
+    tree.control->send(question);
+    tree.control->flush();
+  }
+  const Millis deadline = monotonic_millis() + kAnswerPatience;
+  for (FoundTree& tree : connected) {
+    const std::string id = tree.state.id;
+    try {
+      if (const auto reply = tree.control->receive(deadline)) {
+        trees.push_back({tree.control, reply->as<wire::TreeState>()});
+      } else {
+        silent.push_back({{id}, describe_silence(id)});
+      }
+    } catch (const OtherVersion& error) {
+      silent.push_back({{id}, fmt::format("job or pool {}: {}", printable(id), error.what())});
+    } catch (const Error&) {
+      continue;  // it has ended meanwhile
+    }
+  }
+}
+
+void Survey::add_registered(const std::function<bool(const TreeEntry&)>& is_wanted) {
+  constexpr Millis kWeek = 7 * 24 * 3600 * 1000;
+  std::vector<TreeEntry> entries = list_registered_trees();
+  std::erase_if(entries, [&](const TreeEntry& entry) {
+    if (entry.age > kWeek) unregister_tree(entry.id);
+    return !is_wanted(entry) || std::ranges::any_of(trees, [&](const FoundTree& tree) {
+      return tree.state.id == entry.id;
+    }) || std::ranges::any_of(silent, [&](const SilentTree& tree) {
+      return tree.entry.id == entry.id;
+    });
+  });
+  std::vector<Relay> relays = open_relays(entries);
+  std::vector<FoundTree> connected;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const TreeEntry& entry = entries[i];
+    if (relays[i].connection) {
+      connected.push_back({std::make_shared<Control>(std::move(relays[i].connection), entry.host),
+                           {.id = entry.id}});
+    } else if (relays[i].is_gone) {
+      unregister_tree(entry.id);
+    } else if (is_fresh(entry)) {
+      silent.push_back(
+          {entry, fmt::format("job or pool {} is on {}, which cannot be reached: {}",
+                              printable(entry.id), printable(entry.host), relays[i].problem)});
+    }
+  }
+  ask(std::move(connected));
+}
+
+void Survey::add_all_registered() {
+  add_registered(is_fresh);
+}
+
+bool is_fresh(const TreeEntry& entry) {
+  return entry.age < 10 * Registration::kRefresh;
+}
+
+std::optional<FoundTree> find_pool(std::string_view name, Reach reach) {
+  return look_for_pool(name, {false}, reach).second;
 }
 
 std::string pool_of_environment(std::string_view otherwise) {
@@ -82,14 +139,14 @@ std::string pool_of_environment(std::string_view otherwise) {
   return std::string(name != nullptr && *name != '\0' ? name : otherwise);
 }
 
-FoundTree require_pool(const std::string& name) {
-  const Survey survey = survey_trees();
-  if (auto pool = pool_in(survey, name)) return std::move(*pool);
+FoundTree require_pool(const std::string& name, const std::string& wanted) {
+  const auto [survey, pool] = look_for_pool(name, {!wanted.empty(), wanted}, Reach::this_host);
+  if (pool) return *pool;
   std::vector<std::string> others;
   for (const FoundTree& tree : survey.trees) {
     if (!tree.state.pool.empty()) others.push_back(printable(tree.state.pool));
   }
-  if (!survey.silent.empty()) throw Error(describe_silence(survey.silent.front()));
+  if (!survey.silent.empty()) throw Error(survey.silent.front().problem);
   fail("there is no pool '{}' on {}\n{}", printable(name), host_name(),
        others.empty()
            ? fmt::format("`convene up --name {}` starts it", printable(shell_quote(name)))

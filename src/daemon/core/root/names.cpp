@@ -1,4 +1,4 @@
-#include "daemon/core/names.h"
+#include "daemon/core/root/names.h"
 
 #include <fmt/core.h>
 

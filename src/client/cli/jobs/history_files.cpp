@@ -1,4 +1,4 @@
-#include "client/cli/jobs/state_directory.h"
+#include "client/cli/jobs/history_files.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -9,8 +9,8 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 
+#include "client/cli/tree/state_directory.h"
 #include "common/base/limits.h"
 #include "common/os/fd.h"
 
@@ -56,36 +56,27 @@ std::string read_regular_file(const std::string& path) {
 
 }  // namespace
 
-// The XDG specification has relative paths ignored.
-std::string state_directory() {
-  const char* state = getenv("XDG_STATE_HOME");
-  if (state != nullptr && *state == '/') return std::string(state) + "/convene";
-  const char* home = getenv("HOME");
-  return home != nullptr && *home == '/' ? std::string(home) + "/.local/state/convene" : "";
-}
-
-void append_to_history_files(const std::string& line) {
-  const std::string directory = state_directory();
-  if (directory.empty()) return;
+bool append_to_history_files(const std::string& directory, const std::string& line) {
+  if (directory.empty() || line.empty()) return false;
   const std::string path = directory + kNewer;
   for (int attempt = 0; attempt < 4; ++attempt) {
     const Fd file = open_to_append(directory);
-    if (!file) return;
+    if (!file) return false;
     const bool may_rotate = lock_briefly(file);
     struct stat opened {};
     struct stat named {};
-    if (fstat(file.get(), &opened) != 0 || !S_ISREG(opened.st_mode)) return;
+    if (fstat(file.get(), &opened) != 0 || !S_ISREG(opened.st_mode)) return false;
     const std::size_t size = opened.st_size + line.size();
     if (size <= (may_rotate ? kFileBytes : 2 * kFileBytes)) {
-      if (may_grow_to(size)) write_all(file.get(), line);
-      return;
+      return may_grow_to(size) && write_all(file.get(), line);
     }
-    if (!may_rotate) return;
+    if (!may_rotate) return false;
     // Another writer may have put a new file in its place already.
     if (stat(path.c_str(), &named) == 0 && named.st_ino == opened.st_ino) {
       rename(path.c_str(), (directory + kOlder).c_str());
     }
   }
+  return false;
 }
 
 std::string read_history_files() {

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "common/wire/control_messages.h"
+
+namespace convene {
+
+// What the reader of a run has seen of one of its jobs.
+struct AttemptRecord {
+  wire::JobSummary job;  // complete once it has ended
+  std::vector<wire::RankExit> exits;
+  RankSet lost_pmi_descriptor;
+};
+
+}  // namespace convene

@@ -1,0 +1,105 @@
+// Every run from its submission to its end. This part takes runs in, gives their tries hosts as
+// these come free, keeps their deadlines, and decides what follows each attempt. No client takes
+// part in any of that, so a run goes on the same whether or not anyone looks at it.
+#pragma once
+
+#include "daemon/core/root/attempts.h"
+#include "daemon/core/root/queue.h"
+#include "daemon/core/root/records.h"
+#include "daemon/core/root/run.h"
+#include "daemon/core/root/shared_variables.h"
+
+namespace convene::core {
+
+class Runs {
+ public:
+  struct Parts {
+    Context& context;
+    Members& members;
+    Polls& polls;
+    Resources& resources;
+    Viewers& viewers;
+    Attempts& attempts;
+    Records& records;
+  };
+
+  explicit Runs(Parts parts) : root_(parts), hardware_(parts.members, parts.polls) {}
+
+  void submit(const Request& request, wire::Submit order);
+  // `number` is that of a run, or of a job. One job of an array is signalled or ended alone.
+  void signal(JobNumber number, int signal);
+  void end(JobNumber number, const wire::Cause& cause, int signal);
+  void end_all(const wire::Cause& cause, int signal, bool only_queued = false);
+  void on_reader_gone(JobNumber run);
+  void on_output_taken(JobNumber run);
+  // Settles the attempts that have ended, and starts what can start. Call it after every event.
+  void advance();
+
+  Millis next_deadline() const { return deadlines_.next(); }
+  void on_deadline();
+
+  // The run that has this number, or a job with it; else 0.
+  JobNumber run_of(JobNumber number) const;
+  // Whether `number` is one job of an array.
+  bool is_in_array(JobNumber number) const;
+  // Adds the runs that `wanted` names, or all, and their jobs.
+  void describe(std::string_view wanted, wire::TreeState& state) const;
+  bool empty() const { return runs_.empty(); }
+
+ private:
+  struct Entry {
+    Run run;
+    wire::JobSpec spec;  // with only those variables that select devices
+    SharedVariables::Environment environment;
+    Bytes instructions;
+    Millis timeout = 0;
+    std::size_t bytes = 0;
+    std::string output_directory;
+    Request submission;
+    bool only_place = false;
+    bool is_paused = false;        // between SIGSTOP and SIGCONT
+    bool has_revived = false;      // the lost hosts of its next restart
+    std::uint8_t polls_left = 10;  // only the first few timeouts of an array are explained
+    // A host that cannot start the program is set aside, unless it turns out that none can.
+    bool may_move = false;
+    bool has_run_somewhere = false;
+    std::map<HostIndex, std::string> set_aside;  // with the problem, until that has been told
+
+    JobNumber number() const { return spec.run; }
+    bool is_array() const { return run.as_submitted().is_array(); }
+    bool is_detached() const { return run.as_submitted().detached; }
+  };
+
+  // runs.cpp
+  void check(const wire::Submit& order) const;
+  void confirm(JobNumber number);
+  void accept(Entry& entry);
+  void open_channel(Entry& entry);
+  void stop(Entry& entry, const wire::Cause& cause, int signal);
+  void on_attempt_ended(Attempts::Ended ended);
+  bool set_host_aside(Entry& entry, const wire::JobSummary& job);
+  void tell_of_hosts_set_aside(Entry& entry);
+  void time_out(JobNumber number, JobNumber main);
+  void finish(Entry& entry);
+  void erase(Entry& entry);
+
+  // scheduling.cpp
+  void enqueue(Entry& entry, bool at_front);
+  bool start_next_in_queue();
+  bool start_placed(Entry& entry);
+  void start(Entry& entry, Allotment allotment);
+
+  Parts root_;
+  Hardware hardware_;
+  SharedVariables variables_;
+  std::map<JobNumber, Entry> runs_;
+  std::size_t bytes_ = 0;
+  std::set<std::string> output_directories_;
+  std::set<JobNumber> unconfirmed_;  // until it is known whether they can ever fit
+  Queue queue_;
+  std::set<JobNumber> placed_;      // runs that came with their placement, and have a try to start
+  std::vector<JobNumber> touched_;  // runs that may be done
+  Agenda<std::pair<JobNumber, JobNumber>> deadlines_;  // of a run, or of one job in an array
+};
+
+}  // namespace convene::core
