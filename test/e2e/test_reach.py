@@ -116,6 +116,12 @@ def test_a_login_that_is_always_turned_away_has_a_cause():
     assert result.returncode == 125 and "MaxStartups" in result.stderr
 
 
+@any_ssh
+@pytest.mark.parametrize("limit", ["30d", "10000d"])
+def test_a_long_dead_after_works(ssh, limit):
+    assert succeeds(run("--dead-after", limit, "-H", "node1", "hostname")) == "node1\n"
+
+
 def test_a_slow_launch_shows_what_it_waits_for():
     slow = script("slow", f'case "$*" in *node2*) until [ -e {os.getcwd()}/go ]; do sleep 0.05; '
                   'done; esac; exec ssh "$@"')

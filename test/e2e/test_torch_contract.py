@@ -17,6 +17,16 @@ def text(value):
     return struct.pack("=Q", len(value)) + value
 
 
+def test_attempts_share_a_run_id_and_count_their_restarts():
+    show = ("echo $CONVENE_ARRAY_INDEX $TORCHELASTIC_RESTART_COUNT $TORCHELASTIC_MAX_RESTARTS "
+            "$TORCHELASTIC_RUN_ID; test $CONVENE_ATTEMPT = 2")
+    result = run("--array", "1-2", "--max-restarts", 2, "sh", "-c", show)
+    lines = sorted(line.split()[-4:] for line in result.stdout.splitlines())
+    assert [line[:3] for line in lines] == [[i, n, "2"] for i in "12" for n in "012"]
+    ids = [line[3] for line in lines]
+    assert ids == 3 * ids[:1] + 3 * ids[-1:] and ids[0] != ids[-1]
+
+
 def test_each_rank_has_an_error_file_that_a_pool_does_not_keep():
     write = 'echo {} >"$TORCHELASTIC_ERROR_FILE" && echo "$TORCHELASTIC_ERROR_FILE"'
     assert convene("up", "-H", "node0:2").returncode == 0
