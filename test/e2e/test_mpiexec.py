@@ -167,6 +167,20 @@ def test_a_prefix_comes_first_on_every_host():
     assert output == f"{os.getcwd()}/mpi/lib:/old\n"
 
 
+def test_the_universe_has_the_size_that_is_asked_for():
+    assert succeeds(mpiexec("-usize 9 printenv OMPI_UNIVERSE_SIZE")) == "9\n"
+
+
+@pytest.mark.parametrize("mpi, line", [
+    (mpis.OPENMPI4, "-x A=1 -hostfile plain.hosts -np 2"),
+    (mpis.OPENMPI4, "--map-by ppr:1:node -H node1,node2"),
+    pytest.param(mpis.INTEL, "-genv I_MPI_PIN_DOMAIN auto -hosts node1,node2 -n 2",
+                 marks=pytest.mark.peer("impi"))], ids=["slots", "ppr", "intel"])
+def test_a_job_with_a_launchers_binding_can_spawn(mpi, line):
+    output = succeeds(mpiexec(f"{line} {mpi.build('mpi_dynamic.c')} spawn 2", env=mpi.env))
+    assert output.count("met 4") == 4
+
+
 def test_a_job_may_start_another():
     assert succeeds(mpiexec(f"-x A=1 -n 1 {MPIEXEC} -n 2 echo inner")) == "inner\n" * 2
 
@@ -245,7 +259,7 @@ def test_bindings_are_reported_on_standard_error():
     assert result.stdout == "ran\n" and "rank 0: CPUs 0-1" in result.stderr
 
 
-@pytest.mark.parametrize("name", ["mpiexec", "mpirun"])
+@pytest.mark.parametrize("name", ["mpiexec", "mpirun", "mpiexec.hydra"])
 def test_a_link_works_alike(name):
     os.symlink(MPIEXEC, name)
     assert succeeds(execute(f"./{name}", "-np", 2, "echo", "hi")) == "hi\nhi\n"

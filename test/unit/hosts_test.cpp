@@ -71,6 +71,16 @@ TEST(repeated_names_count_slots) {
   ASSERT_TEXT(listed("a:2,b,a:3"), "a=5 b");
 }
 
+TEST(a_host_has_a_turn_for_each_run_of_mentions) {
+  HostList list;
+  list.add_list("a,A,b:3,a,n[1-100],n7");
+  const std::vector<ListedHost> turns = list.turns();
+  ck_assert_uint_eq(turns.size(), 104);
+  ck_assert(turns[0].slots == 2U && turns[1].slots == 3U && turns[2].slots == 1U);
+  ASSERT_TEXT(turns[2].name, "a");
+  ck_assert(list.hosts().size() == 102 && list.find("N7")->slots == 2U);
+}
+
 TEST(a_name_matches_with_or_without_its_domain) {
   HostList list;
   list.add_list("a,b.x.org,c.x.org,c.y.org,d,d.x.org,10.0.0.1");

@@ -41,7 +41,8 @@ constexpr const Command* kCommands[] = {
 };
 
 bool is_mpiexec(std::string_view path) {
-  const std::string_view name = base_name(path);
+  std::string_view name = base_name(path);
+  name = name.substr(0, name.find('.'));  // as in "mpiexec.hydra"
   return name == "convene-mpiexec" || name == "mpiexec" || name == "mpirun";
 }
 

@@ -1,6 +1,7 @@
 #include "common/hosts/host_list.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/base/error.h"
 #include "common/base/host_match.h"
@@ -13,6 +14,10 @@ namespace {
 
 std::uint32_t add_slots(std::uint32_t some, std::uint32_t more) {
   return std::min<std::uint32_t>(some + more, limits::kRanks);
+}
+
+std::uint32_t hash_of_name(const std::string& key) {
+  return static_cast<std::uint32_t>(std::hash<std::string>()(key));
 }
 
 // Where the ":COUNT" of "HOST:COUNT" starts. A bare IPv6 address has none.
@@ -31,20 +36,40 @@ std::uint32_t parse_slot_count(std::string_view count, std::string_view word) {
   return *slots;
 }
 
+std::size_t HostList::cell_of(const std::string& key) const {
+  const std::uint32_t hash = hash_of_name(key);
+  std::size_t at = hash % cells_.size();
+  for (; cells_[at].position != Cell::kEmpty; at = (at + 1) % cells_.size()) {
+    if (cells_[at].hash == hash && lower_case(hosts_[cells_[at].position].name) == key) break;
+  }
+  return at;
+}
+
+void HostList::grow_cells() {
+  for (const Cell& cell : std::exchange(cells_, std::vector<Cell>(4 * cells_.size() + 16))) {
+    if (cell.position == Cell::kEmpty) continue;
+    std::size_t at = cell.hash % cells_.size();
+    while (cells_[at].position != Cell::kEmpty) at = (at + 1) % cells_.size();
+    cells_[at] = cell;
+  }
+}
+
 void HostList::add(ListedHost host) {
   ++mentions_;
-  const auto [position, is_new] = positions_.try_emplace(lower_case(host.name), hosts_.size());
-  if (turns_.empty() || turns_.back().position != position->second) {
-    turns_.push_back({position->second, 0});
+  if (2 * hosts_.size() >= cells_.size()) grow_cells();
+  const std::string key = lower_case(host.name);
+  Cell& cell = cells_[cell_of(key)];
+  const bool is_new = cell.position == Cell::kEmpty;
+  if (is_new) cell = {hash_of_name(key), static_cast<std::uint32_t>(hosts_.size())};
+  if (turns_.empty() || turns_.back().position != cell.position) {
+    turns_.push_back({cell.position, 0});
   }
   turns_.back().slots = add_slots(turns_.back().slots, host.slots.value_or(1));
   if (is_new) {
-    const std::string_view label = short_host_name(position->first);
-    if (label != position->first) with_domain_.emplace(label, hosts_.size());
     hosts_.push_back(std::move(host));
     return;
   }
-  ListedHost& known = hosts_[position->second];
+  ListedHost& known = hosts_[cell.position];
   if (!known.user.empty() && !host.user.empty() && known.user != host.user) {
     fail("{} is listed with two users, {} and {}", host.name, known.user, host.user);
   }
@@ -90,12 +115,16 @@ void HostList::add_item(std::string_view item, ListedHost host) {
 }
 
 const ListedHost* HostList::find(std::string_view name) const {
+  if (empty()) return nullptr;
+  for (std::size_t& next = hosts_in_with_domain_; next < hosts_.size(); ++next) {
+    const std::string_view label = short_host_name(hosts_[next].name);
+    if (label != hosts_[next].name) with_domain_.emplace(lower_case(label), next);
+  }
   const std::string key = lower_case(name);
   std::vector<std::size_t> candidates;
   for (const std::string& each : {key, std::string(short_host_name(key))}) {
-    if (const auto at = positions_.find(each); at != positions_.end()) {
-      candidates.push_back(at->second);
-    }
+    const std::uint32_t position = cells_[cell_of(each)].position;
+    if (position != Cell::kEmpty) candidates.push_back(position);
   }
   for (auto [at, end] = with_domain_.equal_range(key); at != end; ++at) {
     candidates.push_back(at->second);

@@ -41,12 +41,25 @@ class HostList {
     std::uint32_t slots;
   };
 
+  struct Cell {
+    static constexpr std::uint32_t kEmpty = UINT32_MAX;
+    std::uint32_t hash = 0;
+    std::uint32_t position = kEmpty;
+  };
+
+  // The index of the cell that has the name, or else of the one that it would take.
+  std::size_t cell_of(const std::string& key) const;
+  void grow_cells();
   void add_item(std::string_view item, ListedHost host);
 
   std::vector<ListedHost> hosts_;
   std::vector<Turn> turns_;
-  std::unordered_map<std::string, std::size_t> positions_;
-  std::unordered_multimap<std::string, std::size_t> with_domain_;  // by short name
+  // An open hash table of the names in lower case. std::unordered_map would take seconds over a
+  // list that is as long as the limit allows.
+  std::vector<Cell> cells_;
+  // By short name. Only find() needs it, and brings it up to date.
+  mutable std::unordered_multimap<std::string, std::size_t> with_domain_;
+  mutable std::size_t hosts_in_with_domain_ = 0;
   std::size_t mentions_ = 0;
   bool counts_by_repeating_ = false;
 };

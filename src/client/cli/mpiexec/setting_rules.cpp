@@ -28,6 +28,9 @@ std::span<const Rule> parameter_rules() {
       {"orte_default_dash_host", means, "--default-host={}"},
       {"orte_set_default_slots=hwthreads hwloc_base_use_hwthreads_as_cpus", means,
        "--use-hwthread-cpus"},
+      {"orte_set_default_slots=sockets orte_set_default_slots=packages "
+       "orte_set_default_slots=numa*",
+       refused, "give a number, or use --map-by ppr:1:socket"},
       {"orte_set_default_slots", means, "--default-slots={}"},
       {"rmaps_base_no_schedule_local", means, "--nolocal"},
       {"rmaps_base_oversubscribe", means, "--oversubscribe"},
