@@ -72,9 +72,8 @@ int run(const Arguments& arguments) {
   read_hosts(sections, whole, dialect, options);
   read_mapping(whole, dialect, options);
   read_input_mode(whole.text("--stdin", "0"), options.job);
-  // None of those launchers counts threads, or serves PyTorch's store.
-  options.job.environment.default_threads = false;
-  options.job.environment.torch_store = false;
+  options.job.environment.default_threads = false;  // none of those launchers sets a count
+  options.job.environment.as_mpiexec = true;
   options.job.environment.forwards_all = !whole.has("--genvnone") && !whole.has("--genvlist");
   if (lower_case(whole.text("--usize")) != "system") {
     options.job.universe_size = whole.number("--usize", 0, 1, limits::kRanks);
