@@ -19,7 +19,7 @@ std::span<const Rule> flag_rules() {
       {"stream-buffering=", means, "--genv=OMPI_MCA_ompi_stream_buffering={}"},
       {"display-comm", means, "--genv=OMPI_MCA_ompi_display_comm=mpi_init"},
       {"display-comm-finalize", means, "--genv=OMPI_MCA_ompi_display_comm=mpi_finalize"},
-      {"genvall envall noprefix no-app-prefix runtime-options:fwd-environment", harmless},
+      {"envall noprefix no-app-prefix runtime-options:fwd-environment", harmless},
       {"envnone", is_alias, "genvnone"},
       {"envlist", is_alias, "genvlist"},
       {"append-env prepend-env", refused, "give the whole value, as in -x PATH=/opt/bin:$PATH"},
@@ -44,7 +44,7 @@ std::span<const Rule> flag_rules() {
       {"bootstrap-exec-args=", means, "--rsh-args={}"},
       {"rr", means, "--ppn=1"},
       {"pernode", means, "--npernode=1"},
-      {"allow-run-as-root rmk= demux= topolib= localhost= branch-count= "
+      {"rmk= demux= topolib= localhost= branch-count= "
        "pmi-port pmi-connect= pmi-aggregate pmi-noaggregate *able-hostname-propagation "
        "disable-x do-not-resolve novm use-regexp fwd-mpirun-port hetero-nodes set-sid "
        "enable-instant-on-support tmpdir= pmix-prefix= gpu-support= noconf",
@@ -68,7 +68,6 @@ std::span<const Rule> flag_rules() {
       {"byslot", means, "--map-by=slot"},
       {"bycore", means, "--map-by=core"},
       {"ppr=", means, "--map-by=ppr:{}"},
-      {"npersocket=", means, "--map-by=ppr:{}:socket"},
       {"bind-to-core", means, "--bind-to=core"},
       {"bind-to-socket", means, "--bind-to=socket"},
       {"do-not-launch runtime-options:donotlaunch", means, "--dry-run"},
@@ -95,7 +94,7 @@ std::span<const Rule> flag_rules() {
       {"output:timestamp prepend-timestamp", means, "--timestamp-output"},
       {"output:merge*", means, "--merge-stderr-to-stdout"},
       {"output:nocopy", means, "--nocopy"},
-      {"q quiet v verbose d debug-devel debug-daemons debug-daemons-file leave-session-attached "
+      {"v verbose d debug-devel debug-daemons debug-daemons-file leave-session-attached "
        "show-progress no-ready-msg silent-abort ordered-output profile output:copy output:raw "
        "runtime-options:show-progress runtime-options:aggregate-help*",
        harmless},

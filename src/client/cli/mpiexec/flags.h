@@ -37,6 +37,7 @@ inline constexpr Option kMappingFlags[] = {
     {"--rank-by", "HOW", "slot, node, fill, or a part", false},
     {"--rankfile", "FILE", "Each rank's host and cores", false},
     {"--cpu-set", "LIST", "Keep the job on these cores", false},
+    {"--npersocket", "N", "As --map-by ppr:N:socket", false},
     {"--cpus-per-proc", "N", "As PE=N", false},
     {"--use-hwthread-cpus", "", "Count hardware threads, not cores", false},
     {"--gpus-per-proc", "N", "Give each rank N GPUs of its own", false},
@@ -70,9 +71,14 @@ inline constexpr Option kJobFlags[] = {
     {"--personality", "ompi|ompi4|ompi5|hydra|intel", "Whose line this is", false},
     {"-V, --version", "", "Print the version", false},
 };
+inline constexpr Option kDefaultFlags[] = {
+    {"--allow-run-as-root", "", "Root may run jobs", false},
+    {"--genvall", "", "The whole environment is forwarded", false},
+    {"-q, --quiet", "", "A successful run prints nothing of its own", false},
+};
 inline constexpr OptionGroup kGroups[] = {
     {"Each program", kProgramFlags},    {"Hosts", kHostFlags},  {"Placement", kMappingFlags},
-    {"Input and output", kOutputFlags}, {"The job", kJobFlags},
+    {"Input and output", kOutputFlags}, {"The job", kJobFlags}, {"Always so", kDefaultFlags},
 };
 
 // What only a rule can ask for.
@@ -82,8 +88,8 @@ inline constexpr Option kImpliedFlags[] = {
     {"--physical", ""},         {"--membind", ""},        {"--nocopy", ""},
 };
 inline constexpr OptionGroup kAllGroups[] = {
-    {"", kProgramFlags}, {"", kHostFlags}, {"", kMappingFlags},
-    {"", kOutputFlags},  {"", kJobFlags},  {"", kImpliedFlags},
+    {"", kProgramFlags}, {"", kHostFlags},    {"", kMappingFlags}, {"", kOutputFlags},
+    {"", kJobFlags},     {"", kDefaultFlags}, {"", kImpliedFlags},
 };
 // One program's words, once they are spelled as above.
 inline constexpr Command kSection{

@@ -252,6 +252,8 @@ void read_mapping(const Arguments& whole, const Dialect& dialect, RunOptions& op
   if (lower_case(whole.text("--gpus-per-proc")) != "auto") {
     binding.gpus_per_rank = whole.number("--gpus-per-proc");
   }
+  binding.ranks_per_object = whole.number("--npersocket", 0, 1, limits::kRanks);
+  if (binding.ranks_per_object > 0) binding.map_by = "package";
   if (whole.has("--map-by")) read_map_by({whole, "--map-by"}, options, mapping);
   if (whole.has("--bind-to")) read_bind_to({whole, "--bind-to"}, binding, mapping);
   if (whole.has("--rank-by")) read_rank_by({whole, "--rank-by"}, options);
