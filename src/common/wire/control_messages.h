@@ -33,10 +33,12 @@ struct TreeSpec {
   std::vector<std::string> rsh;  // the command, if not plain ssh
   std::uint32_t fanout = 16;
   Millis dead_after = 15000;
+  Millis patience =
+      0;             // if it is longer, it holds for a host whose jobs could not go on without it
   std::string pool;  // if it has a name, the tree outlives this connection once it is up
   void fields(Fields& f) {
     f("hosts", hosts)("launcher", launcher)("rsh", rsh)("fanout", fanout);
-    f("dead_after", dead_after)("pool", pool);
+    f("dead_after", dead_after)("patience", patience)("pool", pool);
   }
 };
 

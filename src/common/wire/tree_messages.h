@@ -185,11 +185,28 @@ struct Told {
   void fields(Fields& f) { f("wait", wait)("reply", reply); }
 };
 
-// Start the daemons of these lost hosts again.
+// Start the daemons of these hosts, which are lost or new. Each becomes a leaf.
 struct Revive {
   static constexpr Kind kKind = 88;
   HostSet hosts;
-  void fields(Fields& f) { f("hosts", hosts); }
+  std::vector<Host> added;  // the last of `hosts`, for every daemon's table
+  std::uint32_t life =
+      0;  // tells these daemons from the hosts' earlier ones; the root's node sets it
+  void fields(Fields& f) { f("hosts", hosts)("added", added)("life", life); }
+};
+
+// To an idle host: its daemon is to exit.
+struct Leave {
+  static constexpr Kind kKind = 89;
+  void fields(Fields&) {}
+};
+
+// Ranks have failed or been lost. It goes to every host that has a job, while any job uses ULFM.
+struct Died {
+  static constexpr Kind kKind = 79;
+  JobNumber job = 0;
+  RankSet ranks;
+  void fields(Fields& f) { f("job", job)("ranks", ranks); }
 };
 
 struct Shutdown {

@@ -30,7 +30,7 @@ Daemon::Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
                net::Membership membership)
     : loop_(loop),
       children_(children),
-      spec_(std::make_shared<const wire::TreeSpec>(std::move(membership.welcome.tree))),
+      spec_(std::make_shared<wire::TreeSpec>(std::move(membership.welcome.tree))),
       host_(guarded_host(warden, membership.welcome, spec_->dead_after)),
       run_directory_(host_.run_directory),
       node_(host_.tree_id, spec_, host_.index, unix_millis() - monotonic_millis()),

@@ -46,6 +46,8 @@ class Daemon {
   void carry_out(const wire::ToClient& order);
   void carry_out(const core::RestartDaemons& order) { tree_.restart(order.hosts); }
   void carry_out(const wire::Shutdown& order);
+  void carry_out(const wire::Leave&) { departure_.begin(); }
+  void carry_out(const wire::Died&) {}
 
   exec::JobRunner* runner_of(JobNumber job);
   void on_job_finished(JobNumber job);
@@ -57,7 +59,7 @@ class Daemon {
 
   io::Loop& loop_;
   exec::Children& children_;
-  std::shared_ptr<const wire::TreeSpec> spec_;
+  std::shared_ptr<wire::TreeSpec> spec_;
   exec::HostFacts host_;
   exec::RunDirectory run_directory_;
   core::Node node_;

@@ -12,7 +12,7 @@ constexpr Millis kReportDelay = 50;
 
 }  // namespace
 
-Context::Context(std::string id, std::shared_ptr<const wire::TreeSpec> tree_spec, HostIndex self)
+Context::Context(std::string id, std::shared_ptr<wire::TreeSpec> tree_spec, HostIndex self)
     : tree_id(std::move(id)),
       tree(std::move(tree_spec)),
       shape(static_cast<std::uint32_t>(tree->hosts.size()), tree->fanout, self) {}

@@ -11,7 +11,7 @@ namespace convene::core {
 // What the parts of one daemon's core share: its place in the tree, its jobs, the requests that
 // wait, the time, and the effects so far.
 struct Context {
-  Context(std::string id, std::shared_ptr<const wire::TreeSpec> tree_spec, HostIndex self);
+  Context(std::string id, std::shared_ptr<wire::TreeSpec> tree_spec, HostIndex self);
 
   Job* find_job(JobNumber number);
   const std::string& name_of(HostIndex host) const { return tree->hosts[host].name; }
@@ -34,7 +34,7 @@ struct Context {
   void report(JobNumber number);
 
   std::string tree_id;
-  std::shared_ptr<const wire::TreeSpec> tree;
+  std::shared_ptr<wire::TreeSpec> tree;
   TreeShape shape;
   HostSet lost_hosts;
   std::map<JobNumber, Job> jobs;

@@ -40,9 +40,9 @@ struct RestartDaemons {
   HostSet hosts;
 };
 
-using Order =
-    std::variant<StartRanks, Want, RestartDaemons, wire::SignalRanks, wire::Input, wire::OutputTaken, wire::Prepare,
-                 wire::Query, wire::Forget, wire::ToClient, wire::Shutdown>;
+using Order = std::variant<StartRanks, Want, RestartDaemons, wire::SignalRanks, wire::Input,
+                           wire::OutputTaken, wire::Prepare, wire::Query, wire::Forget,
+                           wire::ToClient, wire::Shutdown, wire::Leave, wire::Died>;
 
 // Orders go first, so that a rank is signalled before its calls fail for the same reason.
 struct Effects {

@@ -5,8 +5,7 @@
 
 namespace convene::core {
 
-Node::Node(std::string tree_id, std::shared_ptr<const wire::TreeSpec> tree, HostIndex self,
-           Millis epoch)
+Node::Node(std::string tree_id, std::shared_ptr<wire::TreeSpec> tree, HostIndex self, Millis epoch)
     : context_(std::move(tree_id), std::move(tree), self) {
   context_.epoch = epoch;
   if (self == kRootHost) root_ = std::make_unique<Root>(context_);
@@ -90,6 +89,13 @@ void Node::deliver(const wire::Frame& frame) {
     }
     case wire::Revive::kKind:
       return on_revive(frame);
+    case wire::Leave::kKind:
+      orders.emplace_back(wire::Leave{});
+      return;
+    case wire::Died::kKind:
+      pass_to_children(frame);
+      orders.emplace_back(frame.as<wire::Died>());
+      return;
     case wire::Shutdown::kKind:
       pass_to_children(frame);
       orders.emplace_back(frame.as<wire::Shutdown>());

@@ -14,8 +14,7 @@ class Root;
 // simulation drives the very code that ships. Set the time, give it events, take the effects.
 class Node {
  public:
-  Node(std::string tree_id, std::shared_ptr<const wire::TreeSpec> tree, HostIndex self,
-       Millis epoch = 0);
+  Node(std::string tree_id, std::shared_ptr<wire::TreeSpec> tree, HostIndex self, Millis epoch = 0);
   Node(const Node&) = delete;
   ~Node();
 
