@@ -2,6 +2,7 @@
 import re
 import socket
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +12,8 @@ from harness import CONVENE, HOST_LIST, PREFIX, execute, run, succeeds
 UCX_PEER = harness.PEERS / "ucx"
 RANK_CASES = ["bytes", "caller_drives", "sealed", "scatter", "atomics", "bounds",
               "many_threads", "one_flush_per_batch", "connect_all", "calls", "withdraw",
-              "withdraw_in_flight", "remove_in_flight", "sleeps_when_idle"]
+              "withdraw_in_flight", "remove_in_flight", "sleeps_when_idle", "temporaries",
+              "client_finalized_first"]
 SERVER_CASES = ["messages", "allocator", "failures_harm_no_others", "bounded_queues",
                 "shutdown_drains", "ports", "devices", "clients_and_hooks", "secure", "no_cuda"]
 PLACES = {"shared_memory": ([], "sysv/memory posix/memory"), "tcp": (["-H", HOST_LIST], "tcp/eth0")}
@@ -54,6 +56,23 @@ def test_ranks(ucx, place):
     hosts, path = PLACES[place]
     result = run("-n", 3, *hosts, program("ranks.cpp"), *RANK_CASES, env={"EXPECTED_PATH": path})
     assert passed(succeeds(result)) == RANK_CASES
+
+
+def test_why_names_the_wait_for_a_region_while_it_lasts():
+    job = harness.Background("run", "-H", "node0:1,node1:1", program("ranks.cpp"),
+                             "misspelt_region")
+    wait = re.compile(r"rank 0 has waited [1-9]\S* for the region 'wieghts' of rank 1")
+    harness.wait_until(lambda: wait.search(harness.convene("why").stdout), "the wait to be named")
+    Path("go").touch()
+    job.await_output("registered", 2)
+    harness.wait_until(lambda: "wieghts" not in harness.convene("why").stdout, "the wait to end")
+    Path("end").touch()
+    assert job.wait() == 0
+
+
+def test_memory_that_cannot_be_waited_for_is_not_sent_after_it_is_freed():
+    result = run("-n", 1, program("ranks.cpp"), "dropped_in_a_turn")
+    assert result.returncode == 134 and "use then()" in result.stderr
 
 
 @pytest.mark.peer("ucx")

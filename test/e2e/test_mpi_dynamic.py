@@ -1,10 +1,12 @@
 """MPI's spawn, names and ports, across hosts."""
+import os
 import re
+from pathlib import Path
 
 import pytest
 
 import mpis
-from harness import HOST_LIST, run, succeeds
+from harness import HOST_LIST, PREFIX, Background, convene, execute, run, succeeds, wait_until
 
 ONE_OF_EACH_PROTOCOL = mpis.params(mpis.MPICH5, mpis.OPENMPI4)
 
@@ -58,3 +60,87 @@ def test_a_spawned_rank_that_fails_fails_the_run(mpi):
 def test_spawning_a_missing_program_is_the_callers_to_handle(mpi):
     result = dynamic(mpi, 1, "missing")
     assert (result.returncode, result.stdout) == (0, "handled\n"), result.stderr
+    assert re.search("convene: cannot spawn: .*no-such-program", result.stderr)
+
+
+OPEN_MPI = mpis.params(mpis.OPENMPI4, mpis.OPENMPI5)
+QUICK = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,tcp", "UCX_MEM_EVENTS": "no",
+         "UCX_LOG_LEVEL": "error"}
+
+
+def spawned(mpi, count, *keys, **env):
+    """The hosts that each list of keys gives, and what was said on standard error."""
+    result = dynamic(mpi, 1, "keys", count, *keys, hosts="node0:4,node1:4,node2:4", **QUICK, **env)
+    assert result.returncode == 0, result.stderr
+    return result.stdout.replace("node", "").splitlines(), result.stderr
+
+
+@pytest.mark.parametrize("mpi", mpis.SPAWNING)
+def test_a_spawn_heeds_its_hostfile(mpi):
+    slots = " slots=" if mpi.protocol == "pmix" else ":"
+    Path("my hosts").write_bytes(f"\ufeffnode2{slots}2\r\n# rest\r\nnode1{slots}2\r\n".encode())
+    assert spawned(mpi, 3, "hostfile=my hosts") == (["2 2 1"], "")
+
+
+@pytest.mark.parametrize("mpi", ONE_OF_EACH_PROTOCOL)
+@pytest.mark.parametrize("keys, cause", [
+    ("hostfile=stranger", "elsewhere"), ("host=node1,elsewhere", "elsewhere"),
+    ("hostfile=absent", "absent"), ("host=node2;hostfile=stranger", "the hostfile lacks")])
+def test_a_host_that_cannot_be_used_is_an_error(mpi, keys, cause):
+    Path("stranger").write_text("node1:4\nelsewhere\n")
+    hosts, errors = spawned(mpi, 1, keys)
+    assert hosts == ["refused"] and re.search(f"convene: cannot spawn: .*{cause}", errors)
+
+
+@pytest.mark.parametrize("mpi", mpis.params(mpis.MPICH5, mpis.INTEL))
+def test_the_keys_of_hydra(mpi):
+    home = Path(mpi.build("mpi_dynamic.c")).parent
+    assert spawned(mpi, 3, f"hosts=node2,node1:2;wdir=/;path=/nowhere:{home}", WORD="w") == (
+        ["2:/:w 1:/:w 1:/:w"], "")
+    assert spawned(mpi, 1, "host=node1;soft=1:4") == (
+        ["1"], "convene: the spawn's info key 'soft' has no effect\n")
+
+
+@pytest.mark.parametrize("mpi", OPEN_MPI)
+def test_the_keys_of_open_mpi(mpi):
+    expected = {"host=node2:2,node1:2;map_by=node;rank_by=node;bind_to=none": "2 1 2",
+                "host=node2,node1;npernode=2": "2 2 1",
+                "pernode=true;bind_to=core": "0 1 2",
+                "add-host=node1;wdir=/;env=WORD=w;ompi_stdin_target=none": "1:/:w 1:/:w 1:/:w"}
+    hosts, errors = spawned(mpi, 3, *expected)
+    hosts[2] = " ".join(sorted(hosts[2].split()))
+    assert hosts == list(expected.values()) and "convene" not in errors
+
+
+@pytest.mark.parametrize("mpi", OPEN_MPI)
+def test_the_keys_of_open_mpi_that_are_refused_by_name(mpi):
+    keys = ["ompi_prefix=/opt", "ompi_preload_binary=true", "ompi_preload_files=a", "mapper=seq",
+            "ompi_stdin_target=0", "map_by=node:nolocal", "rank_by=socket", "bind_to=board"]
+    hosts, errors = spawned(mpi, 1, *keys)
+    assert hosts == len(keys) * ["refused"]
+    assert re.findall("cannot spawn: the info key '(.*?)'", errors) == [
+        key.partition("=")[0] for key in keys]
+
+
+@pytest.mark.peer("mpich5")
+def test_the_daemon_goes_on_while_a_hostfile_is_slow_to_come():
+    os.mkfifo("slow")
+    job = Background("run", "-n", 1, "-H", HOST_LIST, mpis.MPICH5.build("mpi_dynamic.c"),
+                     "keys", 1, "hostfile=slow", env=QUICK)
+
+    def opened():
+        try:
+            return os.open("slow", os.O_WRONLY | os.O_NONBLOCK)
+        except OSError:
+            return None
+    with open(wait_until(opened), "w") as writer:
+        assert "mpi_dynamic" in succeeds(convene("ps"))
+        writer.write("node2\n")
+    assert (job.wait(), job.stdout) == (0, "node2\n")
+
+
+@pytest.mark.parametrize("mpi", ONE_OF_EACH_PROTOCOL)
+def test_the_universe_has_the_size_that_was_asked_for(mpi):
+    result = execute(PREFIX / "bin/convene-mpiexec", "-usize", 37, "-n", 1,
+                     mpi.build("mpi_dynamic.c"), "universe", env=QUICK)
+    assert succeeds(result) == "37\n"

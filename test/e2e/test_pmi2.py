@@ -1,7 +1,7 @@
 """PMI-2, as Slurm's libpmi2 speaks it."""
 import pytest
 
-from harness import HOST_LIST, build, run, succeeds
+from harness import HOST_LIST, PREFIX, build, execute, run, succeeds
 
 pytestmark = pytest.mark.quick
 
@@ -23,6 +23,11 @@ def test_keys_node_attributes_ring_and_names(client, hosts, size, mapping):
 def test_spawn(client):
     assert sorted(succeeds(run("-n", 2, "-H", HOST_LIST, client, "spawn")).splitlines()) == [
         "child 0 of 2 got 'one; two'", "child 1 of 2 got 'one; two'"]
+
+
+def test_the_universe_has_the_size_that_was_asked_for(client):
+    result = execute(PREFIX / "bin/convene-mpiexec", "-usize", 37, "-n", 1, client, "universe")
+    assert succeeds(result) == "37\n"
 
 
 def test_abort_passes_on_its_message(client):

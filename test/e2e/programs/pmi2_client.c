@@ -93,6 +93,9 @@ int main(int argc, char** argv) {
     printf("rank %d of %d, program %d, %s\n", rank, size, program, mapping);
   } else if (strcmp(argv[1], "spawn") == 0) {
     spawn(argv[0]);
+  } else if (strcmp(argv[1], "universe") == 0) {
+    OK(PMI2_Info_GetJobAttr("universeSize", mapping, sizeof mapping, &found));
+    puts(found ? mapping : "none");
   } else {
     printf("child %d of %d got '%s'\n", rank, size, argv[1]);
   }
