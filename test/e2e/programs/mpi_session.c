@@ -1,9 +1,12 @@
 // mpi_session CASE...: MPI 4's sessions, one case after another. Rank 0 prints "CASE ok" for each.
 // The cases are modelled on those that MPICH tests its own sessions with.
+// With $HOLD set, one more session stays open throughout, so MPI is taken down only once.
 #include <mpi.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define REQUIRE(condition) \
   ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), exit(1)))
@@ -25,9 +28,25 @@ static struct Library enter(void) {
   return library;
 }
 
+// A barrier without MPI: each rank makes a file, and waits for those of the others.
+static void meet(void) {
+  static int round;
+  char name[32];
+  snprintf(name, sizeof name, "met.%d.%d.%d", size, ++round, rank);
+  fclose(fopen(name, "w"));
+  for (int other = 0; other < size; other++) {
+    snprintf(name, sizeof name, "met.%d.%d.%d", size, round, other);
+    while (access(name, F_OK) != 0) usleep(1000);
+  }
+}
+
+// Open MPI 5 takes its transports down without waiting for its peers. Under any launcher, that now
+// and then crashes one that is still using them, or that has begun its next session.
 static void leave(struct Library library) {
   MPI_Group_free(&library.world);
+  meet();
   MPI_Session_finalize(&library.session);
+  meet();
 }
 
 static MPI_Comm communicator_of(MPI_Group group, const char* tag) {
@@ -173,6 +192,11 @@ int main(int argc, char** argv) {
                {"inter", inter},
                {"grid", grid},
                {"without_one", without_one}};
+  // Open MPI 5's TCP transport says goodbye to peers that may have ended their session already.
+  signal(SIGPIPE, SIG_IGN);
+  setvbuf(stdout, NULL, _IOLBF, 0);
+  struct Library held = {0};
+  if (getenv("HOLD")) held = enter();
   for (int word = 1; word < argc; word++) {
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
       if (strcmp(argv[word], cases[i].name) != 0) continue;
@@ -180,5 +204,6 @@ int main(int argc, char** argv) {
       if (rank == 0) printf("%s ok\n", cases[i].name);
     }
   }
+  if (getenv("HOLD")) leave(held);
   return 0;
 }
