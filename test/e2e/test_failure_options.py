@@ -1,6 +1,7 @@
 """--timeout, --keep-going, --max-restarts and --report, and what is said of failed ranks."""
 import json
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -36,6 +37,14 @@ def test_keep_going_lets_the_others_finish():
     assert job.wait() == 5
     assert job.stdout == "finished\n" * 2
     assert "rank 2 on node2 exited with status 2" in job.stderr
+
+
+@pytest.mark.parametrize("others, status", [("true", 0), ("exit 4", 4), ("kill -KILL $$", 137)])
+def test_with_ulfm_the_survivors_decide_the_status(others, status):
+    result = run("-H", HOST_LIST, "--ulfm", "sh", "-c",
+                 f"[ $CONVENE_RANK = 1 ] && kill -KILL $$; {others}")
+    assert result.returncode == status
+    assert re.search(r"rank 1 on node1 \(pid \d+\) was killed by SIGKILL", result.stderr)
 
 
 @pytest.mark.parametrize("options", [(), ("--keep-going",)])

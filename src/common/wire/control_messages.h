@@ -19,8 +19,9 @@ struct Host {
   std::string user;         // for ssh; usually empty
   std::uint32_t slots = 0;  // on the root, 0 means that it only leads
   bool slot_per_cpu = false;
+  bool spare = false;  // it stands ready for a restart, and nothing waits for it to start
   void fields(Fields& f) {
-    f("name", name)("user", user)("slots", slots)("slot_per_cpu", slot_per_cpu);
+    f("name", name)("user", user)("slots", slots)("slot_per_cpu", slot_per_cpu)("spare", spare);
   }
 };
 
@@ -48,13 +49,15 @@ struct HostSummary {
   std::uint32_t slots = 0;
   std::uint32_t busy = 0;
   std::uint32_t cpus = 0;
-  std::string problem;  // why it was lost
+  std::string problem;   // why it was lost
+  bool drained = false;  // it takes no more jobs; once it has left, it counts as lost
   void fields(Fields& f) {
     f("name", name)("state", state)("slots", slots)("busy", busy)("cpus", cpus)("problem", problem);
+    f("drained", drained);
   }
 };
 
-// The reply to TreeSpec, DescribeTree, Watch, Resize and Close.
+// The reply to TreeSpec, DescribeTree, Watch, Resize, Grow, Drain and Close.
 struct TreeState {
   std::string id;
   std::string pool;
@@ -64,9 +67,10 @@ struct TreeState {
   std::vector<RunSummary> runs;
   std::vector<JobSummary> jobs;  // of those runs, from their placing to the end of their attempt
   Cause cause;                   // why the first host was lost
+  bool slot_per_gpu = false;
   void fields(Fields& f) {
     f("id", id)("pool", pool)("launcher", launcher);
-    f("hosts", hosts)("runs", runs)("jobs", jobs)("cause", cause);
+    f("hosts", hosts)("runs", runs)("jobs", jobs)("cause", cause)("slot_per_gpu", slot_per_gpu);
   }
 };
 
@@ -110,12 +114,28 @@ struct Submitted {
   void fields(Fields& f) { f("error", error)("run", run)("id", id)("placed", placed); }
 };
 
-// Gives the hosts of a pool that has no jobs yet their slots.
+// Gives hosts of a pool their slots.
 struct Resize {
   static constexpr Kind kKind = 44;
-  std::vector<std::uint32_t> slots;
-  bool slot_per_gpu = false;  // then a rank gets a GPU unless its job says how many
-  void fields(Fields& f) { f("slots", slots)("slot_per_gpu", slot_per_gpu); }
+  std::vector<std::uint32_t> slots;  // one count for each of `hosts`
+  bool slot_per_gpu = false;         // then a rank gets a GPU unless its job says how many
+  HostSet hosts;
+  void fields(Fields& f) { f("slots", slots)("slot_per_gpu", slot_per_gpu)("hosts", hosts); }
+};
+
+// Adds hosts to a pool, or takes back members that have these very names. One with no slots gets
+// what the pool's other hosts have. The reply comes when each is up or cannot be started.
+struct Grow {
+  static constexpr Kind kKind = 45;
+  std::vector<Host> hosts;
+  void fields(Fields& f) { f("hosts", hosts); }
+};
+
+// These hosts take no more jobs, and leave the pool when they have none. The reply comes at once.
+struct Drain {
+  static constexpr Kind kKind = 46;
+  HostSet hosts;
+  void fields(Fields& f) { f("hosts", hosts); }
 };
 
 // Requests without a reply.
@@ -199,7 +219,8 @@ struct Stored {
 struct JobPlaced {
   static constexpr Kind kKind = 48;
   JobSummary job;
-  void fields(Fields& f) { f("job", job); }
+  std::vector<std::string> names;  // of its hosts, by index, once the pool has grown
+  void fields(Fields& f) { f("job", job)("names", names); }
 };
 
 // All of its ranks run.

@@ -35,6 +35,7 @@ void JobSpec::fields(Fields& f) {
   f("keep_going", keep_going)("grace", grace)("join_notice", join_notice);
   f("report_ranks", report_ranks)("environment", environment);
   f("universe_size", universe_size)("max_restarts", max_restarts);
+  f("ulfm", ulfm)("min_hosts", min_hosts)("host_wait", host_wait);
   f("first_attempt", first_attempt)("attempt", attempt)("main", main)("index", index);
   f("cpu_shares", cpu_shares)("jobs_at_once", jobs_at_once);
   f("number", number)("run", run)("parent", parent)("parent_rank", parent_rank)("preput", preput);

@@ -78,10 +78,13 @@ struct JobSpec {
   bool terminal = false;  // ranks write their standard output to a pseudo-terminal
 
   bool keep_going = false;
+  bool ulfm = false;  // with `keep_going`: ranks are told of each death, which is no failure
   Millis grace = 30000;
   std::uint32_t max_restarts = 0;
-  Millis join_notice = 60000;  // when to name the ranks that others wait for
-  bool report_ranks = false;   // send every rank's exit, not only the failures
+  std::uint32_t min_hosts = 0;  // a restart may do with this few; 0: it needs them all
+  Millis host_wait = 120000;    // how long a restart waits for lost hosts
+  Millis join_notice = 60000;   // when to name the ranks that others wait for
+  bool report_ranks = false;    // send every rank's exit, not only the failures
 
   // The root daemon fills in the rest. A run is all that was submitted at once: a job with its
   // restarts, or an array. An attempt is one try at one of its jobs, with all that this spawns.

@@ -21,6 +21,7 @@ constexpr Option kFailureOptions[] = {
     {"--timeout", "S", "End after S seconds, saying what was awaited"},
     {"--grace", "S", "Seconds from SIGTERM to SIGKILL (30)", false},
     {"--keep-going", "", "A failed rank does not end the others", false},
+    {"--ulfm", "", "Tell an MPI's survivors of each death, and go on", false},
     {"--max-restarts", "N", "Run a failed job again, up to N times", false},
     {"--join-notice", "S", "When to name ranks that have not joined (60)", false},
     {"--report", "FILE", "Write the outcome of each rank as JSON", false},
@@ -72,7 +73,8 @@ void read_failure_policy(const Arguments& arguments, RunOptions& options) {
   options.timeout = arguments.duration("--timeout", kForever);
   options.job.grace = arguments.duration("--grace", options.job.grace);
   options.job.join_notice = arguments.duration("--join-notice", options.job.join_notice);
-  options.job.keep_going = arguments.has("--keep-going");
+  options.job.ulfm = arguments.has("--ulfm");
+  options.job.keep_going = options.job.ulfm || arguments.has("--keep-going");
   options.max_restarts = arguments.number("--max-restarts", 0, 0);
   options.report_path = arguments.text("--report");
 }

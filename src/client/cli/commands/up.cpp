@@ -33,7 +33,7 @@ wire::TreeState give_each_gpu_a_slot(Control& control, const wire::TreeSpec& tre
   for (HostIndex host = 0; host < tree.hosts.size(); ++host) {
     if (tree.hosts[host].slots > 0) members.add(host);
   }
-  wire::Resize order{.slot_per_gpu = true};
+  wire::Resize order{.slot_per_gpu = true, .hosts = HostSet::span(0, tree.hosts.size())};
   const wire::BindRequest question{.policy = {.rank_per_gpu = true}, .env = current_environment()};
   for (const wire::BindResult& answer : ask_binding(control, tree, question, members))
     order.slots.push_back(answer.slots);

@@ -49,6 +49,7 @@ HostChoice::HostChoice(const HostOptions& options, const std::vector<wire::Progr
   tree_.hosts.push_back({.name = this_host_.name()});
   tree_.rsh = remote_shell(options.rsh);
   tree_.dead_after = options.dead_after;
+  tree_.patience = options.patience;
   if (options.fanout > 0) tree_.fanout = options.fanout;
   choose_launcher(groups);
   for (const auto& group : groups) own_.push_back(enrol(group));

@@ -37,6 +37,7 @@ HostOptions read_host_options(const Arguments& arguments) {
   options.rsh = arguments.text("--rsh");
   options.fanout = arguments.number("--fanout");
   options.dead_after = arguments.duration("--dead-after", options.dead_after);
+  if (arguments.has("--dead-after")) options.patience = 0;
   if (options.dead_after == 0) fail("--dead-after must be more than 0");
   return options;
 }

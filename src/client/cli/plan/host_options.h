@@ -37,7 +37,11 @@ struct HostOptions {
   std::string rsh;                // as typed
   bool prefers_srun = false;      // in an allocation, even though `rsh` is given
   Millis dead_after = wire::TreeSpec().dead_after;
-  std::uint32_t fanout = 0;  // 0: the default
+  Millis patience =
+      150000;  // for a host whose jobs could only die without it; --dead-after ends it
+  std::uint32_t spare_count = 0;  // --spares
+  bool has_spares = false;        // the hosts that -N leaves over are spares
+  std::uint32_t fanout = 0;       // 0: the default
 };
 
 HostOptions read_host_options(const Arguments& arguments);

@@ -57,9 +57,12 @@ std::vector<wire::JobSummary> Attempts::describe(JobNumber main) const {
 void Attempts::start(wire::JobSpec spec, Allotment allotment, bool may_move) {
   spec.main = spec.number;
   spec.parent = 0;
+  spec.keep_going |= spec.ulfm;
+  if (spec.ulfm) ++ulfm_attempts_;
   attempts_[spec.main] = {
       .result = {{.run = spec.run, .index = spec.index}},
       .keep_going = spec.keep_going,
+      .ulfm = spec.ulfm,
       .may_move = may_move && allotment.usage.size() == 1 && spec.programs.size() == 1};
   place(std::move(spec), std::move(allotment), std::nullopt);
 }
@@ -282,6 +285,10 @@ void Attempts::finish(Job& job) {
   const JobNumber main = job.spec.main;
   Attempt& attempt = attempts_.at(main);
   if (attempt.stranded && attempt.stranded->job == number) record_stranded(main);
+  if (attempt.ulfm && attempt.jobs.size() == 1) {
+    if (!attempt.has_survivor) record(main, attempt.first_death);
+    --ulfm_attempts_;
+  }
   if (job.summary.joined.empty() && !job.if_nobody_joined.empty())
     notify(number, job.if_nobody_joined);
   if (job.launched) {

@@ -1,6 +1,6 @@
-// The jobs that have hosts. An attempt is one try at one job, together with the jobs that it spawns:
-// they share their cause and their end. This part starts them, decides which events are faults and
-// which fault is the cause, ends them, and hands each finished attempt back to Runs.
+// The jobs that have hosts. An attempt is one try at one job, together with the jobs that it
+// spawns: they share their cause and their end. This part starts them, decides which events are
+// faults and which fault is the cause, ends them, and hands each finished attempt back to Runs.
 //
 // attempts.cpp has a job's ordinary life, and faults.cpp the judging of faults.
 #pragma once
@@ -20,7 +20,11 @@ class Attempts {
   };
 
   Attempts(Context& context, const Members& members, Resources& resources, Viewers& viewers)
-      : context_(context), members_(members), resources_(resources), viewers_(viewers), names_(context) {}
+      : context_(context),
+        members_(members),
+        resources_(resources),
+        viewers_(viewers),
+        names_(context) {}
 
   JobNumber next_number() { return ++last_number_; }
   // `spec` has its number. With `may_move`, a failure to start on its only host is left untold.
@@ -81,6 +85,9 @@ class Attempts {
     Ended result;  // until the first job has ended, only its run, index and cause
     std::set<JobNumber> jobs;
     bool keep_going = false;
+    bool ulfm = false;
+    bool has_survivor = false;
+    wire::Cause first_death;  // with `ulfm`: the cause, if no rank survives
     bool may_move = false;
     bool ending = false;
     bool paused = false;                     // between SIGSTOP and SIGCONT
@@ -111,6 +118,8 @@ class Attempts {
 
   // faults.cpp
   void on_exits(Job& job, const wire::Progress& progress);
+  void tell_of_deaths(JobNumber job, const RankSet& ranks);
+  void tolerate(Attempt& attempt, JobNumber job, wire::Cause death);
   void on_alarm(Alarm alarm, Job& job);
   void notice_unjoined(Job& job);
   void fail_attempt(JobNumber main, wire::Cause cause);
@@ -129,6 +138,7 @@ class Attempts {
   std::vector<Ended> ended_;
   Agenda<std::pair<JobNumber, Alarm>> alarms_;
   JobNumber last_number_ = 0;
+  std::uint32_t ulfm_attempts_ = 0;
   HostSet silent_hosts_;  // given up on, though not lost
 };
 

@@ -22,30 +22,51 @@ RankSet living_ranks(const wire::JobSummary& job) {
 
 void Attempts::on_exits(Job& job, const wire::Progress& progress) {
   const JobNumber number = job.spec.number;
+  Attempt& attempt = attempts_.at(job.spec.main);
   wire::RankExits news{number, job.spec.run};
   std::optional<wire::Cause> failure;
+  RankSet died = progress.unfinalized;
   for (const wire::RankExit& exit : progress.exits) {
     const bool failed = exit.status() != 0 && !exit.ended_by_convene;
     job.summary.exited.add(exit.rank);
     job.unannounced.ranks.add(exit.rank);
     if (exit.status() == 0) job.pids[exit.rank] = exit.pid;
     if (exit.status() != 0 || job.spec.report_ranks) news.exits.push_back(exit);
-    if (!failed) continue;
-    job.summary.dead.add(exit.rank);
-    job.unannounced.dead.add(exit.rank);
-    if (!failure) failure = causes::rank_failed(context_, job.spec, exit);
+    // One that finalizes, or never joins, and then exits with an error has survived and failed.
+    const bool is_death =
+        exit.signal != 0 || (exit.code != 0 && job.summary.joined.contains(exit.rank) &&
+                             progress.unfinalized.contains(exit.rank));
+    if (!is_death) attempt.has_survivor = true;
+    if (exit.status() != 0) died.add(exit.rank);
+    if (failed) job.summary.dead.add(exit.rank);
+    if (attempt.ulfm && is_death && !exit.ended_by_convene) {
+      tolerate(attempt, number, causes::rank_failed(context_, job.spec, exit));
+    } else if (failed && !failure) {
+      failure = causes::rank_failed(context_, job.spec, exit);
+    }
   }
   job.unfinalized.add(progress.unfinalized);
-  job.unannounced.dead.add(progress.unfinalized);
+  job.unannounced.dead.add(died);
+  tell_of_deaths(number, attempt.ulfm ? died : died.intersection(job.summary.joined));
   if (!news.exits.empty()) viewers_.tell_reader(job.spec.run, news);
   if (job.summary.state == wire::JobState::ending) return;
 
   if (!progress.exits.empty())
     alarms_.set({number, Alarm::announce_gone}, context_.now + kAnnounceDelay);
-  if (!job.unfinalized.empty() && !job.in_library.empty()) {
+  if (!job.unfinalized.empty() && !job.in_library.empty() && !attempt.ulfm) {
     alarms_.set({number, Alarm::judge_leaver}, context_.now + kTimeToLeaveLibrary);
   }
   if (failure) fail_attempt(job.spec.main, std::move(*failure));
+}
+
+// Of any job, since one that goes on may be connected to it.
+void Attempts::tell_of_deaths(JobNumber job, const RankSet& ranks) {
+  if (ulfm_attempts_ > 0 && !ranks.empty()) context_.send(kRootHost, wire::Died{job, ranks});
+}
+
+void Attempts::tolerate(Attempt& attempt, JobNumber job, wire::Cause death) {
+  notify(job, death.text());
+  if (!attempt.first_death.is_failure()) attempt.first_death = std::move(death);
 }
 
 void Attempts::on_trouble(wire::Cause cause) {
@@ -53,7 +74,10 @@ void Attempts::on_trouble(wire::Cause cause) {
   if (job == nullptr || job->summary.state == wire::JobState::ending) return;
   const JobNumber main = job->spec.main;
   Attempt& attempt = attempts_.at(main);
-  if (cause.kind != wire::CauseKind::cannot_start) {
+  if (cause.kind == wire::CauseKind::host_lost && attempt.keep_going) {
+    // Its ranks are written off when the host has gone.
+    attempt.ulfm ? notify(main, cause.text()) : fail_attempt(main, std::move(cause));
+  } else if (cause.kind != wire::CauseKind::cannot_start) {
     end(main, std::move(cause), SIGTERM, false);
   } else if (job->spawner) {
     // The parent may do without: it gets an error, and the attempt has not failed.
@@ -73,7 +97,7 @@ void Attempts::on_stranded(const wire::Stranded& stranded) {
   const Job* job = find_job(stranded.job);
   if (job == nullptr) return;
   Attempt& attempt = attempts_.at(job->spec.main);
-  if (attempt.has_failed()) return;
+  if (attempt.has_failed() || attempt.ulfm) return;
   if (!attempt.stranded) attempt.stranded = stranded;
   if (attempt.stranded->job == stranded.job) attempt.stranded->waiting.add(stranded.waiting);
   alarms_.set({stranded.job, Alarm::judge_stranded}, context_.now + kStrandedDelay);
@@ -97,9 +121,15 @@ void Attempts::on_hosts_lost(const HostSet& hosts, const wire::Cause& loss, bool
     const JobNumber main = job->spec.main;
     wire::Cause cause = loss;
     if (were_up) cause.ranks = ranks;
-    if (attempts_.at(main).has_failed() && were_up) notify(main, cause.text());
-    record(main, std::move(cause));
-    if (!attempts_.at(main).keep_going || !job->launched) end_jobs(main, SIGTERM);
+    Attempt& attempt = attempts_.at(main);
+    if (job->launched) tell_of_deaths(number, ranks);
+    if (attempt.ulfm && were_up && job->launched) {
+      tolerate(attempt, number, std::move(cause));
+    } else {
+      if (attempt.has_failed() && were_up) notify(main, cause.text());
+      record(main, std::move(cause));
+      if (!attempt.keep_going || !job->launched) end_jobs(main, SIGTERM);
+    }
     advance(number);
   }
 }
