@@ -3,6 +3,8 @@ import hashlib
 import lzma
 import re
 import signal
+import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -27,6 +29,28 @@ def test_work_that_outlives_a_successful_rank_is_waited_for():
     Path("go").touch()
     assert (job.wait(), job.stdout) == (0, "own session\n") and "ended" not in job.stderr
     assert lzma.decompress(Path("out.xz").read_bytes()) == Path("silent").read_bytes() == data
+
+
+def test_the_filter_behind_a_failed_rank_finishes_its_file():
+    result = run("-H", "node1", "bash", "-c",
+                 "exec > >(sleep 0.5; xz >log.xz); echo traceback; exit 3")
+    assert result.returncode == 3 and "ended" not in result.stderr
+    assert lzma.decompress(Path("log.xz").read_bytes()) == b"traceback\n"
+
+
+def test_a_filter_that_a_slow_reader_holds_up_is_not_ended():
+    job = subprocess.Popen(
+        [harness.CONVENE, "run", "-n", "1", "--grace", "1", "sh", "-c",
+         "head -c 5000000 /dev/zero &"], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE)
+    time.sleep(2)
+    output, errors = job.communicate(timeout=harness.PATIENCE)
+    assert (job.returncode, len(output), errors) == (0, 5_000_000, b"")
+
+
+def test_a_process_that_ignores_sigterm_and_ends_by_itself_is_not_named():
+    result = run("-n", 1, "sh", "-c", "trap '' TERM; sleep 0.5 & exit 3")
+    assert result.returncode == 3 and "ended" not in result.stderr
 
 
 def test_what_outlives_the_grace_period_is_named():

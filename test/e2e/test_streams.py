@@ -44,6 +44,29 @@ def test_lines_that_libc_cuts_at_a_full_buffer_are_not_torn():
         for rank in range(4) for line in range(200)]
 
 
+def test_a_line_that_ends_an_uneven_block_waits_for_its_rest():
+    Path("block").write_text("x" * 8190 + "\nthe start")
+    job = Background("run", "--label", "-n", 1, "sh", "-c",
+                     f"sleep 0.2; cat block; {WAIT_FOR_GO}; echo ' and the rest'",
+                     ":", "-n", 1, "sh", "-c", WAIT_FOR_GO)
+    job.await_output("x\n")
+    time.sleep(0.3)
+    assert "the start" not in job.stdout
+    Path("go").touch()
+    assert job.wait() == 0 and job.stdout.endswith("[0] the start and the rest\n")
+
+
+def test_a_prompt_after_much_text_shows():
+    Path("block").write_text("x" * 8190 + "\nagreed? ")
+    job = subprocess.Popen([CONVENE, "run", "-n", "1", "--timeout", str(PATIENCE), "sh", "-c",
+                            "cat block; read answer; echo $answer"],
+                           stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert job.stdout.read(8199).endswith(b"agreed? ")
+    job.stdin.write(b"yes\n")
+    job.stdin.close()
+    assert (job.stdout.read(), job.wait(PATIENCE)) == (b"yes\n", 0)
+
+
 @pytest.mark.parametrize("hosts", ["node0:2", "node0:1,node1:2"])
 def test_lines_of_200_mb_are_not_mixed(hosts):
     job = subprocess.Popen([CONVENE, "run", "-H", hosts, build("lines_in_pieces.c"), "1",
@@ -152,6 +175,23 @@ def test_input_that_nobody_reads_holds_nothing_up():
         result = run("-H", "node0,node1", "--stdin", "all", "-n", 1, "true", ":",
                      "-n", 1, "sh", "-c", "head -c 5000000 | wc -c", stdin=endless)
     assert succeeds(result) == "5000000\n"
+
+
+def test_a_rank_that_ends_before_the_others_have_started_does_not_hold_up_their_input():
+    reader = '[ $CONVENE_RANK != 100 ] || head -c 5000000 | wc -c'
+    with open("/dev/zero") as endless:
+        result = run("-H", "node0:1,node1:100", "--stdin", "all", "sh", "-c", reader, stdin=endless)
+    assert succeeds(result) == "5000000\n"
+
+
+@pytest.mark.parametrize("source", ["cat list | {}", "{} <list"])
+def test_a_job_that_does_not_read_leaves_its_input_to_the_loop_around_it(source):
+    Path("list").write_text("a\nb\nc\nd\nread by the job\n")
+    loop = """while read word; do "$0" run -H node0,node1 --stdin 1 sh -c "
+        case $word in b) exec <&-; sleep 0.1;; c) sleep 0.1;; d) cat;; esac
+        [ \\$CONVENE_RANK = 0 ] || echo $word"; done"""
+    result = execute("sh", "-c", source.format(loop), CONVENE)
+    assert succeeds(result) == "a\nb\nc\nread by the job\nd\n"
 
 
 def test_input_that_cannot_be_read_is_a_failure():

@@ -36,12 +36,14 @@ JobRunner::JobRunner(const Services& services, const core::Job& job)
           (job.spec.input == wire::InputMode::one_rank && ranks_.contains(job.spec.input_rank))),
       unstarted_(ranks_),
       unexited_(ranks_.size()),
-      output_(services_.loop, output_window(job.spec),
-              [this, run = job.spec.run](Rank rank, wire::Stream stream, std::string_view data,
-                                         bool last) {
-                services_.core().tell_root(wire::Output{number_, run, services_.host.index, rank,
-                                                        stream, last, Bytes::borrow(data)});
-              }),
+      output_(
+          services_.loop, output_window(job.spec),
+          [this, run = job.spec.run](Rank rank, wire::Stream stream, std::string_view data,
+                                     bool last) {
+            services_.core().tell_root(wire::Output{number_, run, services_.host.index, rank,
+                                                    stream, last, Bytes::borrow(data)});
+          },
+          [this](Rank rank) { return input_.is_open_for(rank); }),
       input_(services_.loop,
              [this](std::uint64_t taken, bool closed) {
                services_.core().tell_root(
@@ -61,6 +63,7 @@ JobRunner::JobRunner(const Services& services, const core::Job& job)
 Leftovers::Hooks JobRunner::hooks_for_leftovers() {
   return {.is_only_job = services_.has_one_job,
           .output_files = [this] { return output_.writers_files(); },
+          .waits_for_reader = [this] { return output_.waits_for_reader(); },
           .notify_user =
               [this](std::string text) {
                 services_.core().tell_root(wire::Notice{number_, std::move(text)});
@@ -135,7 +138,10 @@ void JobRunner::on_started(Rank rank, StartedRank& started) {
   services_.core().on_rank_started({number_, rank}, pid);
   output_.add(rank, wire::Stream::out, std::move(started.output));
   output_.add(rank, wire::Stream::err, std::move(started.errors));
-  if (started.input) input_.add(rank, std::move(started.input));
+  if (started.input) {
+    leftovers_.note_input(started.input);
+    input_.add(rank, std::move(started.input));
+  }
   services_.serve_pmi({number_, rank}, std::move(started.pmi));
   account_for_start(rank);
   services_.children.watch(
@@ -210,7 +216,9 @@ void JobRunner::on_exit(Rank rank, const Exit& exit) {
 void JobRunner::account_for_exit(const wire::RankExit& exit) {
   log(LogLevel::debug, "job {}: rank {} {}", id_, exit.rank, exit.describe());
   services_.core().on_rank_exit(number_, exit);
-  if (--unexited_ == 0) leftovers_.begin();
+  if (--unexited_ > 0) return;
+  output_.on_ranks_gone();
+  leftovers_.begin();
 }
 
 void JobRunner::signal(int number, bool ending) {

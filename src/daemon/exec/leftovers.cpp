@@ -1,5 +1,6 @@
 #include "daemon/exec/leftovers.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -18,6 +19,7 @@ constexpr Millis kTimeToCleanUp = 3000;     // torch_shm_manager begins after tw
 constexpr Millis kTimeToExit = 1000;        // from SIGTERM to SIGKILL, after a success
 constexpr Millis kTimeToVanish = 5000;      // after SIGKILL
 constexpr Millis kWaitWorthSaying = 2000;
+constexpr Millis kLongestPause = 100;  // between two looks
 constexpr std::string_view kKnownHelper = "torch_shm_manag";
 
 std::string describe_orphan(const Orphan& orphan) {
@@ -31,6 +33,11 @@ std::string list_some(const std::vector<std::string>& names) {
       [&](std::uint32_t index) { return names[index]; }, kShown);
 }
 
+void ask_to_end(pid_t target) {
+  kill(target, SIGTERM);
+  kill(target, SIGCONT);  // a stopped process could not handle it
+}
+
 }  // namespace
 
 Leftovers::Leftovers(io::Loop& loop, JobNumber job, std::string host, Millis grace, Hooks hooks)
@@ -39,6 +46,10 @@ Leftovers::Leftovers(io::Loop& loop, JobNumber job, std::string host, Millis gra
       grace_(grace),
       hooks_(std::move(hooks)),
       next_look_(loop, [this] { look(); }) {}
+
+void Leftovers::note_input(const Fd& pipe) {
+  if (struct stat facts{}; fstat(pipe.get(), &facts) == 0) ranks_inputs_.insert(facts.st_ino);
+}
 
 void Leftovers::on_rank_exit(pid_t group, int signal) {
   rank_groups_[group] = signal;
@@ -50,9 +61,26 @@ void Leftovers::on_ending(Millis kill_at) {
 }
 
 void Leftovers::begin() {
-  began_at_ = monotonic_millis();
-  if (!is_ending_) kill_at_ = *began_at_ + time_to_finish(Tie::session) + time_to_die(Tie::session);
+  began_at_ = looked_at_ = monotonic_millis();
+  if (!is_ending_) kill_at_ = began_at_ + time_to_finish(Tie::session) + time_to_die(Tie::session);
   next_look_.soon();
+}
+
+std::vector<Leftovers::Leftover> Leftovers::find_leftovers() const {
+  std::vector<Leftover> found;
+  std::set<pid_t> filtering_groups;
+  for (const Orphan& orphan : find_orphans()) {
+    // The host's last job takes whatever is left, such as what a remote shell has started.
+    if (!is_ours(orphan) && !hooks_.is_only_job()) continue;
+    found.push_back({orphan, tie_of(orphan)});
+    if (is_filter(orphan)) filtering_groups.insert(orphan.group);
+  }
+  for (Leftover& process : found) {  // since SIGTERM goes to a whole group
+    if (process.tie == Tie::session && filtering_groups.contains(process.group)) {
+      process.tie = Tie::filter;
+    }
+  }
+  return found;
 }
 
 // The group counts only without a mark: the pid of a rank that has exited may be another job's now.
@@ -74,9 +102,16 @@ Leftovers::Tie Leftovers::tie_of(const Orphan& orphan) const {
   return Tie::detached;
 }
 
+// One that has had the ranks' signal is on its way out already.
+bool Leftovers::is_filter(const Orphan& orphan) const {
+  if (signal_had_by(orphan) != 0) return false;
+  const std::optional<ino_t> pipe = input_pipe_of(orphan.pid);
+  return pipe && !ranks_inputs_.contains(*pipe);
+}
+
 // From the last rank's exit to SIGTERM.
 Millis Leftovers::time_to_finish(Tie tie) const {
-  if (is_ending_) return tie == Tie::output || tie == Tie::helper ? kTimeToCleanUp : 0;
+  if (is_ending_) return tie == Tie::session || tie == Tie::detached ? 0 : kTimeToCleanUp;
   if (tie == Tie::detached) return kLeastTimeToFinish;
   return std::max(grace_, tie == Tie::helper ? kTimeToCleanUp : kLeastTimeToFinish);
 }
@@ -89,20 +124,21 @@ Millis Leftovers::time_to_die(Tie tie) const {
 
 void Leftovers::look() {
   const Millis now = monotonic_millis();
-  const Millis age = now - began_at_.value_or(now);
+  const Millis passed = now - std::exchange(looked_at_, now);
+  if (!is_ending_ && hooks_.waits_for_reader()) {  // the clock stands still
+    began_at_ += passed;
+    kill_at_ += passed;
+  }
+  const Millis age = now - began_at_;
   bool any = false;
   std::vector<std::string> awaited;
-  for (const Orphan& orphan : find_orphans()) {
-    // The host's last job takes whatever is left, such as what a remote shell has started.
-    const bool is_own = is_ours(orphan);
-    if (!is_own && !hooks_.is_only_job()) continue;
-    if (orphan.has_exited) {  // its children may have come too late for this look
-      any = true;
-    } else if (const Tie tie = tie_of(orphan); advance(orphan, tie, now)) {
-      any = true;
-      if ((tie == Tie::session || tie == Tie::output) && !ended_.contains(orphan.pid)) {
-        awaited.push_back(describe_orphan(orphan));
-      }
+  for (const Leftover& process : find_leftovers()) {
+    // The children of one that has exited may have come too late for this look.
+    if (!process.has_exited && !advance(process, now)) continue;
+    any = true;
+    const bool is_at_work = process.tie != Tie::helper && process.tie != Tie::detached;
+    if (is_at_work && !process.has_exited && !ended_.contains(process.pid)) {
+      awaited.push_back(describe_orphan(process));
     }
   }
   if (!any || (now > kill_at_ + kTimeToVanish && age > kTimeToVanish)) return finish();
@@ -110,30 +146,32 @@ void Leftovers::look() {
     hooks_.notify_user(fmt::format("waiting up to {:g} s for what the ranks left running on {}: {}",
                                    static_cast<double>(grace_) / 1000, host_, list_some(awaited)));
   }
-  next_look_.start(std::clamp<Millis>(age / 10, 5, 100));
+  pause_ = std::min(pause_ + 1 + pause_ / 10, kLongestPause);
+  next_look_.start(pause_);
 }
 
 // Sends the signal that is due. False if the process is not worth waiting for any more.
-bool Leftovers::advance(const Orphan& orphan, Tie tie, Millis now) {
-  if (const auto killed = killed_.find(orphan.pid); killed != killed_.end()) {
+bool Leftovers::advance(const Leftover& process, Millis now) {
+  if (const auto killed = killed_.find(process.pid); killed != killed_.end()) {
     return now < killed->second + kTimeToVanish;
   }
-  const bool has_time = now < began_at_.value_or(now) + time_to_finish(tie);
+  const bool has_time = now < began_at_ + time_to_finish(process.tie);
   // Even a job that is killed must not leave gigabytes in /dev/shm for want of three seconds.
-  if (has_time && (now < kill_at_ || tie == Tie::helper)) return true;
+  if (has_time && (now < kill_at_ || process.tie == Tie::helper)) return true;
 
-  // A script's shell has whatever it starts with `&` ignore Ctrl-C.
-  if (const int had = signal_had_by(orphan);
-      had != 0 && had != SIGTERM && !ended_.contains(orphan.pid) &&
-      ignores_signal(orphan.pid, had) && kill(orphan.pid, SIGTERM) == 0) {
-    ended_.emplace(orphan.pid, describe_orphan(orphan));
-  }
-  const auto [warned, is_new] = warned_groups_.emplace(orphan.group, now + time_to_die(tie));
-  if (now >= std::min(warned->second, kill_at_)) {
-    send(orphan, tie, SIGKILL);
-    killed_[orphan.pid] = now;
-  } else if (is_new || warned->second == now + time_to_die(tie)) {
-    send(orphan, tie, is_new ? SIGTERM : 0);  // the others in its group are only to be named
+  const int had = signal_had_by(process);
+  const auto [warned, is_first_of_group] = warned_groups_.emplace(process.group, now);
+  if (now >= std::min(warned->second + time_to_die(process.tie), kill_at_)) {
+    if (kill(process.pid, SIGKILL) == 0 && had != SIGKILL) note_ended(process, SIGKILL);
+    killed_[process.pid] = now;
+  } else if (had == 0 && warned->second == now) {
+    note_ended(process, SIGTERM);
+    if (is_first_of_group) ask_to_end(-process.group);
+  } else if (had != 0 && had != SIGTERM && !ended_.contains(process.pid) &&
+             ignores_signal(process.pid, had)) {
+    // A script's shell has whatever it starts with `&` ignore Ctrl-C.
+    note_ended(process, SIGTERM);
+    ask_to_end(process.pid);
   }
   return true;
 }
@@ -143,15 +181,13 @@ int Leftovers::signal_had_by(const Orphan& orphan) const {
   return group != rank_groups_.end() ? group->second : 0;
 }
 
-void Leftovers::send(const Orphan& orphan, Tie tie, int signal) {
-  const int had = signal_had_by(orphan);
-  if (signal != SIGKILL && had != 0) return;  // it has had the ranks' signal
-  const bool is_ours_to_name = had != SIGKILL && (tie != Tie::detached || is_ours(orphan));
-  if (signal != 0 && kill(signal == SIGKILL ? orphan.pid : -orphan.group, signal) != 0) return;
-  if (signal == SIGTERM) killpg(orphan.group, SIGCONT);  // a stopped one could not handle it
-  if (!is_ours_to_name) return;
-  ended_.emplace(orphan.pid, describe_orphan(orphan));
-  if (tie != Tie::detached && (!is_ending_ || signal == SIGKILL)) has_cut_work_short_ = true;
+void Leftovers::note_ended(const Leftover& process, int signal) {
+  if (process.tie == Tie::detached && !is_ours(process)) return;
+  // Python's resource tracker ignores SIGTERM, and ends by itself when it has cleaned up.
+  if (signal == SIGTERM && ignores_signal(process.pid, SIGTERM)) return;
+  ended_.emplace(process.pid, describe_orphan(process));
+  const bool needed_more_grace = !is_ending_ || signal == SIGKILL;
+  if (process.tie != Tie::detached && needed_more_grace) has_cut_work_short_ = true;
 }
 
 void Leftovers::finish() {

@@ -4,6 +4,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "common/base/text.h"
@@ -51,6 +52,16 @@ bool ignores_signal(pid_t pid, int signal) {
   const std::size_t field = status.find(kField);
   if (field == std::string::npos) return false;
   return (strtoull(&status[field + kField.size()], nullptr, 16) >> (signal - 1) & 1) != 0;
+}
+
+// To stat the descriptor would block if it were a file on a dead server.
+std::optional<ino_t> input_pipe_of(pid_t pid) {
+  constexpr std::string_view kPrefix = "pipe:[";
+  char name[64];
+  const ssize_t size = readlink(fmt::format("/proc/{}/fd/0", pid).c_str(), name, sizeof name);
+  const std::string_view text(name, std::max<ssize_t>(size, 0));
+  if (!text.starts_with(kPrefix)) return std::nullopt;
+  return parse_number<ino_t>(text.substr(kPrefix.size(), text.size() - kPrefix.size() - 1));
 }
 
 }  // namespace convene::exec

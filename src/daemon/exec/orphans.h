@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -21,5 +22,7 @@ struct Orphan {
 // are none. Leaves out other trees' wardens and ssh's shared connections, which end by themselves.
 std::vector<Orphan> find_orphans();
 bool ignores_signal(pid_t pid, int signal);
+// The inode of the pipe that is the process's standard input, if one is.
+std::optional<ino_t> input_pipe_of(pid_t pid);
 
 }  // namespace convene::exec

@@ -31,9 +31,10 @@ bool is_start_of_text_line(std::string_view text) {
 
 }  // namespace
 
-RankOutput::RankOutput(io::Loop& loop, std::size_t window, Deliver deliver)
+RankOutput::RankOutput(io::Loop& loop, std::size_t window, Deliver deliver, HasInput has_input)
     : loop_(loop),
       deliver_(std::move(deliver)),
+      has_input_(std::move(has_input)),
       window_(window),
       credit_(static_cast<std::int64_t>(window)),
       partial_lines_due_(loop, [this] { deliver_partial_lines(); }) {}
@@ -110,7 +111,7 @@ void RankOutput::take(Channel& channel, std::string_view data, std::size_t fresh
   std::string_view rest = data.substr(whole);
   if (rest.size() > kLongestHeldLine) deliver(channel, std::exchange(rest, {}));
   channel.partial = rest;
-  channel.partial_ends_block = fresh % kStdioBlock == 0;
+  channel.last_read_size = fresh;
   if (!rest.empty() && !partial_lines_due_.is_pending())
     partial_lines_due_.start(kPartialLineDelay);
 }
@@ -143,15 +144,19 @@ void RankOutput::close(ChannelAt channel) {
   loop_.discard(std::move(closed));
 }
 
+// The buffers of C++, Python and Java end at odd sizes. But a prompt after much text looks just the
+// same, and must not be held.
+bool RankOutput::is_cut_by_full_buffer(const Channel& channel) const {
+  const std::size_t size = channel.last_read_size;
+  return (size % kStdioBlock == 0 || (size > kStdioBlock && !has_input_(channel.rank))) &&
+         channel.open_line_size == 0 && is_start_of_text_line(channel.partial);
+}
+
 // Only those that were already there last time: a busy rank nearly always has one, but a new one.
 void RankOutput::deliver_partial_lines() {
   if (credit_ <= 0) return;
   for (Channel& channel : channels_) {
-    if (channel.partial.empty()) continue;
-    if (channel.partial_ends_block && channel.open_line_size == 0 &&
-        is_start_of_text_line(channel.partial)) {
-      continue;
-    }
+    if (channel.partial.empty() || is_cut_by_full_buffer(channel)) continue;
     if (std::exchange(channel.partial_is_old, true)) {
       deliver(channel, std::exchange(channel.partial, {}));
     } else {
@@ -192,6 +197,10 @@ std::set<std::string> RankOutput::writers_files() const {
     }
   }
   return names;
+}
+
+bool RankOutput::waits_for_reader() const {
+  return !stalled_.empty() && delivered_ - delivered_by_ranks_ < kMostToDrain;
 }
 
 void RankOutput::drain(io::Callback on_drained) {

@@ -17,7 +17,8 @@ OutputDirectory::OutputDirectory(std::string path)
   if (!make_directories(path_, 0777)) {
     fail_errno("cannot make the output directory " + printable(path_));
   }
-  while (!try_to_lock()) continue;
+  constexpr int kMostTries = 100;  // some file systems give a file a new inode number each time
+  for (int tries = 1; !try_to_lock() && tries < kMostTries;) ++tries;
   if (ftruncate(lock_.get(), 0) == 0) write_all(lock_.get(), host_name());
   for (std::string& name : list_directory(path_)) earlier_files_.insert(std::move(name));
 }
