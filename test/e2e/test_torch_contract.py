@@ -1,4 +1,5 @@
 """What torchrun promises a script, checked without importing PyTorch."""
+import os
 import socket
 import struct
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 
 from faults import as_user, needs_root
 from harness import PYTHON, Background, convene, execute, run, succeeds, wait_until
+from placing import script
 
 pytestmark = pytest.mark.quick
 VALIDATE, SET, GET, ADD, WAIT, MULTI_GET, PING = 0, 1, 3, 4, 6, 10, 13
@@ -39,29 +41,67 @@ def test_each_rank_has_an_error_file_that_a_pool_does_not_keep():
         convene("down")
 
 
+JOINS = "import torch\ntorch.distributed.init_process_group()"
+OWN_PORT = "os.environ['MASTER_PORT'] = '12355'"
+
+
+def is_served(files, command, *options, env=None):
+    """Whether a job with these files has a store. A stand-in for Python says what it finds."""
+    for name, source in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(source)
+        Path(name).chmod(0o755)
+    Path("bin").mkdir()
+    for name in ("python", "accelerate"):
+        script(f"bin/{name}",
+               "echo $TORCHELASTIC_USE_AGENT_STORE $(ss -Hltn sport = :$MASTER_PORT | wc -l)")
+    env = {"PATH": f"{os.getcwd()}/bin:{os.environ['PATH']}", **(env or {})}
+    output = succeeds(run("-n", 2, *options, *command.split(), env=env))
+    return {2 * "True 1\n": True, 2 * "False 0\n": False}[output]
+
+
 @pytest.mark.parametrize("source, options, env, served", [
-    ("import torch", [], {}, True),
-    ("import torch; print(os.environ['MASTER_PORT'])", [], {}, True),
-    ("import numpy", [], {}, False),
+    (JOINS, [], {}, True),
+    (f"{JOINS}; print(os.environ['MASTER_PORT'])\n# {OWN_PORT}", [], {}, True),
+    ("init_process_group(init_method='env://')", [], {}, True),
+    ("from accelerate import Accelerator; Accelerator()", [], {}, True),
+    ("import torch, vllm", [], {}, False),
     ("import numpy", ["-x", "TORCHELASTIC_USE_AGENT_STORE=True"], {}, True),
-    ("import torch", ["-x", "TORCHELASTIC_USE_AGENT_STORE=False"], {}, False),
-    ("import torch", [], {"MASTER_PORT": "29500"}, False),
-    ("import torch", ["-x", "MASTER_ADDR=node0"], {}, False),
-    ("import torch; os.environ['MASTER_PORT'] = '12355'", [], {}, False),
-    ("import torch; init_process_group(init_method='tcp://node0:23456')", [], {}, False)])
+    (JOINS, ["-x", "TORCHELASTIC_USE_AGENT_STORE=False"], {}, False),
+    (JOINS, [], {"MASTER_PORT": "29500"}, False),
+    (JOINS, ["-x", "MASTER_ADDR=node0"], {}, False),
+    (f"{JOINS}; {OWN_PORT}", [], {}, False),
+    ("init_process_group('gloo', 'tcp://node0:23456')", [], {}, False),
+    ("init_process_group(init_method=config.url)", [], {}, False),
+    (JOINS + "".join(f"\nimport m{i}" for i in range(1000)), [], {}, False)],
+    ids=lambda value: value[:60] if isinstance(value, str) else None)
 def test_the_store_is_served_only_to_a_script_that_leaves_it_to_the_launcher(
         source, options, env, served):
-    Path("train.py").write_text(source)
-    Path("job.sh").write_text("""# python train.py
-        echo $TORCHELASTIC_USE_AGENT_STORE $(ss -Hltn sport = :$(printenv MASTER_PORT) | wc -l)""")
-    output = succeeds(run("-n", 2, *options, "sh", "job.sh", env=env))
-    assert output == 2 * f"{served} {int(served)}\n"
+    assert is_served({"train.py": source}, "python train.py", *options, env=env) == served
+
+
+@pytest.mark.parametrize("hidden, served", [(JOINS, True), (f"{JOINS}\n{OWN_PORT}", False)],
+                         ids=["joins", "own port"])
+@pytest.mark.parametrize("command, files", [
+    ("python src/train.py", {"src/train.py": "import os, util as u", "src/util.py": None}),
+    ("python -m pkg.train", {"pkg/train.py": "from . import (\n  a,\n  b)", "pkg/b.py": None}),
+    ("python -m pkg", {"pkg/__main__.py": "from pkg.a.b import c", "pkg/d/__init__.py": None,
+                       "pkg/a/b.py": "from ..d import *\nfrom ..a import b"}),
+    ("python train.py", {"train.py": "import far", "lib/far.py": None}),
+    ("./job", {"job": "#!/bin/sh\nsh inner", "inner": "python train.py", "train.py": None})])
+def test_wrappers_and_imported_modules_count(command, files, hidden, served):
+    files = {name: source or hidden for name, source in files.items()}
+    assert is_served(files, command, env={"PYTHONPATH": "lib"}) == served
+
+
+def test_a_launcher_in_a_wrapper_keeps_its_own_port():
+    assert not is_served({"job.sh": "accelerate launch train.py", "train.py": JOINS}, "sh job.sh")
 
 
 @pytest.fixture
 def job():
     """A job that stands by while a test talks to its store."""
-    show = "echo $(printenv MASTER_ADDR MASTER_PORT) ready; exec sleep 600 # torch"
+    show = "echo $(printenv MASTER_ADDR MASTER_PORT) ready; exec sleep 600 # torch.distributed"
     job = Background("run", "-n", 2, "sh", "-c", show)
     job.await_output("ready")
     host, port = job.stdout.split()[:2]

@@ -71,9 +71,12 @@ def test_nothing_of_an_outer_rank_is_inherited(outer):
     assert not {"RANK", "LOCAL_RANK", "MASTER_PORT", "OMPI_MCA_orte_hnp_uri"} & set(rank)
 
 
-def test_a_job_of_one_rank_may_call_mpirun():
-    mpirun = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "-n", 2]
-    assert succeeds(run("-n", 1, *mpirun, mpis.OPENMPI4.build("mpi_hello.c"))).count("of 2") == 2
+def test_a_rank_may_call_mpirun():
+    arguments = f"--allow-run-as-root --oversubscribe -n 2 {mpis.OPENMPI4.build('mpi_hello.c')}"
+    named = script("named", f"mpirun.openmpi {arguments}")
+    assert succeeds(run("-H", "node1,node2", named)).count("of 2") == 4
+    unnamed = ["-x", "LAUNCHER=mpirun.openmpi", "sh", "-c", f"$LAUNCHER {arguments}"]
+    assert succeeds(run("-n", 1, *unnamed)).count("of 2") == 2
 
 
 def remote_shell(assignments):

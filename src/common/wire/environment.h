@@ -10,7 +10,7 @@ struct EnvironmentPolicy {
   bool forwards_all = true;     // if not, ranks start from their daemon's variables instead
   bool default_threads = true;  // set OMP_NUM_THREADS where the user has not
   bool as_mpiexec = false;      // where launchers disagree, do as an MPI launcher does
-  bool torch_store = true;      // a daemon may serve PyTorch's store, in place of rank 0
+  bool torch_store = false;     // a daemon is to serve PyTorch's store, in place of rank 0
   // A rank with GPUs of its own has LOCAL_RANK=0, and DeepSpeed stops if Open MPI's local rank
   // differs from that. This leaves Open MPI's out.
   bool favour_torch = false;

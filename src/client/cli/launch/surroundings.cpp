@@ -5,6 +5,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#include <algorithm>
+
 #include "client/cli/launch/torch_script.h"
 #include "client/cli/tree/working_directory.h"
 #include "common/base/text.h"
@@ -19,15 +21,29 @@ wire::ResourceLimit soft_limit(const char* name, int resource) {
   return {name, limit.rlim_cur == RLIM_INFINITY ? -1 : static_cast<std::int64_t>(limit.rlim_cur)};
 }
 
-void describe_torch_use(wire::JobSpec& job) {
-  const TorchUse use = look_for_torch(job.programs);
-  const bool is_asked_for =
-      find_variable(job.programs.front().env, "TORCHELASTIC_USE_AGENT_STORE") == "True";
-  const bool is_expected =
-      use.mentions_torch && !use.arranges_own_meeting && !job.environment.as_mpiexec;
-  job.environment.torch_store = is_asked_for || (job.environment.torch_store && is_expected);
+// Open MPI 4's mpirun refuses to start where it finds the size of a universe.
+void make_way_for_mpirun(const Scripts& scripts, wire::Program& program) {
+  const auto is_run = [&](const char* launcher) { return scripts.run(launcher); };
+  const auto launchers = {"mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.openmpi", "orterun"};
+  if (std::ranges::any_of(launchers, is_run)) program.unset.emplace_back("OMPI_UNIVERSE_SIZE");
+}
+
+void suit_scripts(wire::JobSpec& job) {
+  wire::EnvironmentPolicy& policy = job.environment;
   // So far only the user can have asked for GPUs. What a scheduler implies is added later.
-  job.environment.favour_torch = use.mentions_torch || job.binding.gpus_per_rank > 0;
+  policy.favour_torch = job.binding.gpus_per_rank > 0;
+  bool uses_store = false;
+  bool has_own_meeting = policy.as_mpiexec;
+  for (wire::Program& program : job.programs) {
+    const Scripts scripts = read_scripts(program);
+    make_way_for_mpirun(scripts, program);
+    policy.favour_torch |= scripts.mention("torch") || scripts.mention("deepspeed");
+    uses_store |= uses_torch_store(scripts);
+    has_own_meeting = has_own_meeting || may_arrange_own_meeting(scripts);
+  }
+  policy.torch_store =
+      find_variable(job.programs.front().env, "TORCHELASTIC_USE_AGENT_STORE") == "True" ||
+      (uses_store && !has_own_meeting);
 }
 
 }  // namespace
@@ -35,7 +51,7 @@ void describe_torch_use(wire::JobSpec& job) {
 void describe_surroundings(wire::JobSpec& job) {
   job.env = current_environment();
   job.environment.submit_host = host_name();
-  if (job.torch) describe_torch_use(job);
+  suit_scripts(job);
   job.directory = working_directory();
   job.limits = {soft_limit("stack", RLIMIT_STACK), soft_limit("memlock", RLIMIT_MEMLOCK),
                 soft_limit("nofile", RLIMIT_NOFILE)};
