@@ -86,13 +86,8 @@ def test_a_helper_gets_the_chance_to_clean_up_after_sigterm():
 
 @pytest.mark.peer("torch")
 def test_torch_shm_manager_removes_its_files_even_after_sigkill():
-    # conda-forge ships the helper without its run bit, so the job gets a copy that has one.
-    torch = harness.PEERS / "torch/bin"
-    job = Background(
-        "--mount", "sh", "-c", 'install "$0" helper && mount --bind helper "$0" && exec "$@"',
-        torch / "torch_shm_manager", harness.CONVENE, "run", "-n", 1, "--grace", 0,
-        "sh", "-c", 'exec "$@" 2>log', "-", torch / "python", PROGRAMS / "shared_tensors.py",
-        program="unshare")
+    job = Background("run", "-n", 1, "--grace", 0, "sh", "-c", 'exec "$@" 2>log', "-",
+                     harness.PEERS / "torch/bin/python", PROGRAMS / "shared_tensors.py")
     job.await_output("ready")
     assert list(Path("/dev/shm").glob("torch_*"))
     job.signal(signal.SIGTERM)

@@ -17,6 +17,8 @@ OPEN_MPI = ["mpirun.openmpi", "--allow-run-as-root"]
 # Stands for the program in a command line.
 REPORT = [*WHERE[:2], WHERE[2] + " $(pwd) $A/$B/$OMPI_MCA_btl"]
 
+PBS = {"PBS_JOBID": "7", "PBS_NODEFILE": "pbs.hosts"}
+
 
 def words(line):
     return [part for word in line.split() for part in (REPORT if word == "APP" else [word])]
@@ -36,6 +38,7 @@ def files():
     Path("hydra.hosts").write_text("node1:2\nnode2\n")
     Path("ompi.hosts").write_text("node1 slots=2\nnode2 slots=1\n")
     Path("plain.hosts").write_text("node1\nnode2\n")
+    Path("pbs.hosts").write_text(3 * "node1\n" + 2 * "node2\n")
     script("app", REPORT[2])
 
 
@@ -135,6 +138,15 @@ def test_every_parameter_of_mpirun_has_a_rule_or_needs_none(command, pattern):
     ("--hostfile ompi.hosts", {"OMPI_MCA_rmaps_base_bynode": "false"}, "112"),
     ("--hostfile ompi.hosts --byslot", {"OMPI_MCA_rmaps_base_mapping_policy": "node"}, "112"),
     ("--personality hydra --hostfile plain.hosts -n 3", {}, "121"),
+    ("-n 1 --runtime-options error-nonzero-status=false,recoverable=true",
+     {"OMPI_MCA_ras": "^slurm", "I_MPI_PIN_RESPECT_CPUSET": "0"}, "0"),
+    # In an allocation.
+    ("-x A=1 --hostfile plain.hosts", PBS, "11122"),
+    ("-x A=1 --hostfile ompi.hosts", PBS, "112"),
+    ("--personality intel -f plain.hosts", PBS, "11122"),
+    ("-f plain.hosts --personality hydra", PBS, "12"),
+    ("-n 2 --mca ras ^slurm", PBS, "11"),
+    ("-n 2 --mca ras ^slurm,tm", PBS, "00"),
     # What Slurm sets in every job.
     ("-hosts node1", {"HYDRA_BOOTSTRAP": "slurm",
                       "HYDRA_LAUNCHER_EXTRA_ARGS": "--external-launcher",
@@ -213,6 +225,7 @@ def test_flags_take_one_dash_or_two(dashes):
     ("--mca oob_tcp_if_include ib0", "--mca oob_tcp_if_include"), ("--output xml", "--output xml"),
     ("--display cpus=a", "--dry-run"), ("-membind interleave:0,1", "numactl"),
     ("-launcher fork -hosts node1", "node1"), ("--nooversubscribe -H node1 -np 2", "each slot"),
+    ("true : -env I_MPI_PIN_DOMAIN 2", "-genv"), ("--with-ft maybe", "ulfm or no"),
     ("true : --bind-to core", "--bind-to holds for the whole job"), ("-usize INFINITE", "INFINITE"),
     ("-np many", "'many'"), ("--map-by ppr:2", "ppr:2"), ("-N 1 -np 2", "1 per host"),
 ])

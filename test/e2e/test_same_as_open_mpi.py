@@ -74,6 +74,7 @@ def test_open_mpi_5(line):
     compare(OPEN_MPI_5, line)
 
 
-def test_the_programs_library_tells_whose_line_it_is():
+@pytest.mark.parametrize("wrapper", ["", "nice env"])
+def test_the_programs_library_tells_whose_line_it_is(wrapper):
     program = mpis.OPENMPI4.build("rank_report.c", "-Wl,--no-as-needed")
-    compare(OPEN_MPI_4, "-hostfile plain -np 10", program)
+    compare(OPEN_MPI_4, f"-hostfile plain -np 10 {wrapper}", program)

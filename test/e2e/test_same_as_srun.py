@@ -18,6 +18,7 @@ LINES = [
     ("-N2 --ntasks-per-node=2", "--ntasks-per-node 1 -n 2", "--ppn 1"),
     ("-N2 --ntasks-per-node=2", "-D /usr --export ALL,A=1", "--wdir /usr -x A=1"),
     ("-N2 --ntasks-per-node=2", "-x node0 -N 1 -n 2", "--exclude node0"),
+    ("-N2 --ntasks-per-node=2 -m cyclic", "", ""),
     ("-N2 -n3", "", ""),
     ("-N2 --ntasks-per-node=2 -c3", "-c3", ""),
     ("-N2 --ntasks-per-node=4 --gres=gpu:4", "", ""),

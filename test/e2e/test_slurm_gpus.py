@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 
 from harness import CONVENE, PATIENCE, TOP, in_cluster
-from placing import by_rank, script
+from placing import MPIEXEC, by_rank, script
 
 pytestmark = pytest.mark.slurm
 
+PER_TASK = "-N2 --ntasks-per-node=4 --gpus-per-task=1"
 # The options of sbatch, the GPUs that srun shows each task, and how many the job has on each host.
 JOBS = {
     "-N2 -n4 --gres=gpu:3": ("0,1,2 0,1,2 0,1,2 0,1,2", [3, 3]),
@@ -16,7 +17,7 @@ JOBS = {
     "-N2 --gpus=8 --cpus-per-gpu=2 --ntasks-per-node=1": ("0,1,2,3 0,1,2,3", [4, 4]),
     "-N2 --gpus=8": ("0,1,2,3 0,1,2,3", [4, 4]),
     "-N2 -n2 --gpus=6": ("0,1,2,3 0,1", [4, 2]),
-    "-N2 --ntasks-per-node=4 --gpus-per-task=1": ("0 1 2 3 0 1 2 3", [4, 4]),
+    PER_TASK: ("0 1 2 3 0 1 2 3", [4, 4]),
     "-N2 -n3 --gpus-per-task=2 -c2": ("0,1 2,3 0,1", [4, 2]),
     "-N2 --gpus=3 --ntasks-per-gpu=2": ("0 0 1 0 0 0", [2, 1]),
     "-N2 --ntasks-per-node=3 --gres=gpu:4 --gpu-bind=mask_gpu:0xc*2,1": ("2,3 2,3 0 " * 2, [4, 4]),
@@ -41,6 +42,7 @@ def seen(tmp_path_factory):
     jobs = {shape: COMMANDS for shape in JOBS}
     jobs[UNBOUND] = {"plain": COMMANDS["plain"],
                      "own": f"{CONVENE} run -x CUDA_VISIBLE_DEVICES=1 --ppn gpu"}
+    jobs[PER_TASK] = {**COMMANDS, "mpiexec": f"CUDA_VISIBLE_DEVICES=2,3 {MPIEXEC}"}
     jobs[HETEROGENEOUS] = {"srun": "srun --het-group=0,1", "plain": COMMANDS["plain"]}
     lines = ["mkfifo ended"]
     for number, (shape, commands) in enumerate(jobs.items()):
@@ -86,6 +88,10 @@ def test_gpu_bind_none_shows_each_rank_all_of_its_hosts_gpus(seen):
 
 def test_a_list_given_to_convene_wins_over_slurms(seen):
     assert [rank[:2] for rank in seen(UNBOUND, "own")] == [["node0", "1"], ["node1", "1"]]
+
+
+def test_mpiexecs_ranks_share_the_hosts_gpus_or_those_that_the_script_chose(seen):
+    assert [rank[1] for rank in seen(PER_TASK, "mpiexec")] == 4 * ["2,3"] + 4 * ["0,1,2,3"]
 
 
 def test_each_component_of_a_heterogeneous_job_has_its_own_rule(seen):

@@ -7,7 +7,7 @@ import pytest
 
 import mpis
 from harness import CONVENE, HOST_LIST, TOP, convene, execute, in_cluster, on, run, succeeds
-from placing import by_rank, gpu_server, script
+from placing import by_rank, gpu_server, planned, refusal, script
 
 DUMP = ["sh", "-c", "exec env -0 PID=$$ >seen.$(hostname).$$"]
 SAME_AS = {
@@ -74,7 +74,8 @@ def test_nothing_of_an_outer_rank_is_inherited(outer):
 def test_a_rank_may_call_mpirun():
     arguments = f"--allow-run-as-root --oversubscribe -n 2 {mpis.OPENMPI4.build('mpi_hello.c')}"
     named = script("named", f"mpirun.openmpi {arguments}")
-    assert succeeds(run("-H", "node1,node2", named)).count("of 2") == 4
+    result = run("-H", "node1,node2", named)
+    assert (result.returncode, result.stdout.count("of 2")) == (0, 4), result.stderr
     unnamed = ["-x", "LAUNCHER=mpirun.openmpi", "sh", "-c", f"$LAUNCHER {arguments}"]
     assert succeeds(run("-n", 1, *unnamed)).count("of 2") == 2
 
@@ -141,6 +142,8 @@ def test_the_local_rank_is_a_device_that_the_rank_sees():
     own = ["-n", 2, "--gpus-per-rank", 2]
     assert seen(*own) == [["0,1", "2,3"], ["0", "0"], ["0,1", "0,1"], [None, None], ["0", "1"]]
     assert seen(*own, "--no-torch")[3] == ["0", "1"]
+    wrapper = script("wrapper", ': "${OMPI_COMM_WORLD_LOCAL_RANK:?}" torch; exec "$@"')
+    assert seen(*own, wrapper)[3] == ["0", "1"]
     assert seen("--ppn", "gpu") == [[None] * 4, [*"0123"], [None] * 4, [*"0123"], [*"0123"]]
 
 
@@ -210,3 +213,22 @@ def test_a_job_from_outside_runs_in_its_pools_slurm_job():
         {outside} '{show}'; {CONVENE} down >/dev/null 2>&1"""
     *ranks, job = by_rank(succeeds(salloc("-N2", "sh", "-c", lines)))
     assert ranks == [f"node0 {job} 1 -", f"node1 {job} 1 -"]
+
+
+def test_slurms_distribution_is_followed_or_refused():
+    def placed(how, *options, **env):
+        job = {"SLURM_JOB_ID": "7", "SLURM_JOB_NODELIST": "node[1-2]", "SLURM_DISTRIBUTION": how,
+               "SLURM_TASKS_PER_NODE": "2(x2)", "SLURM_HOSTFILE": "order"}
+        return "".join(host[-1] for host in planned(
+            "host", "--launcher", "ssh", *options, env={**job, **env}))
+
+    Path("order").write_text("node2\nnode1\nnode1\nnode2\n")
+    assert placed("cyclic:block") == "1212" and placed("arbitrary") == "2112"
+    assert placed("cyclic", SLURM_STEP_ID="0") == placed("plane", "-H", "node[1-2]:2") == "1122"
+    assert "'plane=2'" in refusal(run("true", env={"SLURM_JOB_ID": "7",
+                                                   "SLURM_DISTRIBUTION": "plane=2"}))
+
+
+@pytest.mark.quick
+def test_sruns_options_are_answered_with_convenes():
+    assert "srun's; use --ppn" in refusal(run("--ntasks-per-node=2", "true"))

@@ -175,8 +175,12 @@ void take_from_host(const wire::JobSpec& spec, const HostFacts& host, Variables&
   const Variables own = variables_of(current_environment());
   if (!is_home) drop_what_is_of_another_host(job);
   if (!is_root && own.contains(kStepDigest)) {
+    // An MPI launcher starts its own host's ranks itself, with the devices that the script chose.
+    Variables chosen;
+    if (is_home && spec.environment.as_mpiexec) NameList(kOfDevices).copy(job, chosen);
     adopt_slurm_job(own, job);
     take_from_step(own, job);
+    NameList(kOfDevices).copy(chosen, job);
   } else if (is_root) {
     // A pool's root has the variables of whoever ran `convene up`, which are not the job's.
     NameList(kOfOneLogin).copy(own, job);

@@ -141,6 +141,7 @@ constexpr Variable kPmix[] = {
     {"MPIR_CVAR_PMI_VERSION", one, yields},
     // Or Open MPI 4 runs as singletons.
     {"OMPI_MCA_schizo", [](const JobView&) -> Value { return "ompi"; }, yields},
+    {"OMPI_MCA_mpi_ft_enable", [](const JobView& j) { return when(j.spec.ulfm, "1"); }, yields},
     {"OMPI_MCA_mpi_yield_when_idle",
      [](const JobView& j) { return when(j.job.local.size() > j.host.cpus, "1"); }, yields},
     {"HWLOC_PLUGINS_PATH", [](const JobView& j) { return when(!j.job.needs_hwloc_plugins, ""); },

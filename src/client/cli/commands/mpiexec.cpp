@@ -5,6 +5,7 @@
 #include "client/cli/mpiexec/hosts.h"
 #include "client/cli/mpiexec/mapping.h"
 #include "client/cli/mpiexec/program.h"
+#include "client/cli/mpiexec/rules.h"
 #include "client/cli/mpiexec/settings.h"
 #include "client/cli/mpiexec/words.h"
 #include "client/cli/options/help.h"
@@ -36,6 +37,32 @@ void require_one_placement(const std::vector<Arguments>& sections) {
   }
 }
 
+// Intel's launcher pins each program by its own -env.
+void require_one_pinning(const std::vector<Arguments>& sections) {
+  const auto pinning_of = [](const Arguments& section) {
+    Words entries = section.all("--env");
+    std::erase_if(entries,
+                  [](const std::string& entry) { return !entry.starts_with("I_MPI_PIN"); });
+    return entries;
+  };
+  for (const Arguments& section : sections) {
+    if (pinning_of(section) == pinning_of(sections[0])) continue;
+    fail(
+        "I_MPI_PIN and its kin hold for the whole job, so set them with -genv\n"
+        "--rankfile places each rank");
+  }
+}
+
+// By mpirun's words.
+bool wants_ulfm(const Arguments& whole) {
+  const std::string typed = lower_case(whole.text("--with-ft", "no"));
+  const std::string_view word = plain_value(typed);
+  if (!is_listed(word, "ulfm mpi 1 none 0")) {
+    fail("--with-ft takes ulfm or no, not '{}'", excerpt(typed));
+  }
+  return !is_listed(word, "none 0");
+}
+
 OutputOptions read_output(const Arguments& whole) {
   OutputOptions output{.timestamps = whole.has("--timestamp-output"),
                        .merge_errors = whole.has("--merge-stderr-to-stdout"),
@@ -64,6 +91,7 @@ int run(const Arguments& arguments) {
     return 0;
   }
   require_one_placement(sections);
+  require_one_pinning(sections);
   settle_dialect(line, dialect);
   const Arguments whole = with_settings(line, dialect);
 
@@ -80,7 +108,8 @@ int run(const Arguments& arguments) {
   }
   options.output = read_output(whole);
   options.timeout = whole.duration("--timeout", kForever);
-  options.job.keep_going = whole.has("--disable-auto-cleanup");
+  options.job.ulfm = wants_ulfm(whole);
+  options.job.keep_going = options.job.ulfm || whole.has("--disable-auto-cleanup");
   options.report_bindings = whole.has("--report-bindings");
   options.dry_run = whole.has("--dry-run");
   options.json = whole.has("--json");

@@ -1,5 +1,7 @@
 #include "client/cli/launch/placement_options.h"
 
+#include <cstdlib>
+
 #include "client/cli/launch/rankfile.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
@@ -45,6 +47,32 @@ void read_explicit_cpus(const Arguments& arguments, RunOptions& options) {
   if (arguments.has("--rankfile")) apply_rankfile(arguments.text("--rankfile"), options);
 }
 
+// sbatch's -m. Within a step the variable only describes how that step came out.
+void follow_slurm_distribution(const Arguments& arguments, HostOptions& hosts) {
+  const auto value_of = [](const char* name) -> std::string {
+    const char* value = getenv(name);
+    return value != nullptr ? value : "";
+  };
+  const std::string whole = value_of("SLURM_DISTRIBUTION");
+  const std::string how = whole.substr(0, whole.find_first_of(":,="));
+  if (how.empty() || value_of("SLURM_JOB_ID").empty()) return;
+  if (parse_number<std::int32_t>(value_of("SLURM_STEP_ID")) >= 0) return;
+  for (const char* own : {"--map-by", "--rank-by", "--rankfile", "--hosts", "--hostfile"}) {
+    if (arguments.has(own)) return;
+  }
+  if (how == "cyclic") {
+    hosts.round_robin = true;
+  } else if (how == "arbitrary" && !value_of("SLURM_HOSTFILE").empty()) {
+    hosts.file.add_file(value_of("SLURM_HOSTFILE"));
+    hosts.in_order = true;
+  } else if (how == "arbitrary" || how == "plane") {
+    fail(
+        "cannot follow Slurm's distribution '{}'\n"
+        "place the ranks with --map-by or --rankfile, or unset SLURM_DISTRIBUTION",
+        excerpt(whole));
+  }
+}
+
 }  // namespace
 
 void read_placement(const Arguments& arguments, RunOptions& options) {
@@ -57,6 +85,7 @@ void read_placement(const Arguments& arguments, RunOptions& options) {
   const std::string map_by = arguments.choice("--map-by");
   options.hosts.round_robin = map_by == "node";
   if (map_by != "node") binding.map_by = map_by;
+  follow_slurm_distribution(arguments, options.hosts);
   binding.bind_to = arguments.choice("--bind-to");
   const std::string rank_by = arguments.choice("--rank-by");
   if (rank_by != "node") binding.rank_by = rank_by;

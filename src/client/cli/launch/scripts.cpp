@@ -85,7 +85,8 @@ class ScriptReader {
   void follow(const Source& source) {
     std::string_view before;
     for (const std::string_view word : words_of_script(source.text)) {
-      const bool is_run = before == "sh" || before == "bash" || before == "source";
+      const bool is_run =
+          before == "sh" || before == "bash" || before == "source" || word.starts_with("./");
       if (word.ends_with(".py") || word.ends_with(".sh") || (is_run && word[0] != '-')) {
         read_script(word);
       } else if (before == "-m") {

@@ -28,16 +28,22 @@ void make_way_for_mpirun(const Scripts& scripts, wire::Program& program) {
   if (std::ranges::any_of(launchers, is_run)) program.unset.emplace_back("OMPI_UNIVERSE_SIZE");
 }
 
+// DeepSpeed does, and may be hidden in an installed package. So far only the user can have asked
+// for GPUs; what a scheduler implies is added later.
+bool may_check_local_ranks(const Scripts& scripts, const wire::JobSpec& job) {
+  if (scripts.mention("OMPI_COMM_WORLD_LOCAL_RANK")) return false;
+  if (scripts.mention("deepspeed")) return true;
+  return !job.environment.as_mpiexec && (scripts.mention("torch") || job.binding.gpus_per_rank > 0);
+}
+
 void suit_scripts(wire::JobSpec& job) {
   wire::EnvironmentPolicy& policy = job.environment;
-  // So far only the user can have asked for GPUs. What a scheduler implies is added later.
-  policy.favour_torch = job.binding.gpus_per_rank > 0;
   bool uses_store = false;
   bool has_own_meeting = policy.as_mpiexec;
   for (wire::Program& program : job.programs) {
     const Scripts scripts = read_scripts(program);
     make_way_for_mpirun(scripts, program);
-    policy.favour_torch |= scripts.mention("torch") || scripts.mention("deepspeed");
+    policy.favour_torch |= may_check_local_ranks(scripts, job);
     uses_store |= uses_torch_store(scripts);
     has_own_meeting = has_own_meeting || may_arrange_own_meeting(scripts);
   }

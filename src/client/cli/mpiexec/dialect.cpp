@@ -1,7 +1,8 @@
 #include "client/cli/mpiexec/dialect.h"
 
-#include <unistd.h>
+#include <sys/stat.h>
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "client/cli/mpiexec/rules.h"
@@ -21,7 +22,7 @@ struct Owned {
 constexpr Owned kOwnedFlags[] = {
     {kOpenMpi5,
      "prtemca pmixmca gpmixmca omca gomca output output-directory runtime-options rtos "
-     "display set-env"},
+     "display set-env with-ft"},
     {kOpenMpi,
      "c x H N wd app mca gmca *pernode npersocket ppr by* *oversubscribe "
      "allow-run-as-root rank-by rankfile rf cpu-set cpu-list cpus-per-* bind-to-* "
@@ -64,7 +65,8 @@ std::vector<std::string_view> path_directories() {
 }
 
 bool is_runnable(const std::string& path) {
-  return access(path.c_str(), X_OK) == 0;
+  struct stat facts {};
+  return stat(path.c_str(), &facts) == 0 && S_ISREG(facts.st_mode) && (facts.st_mode & 0111) != 0;
 }
 
 std::string locate(const std::string& program) {
@@ -98,10 +100,17 @@ void Dialect::note_variable(Launchers readers) {
   is_stated_ |= is(readers) && readers != kAnyLauncher;
 }
 
-void Dialect::note_program(const std::string& program) {
-  if (possible_ != kAnyLauncher) return;
-  for (const std::string& library : needed_libraries(locate(program))) {
-    if (const auto mpi = mpi_of_library(library)) narrow(mpi->speaks_pmix ? kOpenMpi : kHydra);
+// The program may follow a wrapper and its options, as in "taskset -c 0,1 ./app".
+void Dialect::note_command(std::span<const std::string> words) {
+  constexpr std::size_t kMostWords = 10;
+  for (const std::string& word : words.first(std::min(words.size(), kMostWords))) {
+    if (possible_ != kAnyLauncher) return;
+    if (word.starts_with('-')) continue;
+    const std::string path = locate(word);
+    if (!is_runnable(path)) continue;
+    for (const std::string& library : needed_libraries(path)) {
+      if (const auto mpi = mpi_of_library(library)) narrow(mpi->speaks_pmix ? kOpenMpi : kHydra);
+    }
   }
 }
 

@@ -3,6 +3,7 @@
 // whose line this is.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -24,7 +25,7 @@ class Dialect {
   void declare(std::string_view personality);
   // Weaker evidence, which counts only where it does not contradict what is known.
   void note_variable(Launchers readers);
-  void note_program(const std::string& program);
+  void note_command(std::span<const std::string> words);
   // Which of a family's launchers the script would have found on PATH.
   void note_installation();
 

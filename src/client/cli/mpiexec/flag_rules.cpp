@@ -105,11 +105,11 @@ std::span<const Rule> flag_rules() {
 
       // Failures and debuggers
       {"runtime-options:timeout=", means, "--timeout={}"},
-      {"enable-recovery runtime-options:recoverable", means, "--disable-auto-cleanup"},
-      {"disable-recovery enable-auto-cleanup", harmless},
+      {"enable-recovery runtime-options:recoverable runtime-options:error-nonzero-status=0", means,
+       "--disable-auto-cleanup"},
+      {"disable-recovery enable-auto-cleanup runtime-options:error-nonzero-status", harmless},
       {"max-restarts runtime-options:max-restarts runtime-options:autorestart", refused,
        kRestartAdvice},
-      {"with-ft", refused, "use -disable-auto-cleanup --mca mpi_ft_enable 1"},
       {"forward-signals", refused, "`convene kill --signal` sends the ranks any signal"},
       {"test-suicide", refused, "`convene kill` ends a job"},
       {"spawn-timeout", refused, "--timeout limits the whole job"},

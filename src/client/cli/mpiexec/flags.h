@@ -68,6 +68,7 @@ inline constexpr Option kJobFlags[] = {
     {"--usize", "N|SYSTEM", "MPI_UNIVERSE_SIZE", false},
     {"--timeout", "S", "End after S seconds"},
     {"--disable-auto-cleanup", "", "A failed rank does not end the others", false},
+    {"--with-ft", "ulfm|no", "Tell Open MPI's survivors of each death, and go on", false},
     {"--personality", "ompi|ompi4|ompi5|hydra|intel", "Whose line this is", false},
     {"-V, --version", "", "Print the version", false},
 };
@@ -83,9 +84,11 @@ inline constexpr OptionGroup kGroups[] = {
 
 // What only a rule can ask for.
 inline constexpr Option kImpliedFlags[] = {
-    {"--default-host", "LIST"}, {"--default-slots", "N"}, {"--rsh", "COMMAND"},
-    {"--rsh-args", "WORDS"},    {"--no-tree", ""},        {"--env-list", "A=1;B"},
-    {"--physical", ""},         {"--membind", ""},        {"--nocopy", ""},
+    {"--default-host", "LIST"}, {"--default-slots", "N"},
+    {"--rsh", "COMMAND"},       {"--rsh-args", "WORDS"},
+    {"--no-tree", ""},          {"--env-list", "A=1;B"},
+    {"--physical", ""},         {"--membind", ""},
+    {"--nocopy", ""},           {"--ignored-schedulers", "^NAME,..."},
 };
 inline constexpr OptionGroup kAllGroups[] = {
     {"", kProgramFlags}, {"", kHostFlags},    {"", kMappingFlags}, {"", kOutputFlags},

@@ -24,6 +24,32 @@ void read_default_hosts(const Arguments& whole, HostOptions& hosts) {
   if (whole.has("--default-hostfile")) hosts.file.add_file(whole.text("--default-hostfile"), true);
 }
 
+// "--mca ras ^slurm" makes Open MPI act as if there were no allocation.
+std::optional<Allocation> allocation_in_use(const Arguments& whole) try {
+  std::optional<Allocation> allocation = find_allocation(current_environment());
+  if (!allocation) return std::nullopt;
+  const std::string& scheduler = allocation->scheduler;
+  const std::string names = scheduler == "PBS"           ? "pbs tm"
+                            : scheduler == "Grid Engine" ? "gridengine"
+                                                         : lower_case(scheduler);
+  const std::string ignored = whole.text("--ignored-schedulers", "^").substr(1);
+  const auto is_ignored = [&](std::string_view name) { return is_listed(name, names); };
+  return std::ranges::any_of(split(ignored, ','), is_ignored) ? std::nullopt : allocation;
+} catch (const Error&) {
+  return std::nullopt;  // the plan reports it, if the job needs the allocation
+}
+
+// For Open MPI and Intel MPI, a file of bare names only picks among an allocation's hosts.
+void take_slots_from_allocation(const Arguments& whole, HostOptions& hosts) {
+  const std::optional<Allocation> allocation = allocation_in_use(whole);
+  if (!allocation || hosts.in_order || hosts.default_slots > 0) return;
+  for (ListedHost host : std::exchange(hosts.file, {}).hosts()) {
+    const ListedHost* allocated = allocation->hosts.find(host.name);
+    if (!host.slots && allocated != nullptr) host.slots = allocated->slots;
+    hosts.file.add(std::move(host));
+  }
+}
+
 void require_this_host_alone(const HostOptions& hosts) {
   ThisHost this_host;
   for (const ListedHost& host : read_listed_hosts(hosts).hosts()) {
@@ -64,6 +90,10 @@ void read_hosts(const std::vector<Arguments>& sections, const Arguments& whole,
     for (const std::string& path : whole.all(flag)) hosts.file.add_file(path);
   }
   read_default_hosts(whole, hosts);
+  const bool names_hosts = !hosts.lists.empty() || !hosts.file.empty() || whole.has("--host");
+  if (!names_hosts && whole.has("--ignored-schedulers") && !allocation_in_use(whole)) {
+    hosts.file.add({.name = host_name()});
+  }
   hosts.excludes_this_host = whole.has("--nolocal");
   hosts.oversubscribes = !whole.has("--nooversubscribe");
   hosts.wrap = dialect.is(kHydra) || whole.has("--hosts") || whole.has("-f") || whole.has("--ppn");
@@ -71,6 +101,9 @@ void read_hosts(const std::vector<Arguments>& sections, const Arguments& whole,
   hosts.ranks_per_host =
       whole.number("--ppn", whole.number("--npernode", 0, 1, limits::kRanks), 1, limits::kRanks);
   if (!hosts.file.empty()) hosts.default_slots = whole.number("--default-slots");
+  if (!hosts.file.empty() && (dialect.is(kOpenMpi) || dialect.is(kIntel))) {
+    take_slots_from_allocation(whole, hosts);
+  }
   read_launcher(whole, hosts);
 }
 

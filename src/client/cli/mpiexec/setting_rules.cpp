@@ -35,7 +35,8 @@ std::span<const Rule> parameter_rules() {
       {"rmaps_base_no_schedule_local", means, "--nolocal"},
       {"rmaps_base_oversubscribe", means, "--oversubscribe"},
       {"rmaps_base_no_oversubscribe", means, "--nooversubscribe"},
-      {"ras=^* ras=simulator ras_simulator_* ras_testrm_* ras_base_multiplier ras_pbs_smp "
+      {"ras=^*", means, "--ignored-schedulers={}"},
+      {"ras=simulator ras_simulator_* ras_testrm_* ras_base_multiplier ras_pbs_smp "
        "ras_slurm_enable_* ras_slurm_use_entire_allocation orte_allocation_required "
        "orte_max_vm_size orte_set_default_slots_override orte_soft_locations orte_strip_prefix",
        refused, "list the hosts and their slots with --host or --hostfile"},
@@ -140,7 +141,7 @@ std::span<const Rule> variable_rules() {
 
       // intel_pinning.cpp reads the first ones.
       {"I_MPI_PIN I_MPI_PIN_DOMAIN I_MPI_PIN_ORDER I_MPI_PIN_PROCESSOR_LIST I_MPI_PIN_CELL "
-       "I_MPI_PIN_PROCS I_MPI_PIN_RESPECT_CPUSET=1 I_MPI_PIN_RESPECT_HCA I_MPI_PIN_MODE "
+       "I_MPI_PIN_PROCS I_MPI_PIN_RESPECT_CPUSET I_MPI_PIN_RESPECT_HCA I_MPI_PIN_MODE "
        "I_MPI_PIN_INFO* I_MPI_PIN_MAP* I_MPI_PIN_UNIT",
        harmless},
       {"I_MPI_PIN_* I_MPI_ASYNC_PROGRESS_PIN", refused,

@@ -68,8 +68,8 @@ void add_parameter_file(const char* name, Launchers readers, std::vector<Setting
     std::string_view value = trim(line.substr(sign + 1));
     if (value.size() > 1 && value.front() == '"') value = value.substr(1, value.size() - 2);
     const std::string entry = fmt::format("{}={}", trim(line.substr(0, sign)), value);
-    add_setting(fmt::format("{} in ~/{}", variable_name(entry), name), entry, readers,
-                parameter_rule(entry), settings);
+    add_setting(fmt::format("{} in ~/{}/mca-params.conf", variable_name(entry), name), entry,
+                readers, parameter_rule(entry), settings);
   }
 }
 
@@ -121,7 +121,7 @@ void settle_dialect(const Arguments& line, Dialect& dialect) {
   for (const Setting& setting : settings) {
     if (setting.rule->text.starts_with("--default-host")) dialect.note_variable(setting.readers);
   }
-  if (!line.operands().empty()) dialect.note_program(line.operands()[0]);
+  dialect.note_command(line.operands());
   for (const Setting& setting : settings) {
     if (places_ranks(setting)) dialect.note_variable(setting.readers);
   }

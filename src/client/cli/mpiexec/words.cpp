@@ -79,7 +79,12 @@ void take_directives(const std::string& flag, std::string list, Words& section) 
     const std::string name = flag + ':' + lower_case(variable_name(directive));
     const std::size_t sign = directive.find('=');
     const bool has_value = sign != std::string_view::npos;
+    const std::string_view value = has_value ? plain_value(directive.substr(sign + 1)) : "";
+    // A directive that needs no value may be given "true". Rules name the "false" that matter.
     const Rule* rule = find_rule(flag_rules(), has_value ? name + '=' : name);
+    if (rule->verdict == Verdict::refused && (value == "1" || value == "0")) {
+      rule = find_rule(flag_rules(), value == "1" ? name : name + "=0");
+    }
     apply_rule(*rule, fmt::format("--{} {}", flag, directive), directive.substr(sign + 1), section);
   }
 }

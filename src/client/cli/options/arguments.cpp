@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "client/cli/options/torchrun.h"
+#include "client/cli/options/foreign.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 
@@ -107,7 +107,7 @@ Arguments::Arguments(const Command& command, std::span<const std::string> words)
     } else if (word == "--") {
       options_ended = true;
     } else {
-      if (command.name == "run") refuse_torchrun_option(whole, whole.size() - words.size());
+      if (command.name == "run") refuse_foreign_option(whole, whole.size() - words.size());
       taken = take_option(words);
     }
     words = words.subspan(taken);

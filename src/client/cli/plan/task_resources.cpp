@@ -46,7 +46,8 @@ RankSet ranks_in(const HostList& component, const wire::TreeSpec& tree,
 
 void apply_task_gpus(const HostChoice& choice, wire::JobSpec& job) {
   const Allocation* slurm = choice.slurm();
-  if (slurm == nullptr || job.binding.uses_gpus()) return;
+  // Only srun follows these rules. An MPI launcher's ranks see all of the host's GPUs.
+  if (slurm == nullptr || job.binding.uses_gpus() || job.environment.as_mpiexec) return;
   if (std::ranges::any_of(job.programs, chooses_its_gpus)) return;
   const std::vector<std::string> environment = current_environment();
   const bool is_whole = slurm->components.empty();

@@ -1,4 +1,4 @@
-#include "client/cli/options/torchrun.h"
+#include "client/cli/options/foreign.h"
 
 #include <algorithm>
 
@@ -14,11 +14,27 @@ struct TorchrunOption {
   bool has_value = true;
 };
 
-constexpr TorchrunOption kTorchrunOptions[] = {
-    {"--nproc-per-node", "--ppn"}, {"--nnodes", "-N"},    {"--max-restarts", "--max-restarts"},
-    {"--standalone", "", false},   {"--node-rank", ""},   {"--master-addr", ""},
-    {"--master-port", ""},         {"--rdzv-backend", ""}, {"--rdzv-endpoint", ""},
-    {"--rdzv-id", ""}};
+constexpr TorchrunOption kTorchrunOptions[] = {{"--nproc-per-node", "--ppn"},
+                                               {"--nnodes", "-N"},
+                                               {"--max-restarts", "--max-restarts"},
+                                               {"--standalone", "", false},
+                                               {"--node-rank", ""},
+                                               {"--master-addr", ""},
+                                               {"--master-port", ""},
+                                               {"--rdzv-backend", ""},
+                                               {"--rdzv-endpoint", ""},
+                                               {"--rdzv-id", ""}};
+
+constexpr std::pair<std::string_view, std::string_view> kSrunOptions[] = {
+    {"--ntasks", "use -n"},
+    {"--nodes", "use -N"},
+    {"--nodelist", "use --hosts"},
+    {"--ntasks-per-node", "use --ppn"},
+    {"-c", "use --cpus-per-rank"},
+    {"--cpus-per-task", "use --cpus-per-rank"},
+    {"--gpus-per-task", "use --gpus-per-rank"},
+    {"--cpu-bind", "use --bind-to"},
+    {"--mpi", "leave it out, since every MPI is served"}};
 
 // torchrun takes '_' for '-'.
 const TorchrunOption* find_torchrun_option(std::string_view word) {
@@ -56,8 +72,11 @@ std::vector<std::string> translate(std::span<const std::string> words) {
 
 }  // namespace
 
-void refuse_torchrun_option(std::span<const std::string> words, std::size_t at) {
+void refuse_foreign_option(std::span<const std::string> words, std::size_t at) {
   const std::string_view typed = variable_name(words[at]);
+  for (const auto& [name, advice] : kSrunOptions) {
+    if (name == typed) fail("unknown option {}, which is srun's; {}", typed, advice);
+  }
   const TorchrunOption* option = find_torchrun_option(typed);
   if (option == nullptr || option->ours == typed) return;
   std::string line = "convene run";
