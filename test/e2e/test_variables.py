@@ -171,7 +171,8 @@ def test_no_mpi_is_misled_by_slurms_variables(mpi):
     hello = mpi.build("mpi_hello.c")
     layouts = ["-H node2:2,node1:2", "-H node2:1,node1:2", "-N 2 -n 4 --map-by node"]
     lines = [f"{CONVENE} run {layout} {hello}" for layout in layouts]
-    output = succeeds(salloc("-N3 --ntasks-per-node 2", "sh", "-ec", "\n".join(lines), env=mpi.env))
+    env = {**mpi.env, "OMPI_MCA_mpi_yield_when_idle": "1"}  # the hosts share their CPUs
+    output = succeeds(salloc("-N3 --ntasks-per-node 2", "sh", "-ec", "\n".join(lines), env=env))
     assert len(re.findall("of 4", output)) == 8 and len(re.findall("of 3", output)) == 3, output
 
 

@@ -33,6 +33,7 @@ struct Plan {
   pid_t parent;
   int parent_death_signal;
   int umask;
+  bool ignores_sigpipe;
   const char* directory;
   const std::pair<int, rlimit>* limits;
   std::size_t limit_count;
@@ -89,6 +90,7 @@ UNINSTRUMENTED Step prepare_child(const Plan& plan) {
     syscall(SYS_prlimit64, 0, plan.limits[i].first, &plan.limits[i].second, nullptr);
   }
   if (plan.umask >= 0) syscall(SYS_umask, plan.umask);
+  if (plan.ignores_sigpipe) signal(SIGPIPE, SIG_IGN);  // the handlers are not shared
   const std::uint64_t no_signals = 0;
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, nullptr, sizeof no_signals);
   return Step::none;
@@ -240,6 +242,7 @@ StartResult Starter::start(const Command& command, const Instance& instance) {
   Plan plan{.parent = getpid(),
             .parent_death_signal = command.parent_death_signal,
             .umask = command.umask,
+            .ignores_sigpipe = command.ignores_sigpipe,
             .directory = command.directory.empty() ? nullptr : command.directory.c_str(),
             .limits = command.limits.data(),
             .limit_count = command.limits.size(),

@@ -21,6 +21,7 @@ struct Command {
   std::string directory;         // empty: the daemon's
   std::vector<std::pair<int, rlimit>> limits;
   int umask = -1;
+  bool ignores_sigpipe = false;
   int parent_death_signal = SIGKILL;
   // The PATH entry that last held the program, so that only the first process has to search.
   mutable std::atomic<std::size_t> path_hint = 0;

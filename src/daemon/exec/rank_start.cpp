@@ -77,6 +77,7 @@ RankRecipe::RankRecipe(const core::Job& job, const HostFacts& host, const JobFac
     command->limits = limits_of(spec);
     command->limits.push_back(mark_of_job(job.number()));
     command->umask = static_cast<int>(spec.umask);
+    command->ignores_sigpipe = spec.ulfm;  // or Open MPI dies of a send to a dead rank over TCP
     programs_.push_back({end, std::move(environment), std::move(command)});
   }
 }
