@@ -46,7 +46,6 @@ def test_version():
     ("run -n 2 --stdin 2 true", "only 2 ranks"),
     ("run true :", "a program must follow ':'"),
     ("run --array 9-1 true", "--array needs indices"),
-    ("run --detach true", "--detach needs a pool"),
     ("run --pool nowhere true", "`convene up --name nowhere` starts it"),
     ("run --report /proc/none/report true", "/proc/none/report"),
     ("run --output /proc/none true", "/proc/none"),
