@@ -94,6 +94,10 @@ def test_wrappers_and_imported_modules_count(command, files, hidden, served):
     assert is_served(files, command, env={"PYTHONPATH": "lib"}) == served
 
 
+def test_a_file_of_data_is_not_taken_for_a_script():
+    assert is_served({"train.py": JOINS, "urls": "tcp://a"}, "python train.py ./urls")
+
+
 def test_a_launcher_in_a_wrapper_keeps_its_own_port():
     assert not is_served({"job.sh": "accelerate launch train.py", "train.py": JOINS}, "sh job.sh")
 

@@ -67,7 +67,7 @@ class ScriptReader {
       if (!root.empty() && !root.ends_with("-packages")) roots_.push_back(resolve(root));
     }
     add({join(program.argv, "\n") + '\n', directory_});
-    if (program.argv[0].find('/') != std::string::npos) read_script(program.argv[0]);
+    if (program.argv[0].find('/') != std::string::npos) read_wrapper(program.argv[0]);
   }
 
   Scripts read_all() {
@@ -85,10 +85,11 @@ class ScriptReader {
   void follow(const Source& source) {
     std::string_view before;
     for (const std::string_view word : words_of_script(source.text)) {
-      const bool is_run =
-          before == "sh" || before == "bash" || before == "source" || word.starts_with("./");
+      const bool is_run = before == "sh" || before == "bash" || before == "source";
       if (word.ends_with(".py") || word.ends_with(".sh") || (is_run && word[0] != '-')) {
         read_script(word);
+      } else if (word.starts_with("./")) {
+        read_wrapper(word);
       } else if (before == "-m") {
         read_import(std::string(word) + ".__main__", source);
       }
@@ -96,6 +97,12 @@ class ScriptReader {
       before = word;
     }
     for (const std::string& module : imports_of(source.text)) read_import(module, source);
+  }
+
+  // Any other file may be a program or its data.
+  void read_wrapper(std::string_view name) {
+    const std::string path = resolve(name);
+    if (S_ISREG(look_up(path).mode) && read_file(path, 2) == "#!") read_script(name);
   }
 
   // Python looks for modules beside the script.
@@ -128,8 +135,6 @@ class ScriptReader {
     const File file = look_up(path);
     if (!S_ISREG(file.mode)) return false;
     if (!read_.emplace(file.identity).second) return true;
-    const bool is_binary = read_file(path, 64).value_or("").find('\0') != std::string::npos;
-    if (is_binary) return false;
     add({without_comment_lines(read_file(path, kMostScriptBytes).value_or("")),
          path.substr(0, path.rfind('/')), path.ends_with(".py")});
     return true;

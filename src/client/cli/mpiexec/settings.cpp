@@ -145,6 +145,9 @@ Arguments with_settings(const Arguments& line, const Dialect& dialect) {
     if (setting.rule->text == "--timeout={}" && !parse_duration(setting.value)) {
       fail("{} needs seconds, not '{}'", setting.origin, excerpt(setting.value));
     }
+    if (setting.rule->verdict == Verdict::refused && setting.origin.starts_with('$')) {
+      fail("{} is not supported, so unset it\n{}", setting.origin, setting.rule->text);
+    }
     apply_rule(*setting.rule, setting.origin, setting.value, words);
   }
   Arguments whole(kSection, words);
