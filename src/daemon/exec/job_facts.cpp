@@ -26,10 +26,12 @@ bool start_torch_store(const wire::JobSpec& spec, const JobFacts& facts, const S
   Fd listener = listen_on(facts.master_address, facts.master_port);
   if (!listener) return false;
   const auto complain = [&services, run = spec.run](const std::string& problem) {
-    services.core().tell_root(wire::Notice{run, "PyTorch's store turned a caller away: " + problem});
+    services.core().tell_root(
+        wire::Notice{run, "PyTorch's store turned a caller away: " + problem});
   };
-  services.master_ports.keep(spec.number, std::make_shared<torch::Store>(
-      services.loop, std::move(listener), spec.size(), complain));
+  services.master_ports.keep(
+      spec.number,
+      std::make_shared<torch::Store>(services.loop, std::move(listener), spec.size(), complain));
   return true;
 }
 

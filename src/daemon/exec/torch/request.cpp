@@ -15,7 +15,7 @@ constexpr std::size_t kLongestValue = 8 * limits::kMiB;
 constexpr std::size_t kMostKeys = 128 * limits::kKiB;
 
 // By Query: k is a key, v a value, and 4 or 8 a number of that size. After '*' the rest is a list.
-constexpr std::string_view kArguments[] = {"4",  "kv",  "kvv", "k", "k8", "*k", "*k", "",   "k", "kv",
+constexpr std::string_view kArguments[] = {"4",  "kv",  "kvv", "k", "k8", "*k", "*k", "", "k", "kv",
                                            "*k", "*kv", "",    "4", "kv", "k",  "k",  "", "k8"};
 
 // Once the bytes have run out it gives zeros.

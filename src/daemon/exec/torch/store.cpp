@@ -26,7 +26,8 @@ Store::Store(io::Loop& loop, Fd listener, std::uint32_t ranks, Complain complain
       listener_(
           loop, std::move(listener), [this](Fd socket) { on_connection(std::move(socket)); },
           [this](int error) { this->complain("cannot accept a rank: " + describe_errno(error)); }) {
-  for (Interface& interface : list_interfaces()) own_addresses_.insert(std::move(interface.address));
+  for (Interface& interface : list_interfaces())
+    own_addresses_.insert(std::move(interface.address));
 }
 
 // The kernel can tell only for this host, and is asked only about IPv4. Root may be a container.
