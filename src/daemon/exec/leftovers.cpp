@@ -125,9 +125,9 @@ Millis Leftovers::time_to_die(Tie tie) const {
 void Leftovers::look() {
   const Millis now = monotonic_millis();
   const Millis passed = now - std::exchange(looked_at_, now);
-  if (!is_ending_ && hooks_.waits_for_reader()) {  // the clock stands still
+  if (hooks_.waits_for_reader()) {  // the clock stands still, but not an ending job's grace period
     began_at_ += passed;
-    kill_at_ += passed;
+    if (!is_ending_) kill_at_ += passed;
   }
   const Millis age = now - began_at_;
   bool any = false;

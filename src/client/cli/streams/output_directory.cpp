@@ -18,7 +18,9 @@ OutputDirectory::OutputDirectory(std::string path)
     fail_errno("cannot make the output directory " + printable(path_));
   }
   constexpr int kMostTries = 100;  // some file systems give a file a new inode number each time
-  for (int tries = 1; !try_to_lock() && tries < kMostTries;) ++tries;
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    if (try_to_lock()) break;
+  }
   if (ftruncate(lock_.get(), 0) == 0) write_all(lock_.get(), host_name());
   for (std::string& name : list_directory(path_)) earlier_files_.insert(std::move(name));
 }
