@@ -33,9 +33,19 @@ def test_work_that_outlives_a_successful_rank_is_waited_for():
 
 def test_the_filter_behind_a_failed_rank_finishes_its_file():
     result = run("-H", "node1", "bash", "-c",
-                 "exec > >(sleep 0.5; xz >log.xz); echo traceback; exit 3")
+                 "exec > >(sleep 3.3; xz >log.xz); echo traceback; exit 3")
     assert result.returncode == 3 and "ended" not in result.stderr
     assert lzma.decompress(Path("log.xz").read_bytes()) == b"traceback\n"
+
+
+@pytest.mark.parametrize("wrapper", ['exec > >(tee log); exec "$@"', '"$@" | tee log'])
+def test_a_rank_that_logs_through_tee_can_save_after_sigterm(wrapper):
+    job = Background("run", "-n", 1, "bash", "-c", wrapper, "-", "sh", "-c", """
+        trap 'sleep 0.2; echo saved; exit' TERM; echo ready; while :; do sleep 0.02; done""")
+    job.await_output("ready")
+    job.signal(signal.SIGTERM)
+    assert job.wait() == 143 and "ended" not in job.stderr
+    assert job.stdout == Path("log").read_text() == "ready\nsaved\n"
 
 
 def test_a_filter_that_a_slow_reader_holds_up_is_not_ended():

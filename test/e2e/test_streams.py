@@ -340,6 +340,14 @@ def test_an_index_that_is_run_again_replaces_only_its_own_files():
     assert files_in("d") == {"1.0.out": "old\n", "1.0.err": "", "2.0.out": "new\n", "2.0.err": ""}
 
 
+def test_files_of_an_array_and_of_a_plain_job_do_not_pass_for_each_other():
+    succeeds(run("-n", 2, "--output", "d", "echo", "old"))
+    assert run("--array", "1", "--output", "d", "echo", "array").returncode == 0
+    assert files_in("d") == {"1.0.out": "array\n", "1.0.err": ""}
+    result = run("-n", 1, "--output", "d", "true")
+    assert result.returncode == 0 and "d/1.0.out and its like are an earlier" in result.stderr
+
+
 def test_a_second_job_in_one_directory_is_refused():
     first = Background("run", "-n", 1, "--output", "d", "--tee", "sh", "-c",
                        f"echo first; {WAIT_FOR_GO}")

@@ -8,6 +8,7 @@
 #include "common/os/run_directory.h"
 #include "common/os/system.h"
 #include "daemon/core/causes.h"
+#include "daemon/exec/group_signal.h"
 
 namespace convene::exec {
 namespace {
@@ -242,7 +243,7 @@ void JobRunner::signal(int number, bool ending) {
   for (const auto& [rank, process] : processes_) living.push_back(process.pid);
   if (ending) mpi_.before_ending(living);
   const auto send = [&](int each) {
-    for (const pid_t group : living) killpg(group, each);
+    signal_groups({living.begin(), living.end()}, each);
     if (!unstarted_.empty() && pending_signals_.size() < NSIG) pending_signals_.push_back(each);
   };
   if (number != 0) send(number);

@@ -68,16 +68,18 @@ void Leftovers::begin() {
 
 std::vector<Leftovers::Leftover> Leftovers::find_leftovers() const {
   std::vector<Leftover> found;
-  std::set<pid_t> filtering_groups;
+  std::map<pid_t, Tie> filtering_groups;
   for (const Orphan& orphan : find_orphans()) {
     // The host's last job takes whatever is left, such as what a remote shell has started.
     if (!is_ours(orphan) && !hooks_.is_only_job()) continue;
     found.push_back({orphan, tie_of(orphan)});
-    if (is_filter(orphan)) filtering_groups.insert(orphan.group);
+    if (found.back().tie != Tie::session || !is_filter(orphan)) continue;
+    Tie& tie = filtering_groups.emplace(orphan.group, Tie::filter).first->second;
+    if (input_pipe_has_ended(orphan.pid)) tie = Tie::finishing;
   }
   for (Leftover& process : found) {  // since SIGTERM goes to a whole group
     if (process.tie == Tie::session && filtering_groups.contains(process.group)) {
-      process.tie = Tie::filter;
+      process.tie = filtering_groups[process.group];
     }
   }
   return found;
@@ -111,6 +113,7 @@ bool Leftovers::is_filter(const Orphan& orphan) const {
 
 // From the last rank's exit to SIGTERM.
 Millis Leftovers::time_to_finish(Tie tie) const {
+  if (is_ending_ && tie == Tie::finishing) return grace_;
   if (is_ending_) return tie == Tie::session || tie == Tie::detached ? 0 : kTimeToCleanUp;
   if (tie == Tie::detached) return kLeastTimeToFinish;
   return std::max(grace_, tie == Tie::helper ? kTimeToCleanUp : kLeastTimeToFinish);

@@ -39,11 +39,12 @@ class Leftovers {
 
  private:
   enum class Tie {
-    session,   // it is still in the ranks' session
-    filter,    // the same, and it or another of its group reads a pipe, as `tee` in `>(tee)` does
-    output,    // it has left that, but holds their output
-    helper,    // it is known to clean up after them, and then to exit
-    detached,  // none of these
+    session,    // it is still in the ranks' session
+    filter,     // the same, and it or another of its group reads a pipe, as `tee` in `>(tee)` does
+    finishing,  // the same, and that pipe has no writer left
+    output,     // it has left that, but holds their output
+    helper,     // it is known to clean up after them, and then to exit
+    detached,   // none of these
   };
 
   struct Leftover : Orphan {

@@ -1,6 +1,8 @@
 #include "daemon/exec/orphans.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -62,6 +64,12 @@ std::optional<ino_t> input_pipe_of(pid_t pid) {
   const std::string_view text(name, std::max<ssize_t>(size, 0));
   if (!text.starts_with(kPrefix)) return std::nullopt;
   return parse_number<ino_t>(text.substr(kPrefix.size(), text.size() - kPrefix.size() - 1));
+}
+
+bool input_pipe_has_ended(pid_t pid) {
+  const Fd pipe(open(fmt::format("/proc/{}/fd/0", pid).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+  pollfd state{pipe.get(), 0, 0};
+  return poll(&state, 1, 0) > 0 && (state.revents & POLLHUP) != 0;
 }
 
 }  // namespace convene::exec

@@ -24,5 +24,7 @@ std::vector<Orphan> find_orphans();
 bool ignores_signal(pid_t pid, int signal);
 // The inode of the pipe that is the process's standard input, if one is.
 std::optional<ino_t> input_pipe_of(pid_t pid);
+// Whether that pipe has no writer left.
+bool input_pipe_has_ended(pid_t pid);
 
 }  // namespace convene::exec

@@ -94,13 +94,13 @@ JobOutput::Destination& JobOutput::destination_of(wire::Stream stream) {
 
 void JobOutput::write_to_file(Piece piece) {
   if (to_files_ == nullptr) {
-    to_files_ = &add_destination(std::make_unique<FileSink>(), "the ranks' files");
+    to_files_ = &add_destination(std::make_unique<FileSink>(options_.umask), "the ranks' files");
   }
   to_files_->writer.push(std::move(piece));
 }
 
 OutputOrigin JobOutput::origin_of(JobNumber number, const Job& job, Rank rank) const {
-  OutputOrigin origin{.rank = job.prefix + std::to_string(rank), .job_in_run = number - job.run};
+  OutputOrigin origin{.rank = job.prefix + std::to_string(rank), .job_in_run = number - job.main};
   if (rank < job.placement.size()) origin.host_index = job.placement.host_of(rank);
   if (origin.host_index < host_names_.size()) origin.host = host_names_[origin.host_index];
   return origin;
@@ -138,6 +138,10 @@ void JobOutput::on_failed(JobNumber job, const wire::Cause& cause, bool keeps_go
 
 void JobOutput::begin_storing(JobNumber number, Job& job) {
   job.storing = Storing::yes;
+  if (job.prefix.empty() && !files_.has_begun(job.prefix)) {
+    const std::string other = files_.find_file_of_array();
+    if (!other.empty()) say(printable(other) + " and its like are an earlier array's, and stay");
+  }
   files_.begin_job(job.prefix, job.placement.size(),
                    [&](Rank rank) { return origin_of(number, job, rank); });
   for (auto& [chunk, path] : std::exchange(job.held, {})) files_.add(std::move(chunk), path);
@@ -155,7 +159,7 @@ void JobOutput::give_up_storing(Job& job) {
 }
 
 void JobOutput::add(const wire::Output& output, Millis time) {
-  Job& job = jobs_.try_emplace(output.job, Job{.run = output.run}).first->second;
+  Job& job = jobs_.try_emplace(output.job, Job{.main = output.job}).first->second;
   LineMerger::Chunk chunk{.source = {{output.job, output.rank}, output.stream},
                           .stream = options_.merge_errors ? wire::Stream::out : output.stream,
                           .data = fit_to_keep(output.data),
@@ -194,10 +198,10 @@ std::string JobOutput::error_file_of(const wire::Cause& cause) const {
   return is_hidden ? files_.path_of(std::move(origin)) : "";
 }
 
-void JobOutput::forget(JobNumber run) {
-  for (auto job = jobs_.lower_bound(run); job != jobs_.end();) {
-    if (job->second.run == run) give_up_storing(job->second);
-    job = job->second.run == run ? jobs_.erase(job) : std::next(job);
+void JobOutput::forget(JobNumber main) {
+  for (auto job = jobs_.lower_bound(main); job != jobs_.end();) {
+    if (job->second.main == main) give_up_storing(job->second);
+    job = job->second.main == main ? jobs_.erase(job) : std::next(job);
   }
 }
 

@@ -34,7 +34,8 @@ class JobOutput {
   void add(const wire::Output& output, Millis time = 0);
   // The file with the standard error of the rank that failed, unless that was shown.
   std::string error_file_of(const wire::Cause& cause) const;
-  void forget(JobNumber run);
+  // An attempt's first job, and those that it spawned.
+  void forget(JobNumber main);
 
   void say(std::string_view message);
   // Shows `line` until something else is written. Standard error must be a terminal.
@@ -64,7 +65,7 @@ class JobOutput {
   struct Destination;
   enum class Storing : std::uint8_t { undecided, from_first_output, yes, no };
   struct Job {
-    JobNumber run = 0;
+    JobNumber main = 0;
     std::string prefix;
     Placement placement;
     Storing storing = Storing::no;

@@ -12,14 +12,14 @@
 
 namespace convene {
 
-OutputDirectory::OutputDirectory(std::string path)
+OutputDirectory::OutputDirectory(std::string path, unsigned umask)
     : path_(std::move(path)), lock_path_(path_ + "/.convene-lock") {
-  if (!make_directories(path_, 0777)) {
+  if (!make_directories(path_, 0777 & ~umask)) {
     fail_errno("cannot make the output directory " + printable(path_));
   }
   constexpr int kMostTries = 100;  // some file systems give a file a new inode number each time
   for (int tries = 0; tries < kMostTries; ++tries) {
-    if (try_to_lock()) break;
+    if (try_to_lock(umask)) break;
   }
   if (ftruncate(lock_.get(), 0) == 0) write_all(lock_.get(), host_name());
   for (std::string& name : list_directory(path_)) earlier_files_.insert(std::move(name));
@@ -30,8 +30,8 @@ OutputDirectory::~OutputDirectory() {
 }
 
 // False if the job before this one removed the file between the open and the lock.
-bool OutputDirectory::try_to_lock() {
-  lock_.reset(open(lock_path_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666));
+bool OutputDirectory::try_to_lock(unsigned umask) {
+  lock_.reset(open(lock_path_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666 & ~umask));
   if (!lock_) fail_errno("cannot write to the output directory " + printable(path_));
   // Any other error is that of a file system without locks, on which a job must still run.
   if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
@@ -48,6 +48,7 @@ bool OutputDirectory::try_to_lock() {
 std::vector<std::string> OutputDirectory::take_stale_files(const std::string& prefix, Rank size) {
   std::vector<std::string> paths;
   take_ranks(prefix, size, paths);
+  if (!prefix.empty()) take_ranks("", 0, paths);
   const std::string spawned = prefix + "job";
   std::set<std::string> spawned_prefixes;
   for (auto name = earlier_files_.lower_bound(spawned);
@@ -59,6 +60,14 @@ std::vector<std::string> OutputDirectory::take_stale_files(const std::string& pr
   }
   for (const std::string& each : spawned_prefixes) take_ranks(each, 0, paths);
   return paths;
+}
+
+std::string OutputDirectory::find_file_of_array() const {
+  for (const std::string& name : earlier_files_) {
+    const std::string index = name.substr(0, name.find('.'));
+    if (name == index + ".0.out" && parse_number<std::uint32_t>(index)) return path_ + '/' + name;
+  }
+  return "";
 }
 
 // A job's ranks have no gaps. A lone "4711.out" is someone else's, such as the log of a Slurm job.

@@ -15,15 +15,18 @@ namespace convene {
 class OutputDirectory {
  public:
   // Makes the directory. Throws Error if it cannot, or if another job is writing there.
-  explicit OutputDirectory(std::string path);
+  OutputDirectory(std::string path, unsigned umask);
   ~OutputDirectory();
 
   // The files that an earlier job left, and that a job of `size` ranks will not write over. The
   // names of both jobs' ranks start with `prefix`. Each file is given once.
   std::vector<std::string> take_stale_files(const std::string& prefix, Rank size);
 
+  // A file of an earlier array, or nothing. It is not removed, since Slurm names its logs alike.
+  std::string find_file_of_array() const;
+
  private:
-  bool try_to_lock();
+  bool try_to_lock(unsigned umask);
   void take_ranks(const std::string& prefix, Rank first, std::vector<std::string>& paths);
 
   const std::string path_;

@@ -5,7 +5,7 @@ namespace convene {
 OutputFiles::OutputFiles(const OutputOptions& options, std::function<void(Piece)> emit)
     : emit_(std::move(emit)), out_pattern_(options.out_file), err_pattern_(options.err_file) {
   if (options.directory.empty()) return;
-  directory_.emplace(options.directory);
+  directory_.emplace(options.directory, options.umask);
   root_ = options.directory + '/';
   has_own_names_ = out_pattern_.empty() && err_pattern_.empty();
   if (out_pattern_.empty()) out_pattern_ = "%r.out";
@@ -35,6 +35,10 @@ void OutputFiles::begin_job(const std::string& prefix, Rank size,
       emit_({.file = std::move(path), .action = FileAction::replace});
     }
   }
+}
+
+std::string OutputFiles::find_file_of_array() const {
+  return directory_ && has_own_names_ ? directory_->find_file_of_array() : "";
 }
 
 void OutputFiles::add(LineMerger::Chunk chunk, std::string path) {

@@ -23,6 +23,7 @@ class OutputFiles {
   void begin_job(const std::string& prefix, Rank size,
                  const std::function<OutputOrigin(Rank)>& origin_of);
   bool has_begun(const std::string& prefix) const { return begun_.contains(prefix); }
+  std::string find_file_of_array() const;
   void add(LineMerger::Chunk chunk, std::string path);
 
  private:

@@ -25,7 +25,8 @@ struct OutputOptions {
   std::string directory;
   std::string out_file;
   std::string err_file;
-  bool tee = false;  // what goes to a file is shown as well
+  bool tee = false;         // what goes to a file is shown as well
+  std::uint32_t umask = 0;  // taken from the modes of new files, as this process's own is
 
   bool stores_standard_output() const { return !directory.empty() || !out_file.empty(); }
 };

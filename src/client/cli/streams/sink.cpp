@@ -92,7 +92,7 @@ int FileSink::open_file(const Piece& piece) {
   const int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC |
                     (piece.action == FileAction::replace ? O_TRUNC : 0);
   const auto try_to_open = [&] {
-    return Fd(TEMP_FAILURE_RETRY(open(piece.file.c_str(), flags, 0666)));
+    return Fd(TEMP_FAILURE_RETRY(open(piece.file.c_str(), flags, 0666 & ~umask_)));
   };
   Fd file = try_to_open();
   if (!file && errno == EMFILE) {
@@ -101,7 +101,7 @@ int FileSink::open_file(const Piece& piece) {
   }
   const std::size_t slash = piece.file.rfind('/');
   if (!file && errno == ENOENT && piece.action == FileAction::replace &&
-      slash != std::string::npos && make_directories(piece.file.substr(0, slash), 0777)) {
+      slash != std::string::npos && make_directories(piece.file.substr(0, slash), 0777 & ~umask_)) {
     file = try_to_open();
   }
   if (!file) fail_to_write(piece.file);

@@ -61,12 +61,15 @@ class StandardSink : public Sink {
 // Any number of files, of which few are open at a time.
 class FileSink : public Sink {
  public:
+  explicit FileSink(unsigned umask) : umask_(umask) {}
+
   void write(std::span<const Piece> pieces) override;
   void finish() override;
 
  private:
   int open_file(const Piece& piece);
 
+  const unsigned umask_;
   std::map<std::string, Fd> open_;
 };
 
