@@ -53,16 +53,17 @@ void MpiSupport::prepare(const core::Job& job, io::Callback on_ready) {
   const auto path =
       find_variable(program.env, "PATH").value_or(find_variable(job.spec.env, "PATH").value_or(""));
   if (!path.empty()) command->env = {fmt::format("PATH={}", path)};
-  services_.children.submit([this, command](Starter&) -> io::Callback {
-    return [this, linkage = linkage_of(*command)] { on_inspected(linkage); };
-  });
-  inspecting_ = true;  // only now, since `submit` may throw
+  inspection_ = std::make_shared<MpiSupport*>(this);
+  services_.children.submit(
+      [asker = std::weak_ptr(inspection_), command](Starter&) -> io::Callback {
+        return [asker, linkage = linkage_of(*command)] {
+          if (const auto self = asker.lock()) (*self)->on_inspected(linkage);
+        };
+      });
 }
 
 void MpiSupport::on_inspected(const Linkage& linkage) {
-  inspecting_ = false;
   linkage_ = linkage;
-  if (on_finished_) return finish(std::exchange(on_finished_, nullptr));
   const bool has_started = linkage.uses_pmix && pmix_.start_early(may_share_store_);
   if (has_started && may_share_store_) return;
   if (on_ready_) std::exchange(on_ready_, nullptr)();
@@ -110,10 +111,7 @@ void MpiSupport::before_ending(const std::vector<pid_t>& ranks) {
 void MpiSupport::finish(io::Callback on_finished) {
   watch_due_.cancel();
   on_ready_ = nullptr;
-  if (inspecting_) {
-    on_finished_ = std::move(on_finished);
-    return;
-  }
+  inspection_.reset();
   pmix_.await_exit([this, on_finished = std::move(on_finished)] {
     segments_.reset();
     on_finished();

@@ -40,7 +40,8 @@ class MpiSupport {
   std::optional<MpiSegments> segments_;
   std::string shared_store_;
 
-  bool inspecting_ = false;
+  // Reading the program's file can hang, so the job may end first. It then lets go of this.
+  std::shared_ptr<MpiSupport*> inspection_;
   Linkage linkage_;  // of the first program
   bool has_one_program_ = true;
   bool may_share_store_ = false;
@@ -51,7 +52,6 @@ class MpiSupport {
   std::optional<MpiWatch> watch_;
 
   io::Callback on_ready_;
-  io::Callback on_finished_;
 };
 
 }  // namespace convene::exec
