@@ -78,7 +78,7 @@ int convene_fence_nb(convene_t* client, const uint32_t* ranks, size_t count, uns
 int convene_get_nb(convene_t* client, uint32_t rank, const char* key, convene_request_t** request);
 /* The request's status, or CONVENE_ERR_TIMEOUT while it is unfinished. A limit of 0 only tests. */
 int convene_wait(convene_request_t* request, int milliseconds);
-/* The value of a finished get, lent until convene_finalize. */
+/* The value of a finished get or list of dead ranks, lent until convene_finalize. */
 int convene_request_value(const convene_request_t* request, const void** value, size_t* size);
 void convene_request_free(convene_request_t* request);
 /* A descriptor that polls readable when a request may have finished, or a negative status. */
@@ -91,6 +91,8 @@ int convene_attribute_u32(convene_t* client, uint32_t rank, const char* name, ui
 
 /* The ranks that failed or were lost, in order. Stores at most `capacity`, and counts them all. */
 int convene_dead_ranks(convene_t* client, uint32_t* ranks, size_t capacity, size_t* count);
+/* A request that finishes once `at_least` ranks are in that list. Its value is text, as "1,3-5". */
+int convene_dead_ranks_nb(convene_t* client, uint32_t at_least, convene_request_t** request);
 
 /* Names are shared by a job, the jobs that it spawns, and the other jobs of its pool. */
 int convene_publish(convene_t* client, const char* name, const void* value, size_t size);

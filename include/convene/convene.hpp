@@ -73,7 +73,7 @@ inline std::vector<const char*> pointers_to(const std::vector<std::string>& word
 
 }  // namespace detail
 
-// A non-blocking fence or get.
+// A non-blocking fence, get, or wait for deaths.
 class [[nodiscard]] Request {
  public:
   explicit Request(convene_request_t* request) : request_(request, convene_request_free) {}
@@ -84,7 +84,7 @@ class [[nodiscard]] Request {
     return status != CONVENE_ERR_TIMEOUT && detail::check(status) == CONVENE_OK;
   }
   bool test() { return wait(std::chrono::milliseconds(0)); }
-  // Waits for a get, and gives its value.
+  // Waits, and gives the value. A fence has none.
   std::string_view value() {
     wait();
     return detail::lent_by(
@@ -172,6 +172,12 @@ class Client {
     detail::check(convene_dead_ranks(handle(), ranks.data(), ranks.size(), &count));
     ranks.resize(count);
     return ranks;
+  }
+  // Finishes once `at_least` ranks have died.
+  Request dead_ranks_nb(uint32_t at_least) & {
+    convene_request_t* request = nullptr;
+    detail::check(convene_dead_ranks_nb(handle(), at_least, &request));
+    return Request(request);
   }
 
   void publish(const std::string& name, std::string_view value) {

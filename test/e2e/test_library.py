@@ -65,6 +65,12 @@ def test_survivors_learn_of_a_dead_rank(hosts):
     assert (result.returncode, result.stdout) == (3, "ok\n" * 5), result.stderr
 
 
+@pytest.mark.parametrize("option, status", [("--ulfm", 0)])
+def test_deaths_can_be_polled_for(hosts, option, status):
+    result = run("-n", 6, *hosts, option, program("job.c"), "hears_of_deaths")
+    assert (result.returncode, result.stdout) == (status, "ok\n" * 4), result.stderr
+
+
 def test_abort(hosts):
     result = run("-n", 6, *hosts, program("job.c"), "aborts")
     assert result.returncode == 42
@@ -148,7 +154,8 @@ def test_only_the_api_is_exported():
     declared = set(re.findall(r"\b(convene_\w+)\(", header))
     listing = succeeds(execute("nm", "-D", "--defined-only", "--with-symbol-versions", LIBRARY))
     exported = set(re.findall(r" [^A] (\S+)", listing))
-    assert exported == {f"{name}@@CONVENE_0.1" for name in declared}
+    later = {"convene_dead_ranks_nb": "0.2"}
+    assert exported == {f"{name}@@CONVENE_{later.get(name, '0.1')}" for name in declared}
     assert "[libconvene.so.0]" in succeeds(execute("readelf", "-d", LIBRARY))
 
 

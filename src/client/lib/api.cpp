@@ -282,6 +282,12 @@ int convene_dead_ranks(convene_t* handle, uint32_t* ranks, size_t capacity, size
   });
 }
 
+int convene_dead_ranks_nb(convene_t* handle, uint32_t at_least, convene_request_t** request) {
+  return start_request(handle, request, [&](Client& client, Lock&) {
+    return client.start(wire::DeadRanks{at_least});
+  });
+}
+
 int convene_publish(convene_t* handle, const char* name, const void* value, size_t size) {
   return with_client(handle, [&](Client& client, Lock& lock) {
     if (size > limits::kNameValue) {

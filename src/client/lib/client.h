@@ -33,15 +33,20 @@ class Client {
   std::string_view get(Lock& lock, Rank rank, std::string_view key);
   void finalize(Lock& lock);
 
-  // One request, whose value is lent. `timeout` is one that the daemon may be keeping too.
+  // One request, whose value is lent.
   template <class Message>
-  std::string_view ask(Lock& lock, const Message& message, Millis timeout) {
-    const auto call = std::make_shared<Call>();
+  CallPtr start(const Message& message) {
+    auto call = std::make_shared<Call>();
     call->on_reply = [this](Call& self, const wire::Reply& reply, Fd) {
       self.value = values_.lend(reply.value.view());
     };
     send(message, call);
-    return result_of(lock, *call, timeout);
+    return call;
+  }
+  // The same, and waits. `timeout` is one that the daemon may be keeping too.
+  template <class Message>
+  std::string_view ask(Lock& lock, const Message& message, Millis timeout) {
+    return result_of(lock, *start(message), timeout);
   }
 
   // For non-blocking calls.

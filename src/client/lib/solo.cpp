@@ -36,6 +36,11 @@ wire::Reply Solo::answer(const wire::Attribute& request) {
   return not_found("attribute", name);
 }
 
+wire::Reply Solo::answer(const wire::DeadRanks& request) {
+  if (request.at_least == 0) return {};
+  return {Status::not_found, "the job has no other ranks"};
+}
+
 wire::Reply Solo::answer(const wire::Spawn&) {
   return {Status::spawn_failed, "spawning needs a daemon: start this program with `convene run`"};
 }

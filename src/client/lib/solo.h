@@ -12,6 +12,7 @@ class Solo {
   // The rank's own puts have been searched already, and there is no other rank to wait for.
   static wire::Reply answer(const wire::Get& request);
   static wire::Reply answer(const wire::Attribute& request);
+  static wire::Reply answer(const wire::DeadRanks& request);
   static wire::Reply answer(const wire::Spawn& request);
   wire::Reply answer(const wire::Publish& request);
   wire::Reply answer(const wire::Lookup& request);

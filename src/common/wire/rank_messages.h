@@ -38,9 +38,10 @@ struct IdentReply {
   std::uint32_t size = 0;
   RankSet local_ranks;
   std::uint64_t quota = 0;  // bytes that each rank may put
+  bool ulfm = false;        // the job's MPI library is to go on when ranks die
   void fields(Fields& f) {
     f("status", status)("message", message)("version", version)("tree", tree)("host", host);
-    f("job", job)("size", size)("local_ranks", local_ranks)("quota", quota);
+    f("job", job)("size", size)("local_ranks", local_ranks)("quota", quota)("ulfm", ulfm);
   }
 };
 
@@ -128,7 +129,8 @@ struct Finalize {
 // The value is text, such as "1,3-5".
 struct DeadRanks {
   static constexpr Kind kKind = 8;
-  void fields(Fields&) {}
+  std::uint32_t at_least = 0;  // the reply waits until so many have died
+  void fields(Fields& f) { f("at_least", at_least); }
 };
 
 struct Publish {
@@ -221,6 +223,15 @@ struct GiveUp {
   static constexpr Kind kKind = 18;
   std::string reason;
   void fields(Fields& f) { f("reason", reason); }
+};
+
+// To the proxy of a job that uses ULFM, unasked and with tag 0: these ranks, of any job of the
+// tree, have died. A rank may be named more than once.
+struct DeathNotice {
+  static constexpr Kind kKind = 19;
+  JobNumber job = 0;
+  RankSet ranks;
+  void fields(Fields& f) { f("job", job)("ranks", ranks); }
 };
 
 }  // namespace convene::wire

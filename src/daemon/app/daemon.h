@@ -47,7 +47,7 @@ class Daemon {
   void carry_out(const core::RestartDaemons& order) { tree_.restart(order.hosts); }
   void carry_out(const wire::Shutdown& order);
   void carry_out(const wire::Leave&) { departure_.begin(); }
-  void carry_out(const wire::Died&) {}
+  void carry_out(const wire::Died& news) { peers_.on_died(news); }
 
   exec::JobRunner* runner_of(JobNumber job);
   void on_job_finished(JobNumber job);

@@ -108,6 +108,7 @@ class NativeSession : public Session {
       welcome.size = job->spec.size();
       welcome.local_ranks = job->local;
       welcome.quota = job->quota();
+      welcome.ulfm = job->spec.ulfm;
       connection_.identify(is_rank ? PeerState::rank : PeerState::proxy, proc_);
       if (is_rank) node.join(proc_, core::Front::native);
     }
@@ -152,8 +153,7 @@ class NativeSession : public Session {
       case wire::Attribute::kKind:
         return node.attribute(caller, decode<wire::Attribute>(frame));
       case wire::DeadRanks::kKind:
-        decode<wire::DeadRanks>(frame);
-        return node.dead_ranks(caller);
+        return connection_.dead_ranks(caller, ticket, decode<wire::DeadRanks>(frame).at_least);
       case wire::Join::kKind:
         decode<wire::Join>(frame);
         node.join(caller, front);

@@ -149,6 +149,11 @@ void Peer::in_background(std::function<void()> work, std::function<void()> then)
   });
 }
 
+std::optional<wire::Reply> Peer::dead_ranks(Proc caller, const core::Ticket& ticket,
+                                            std::uint32_t at_least) {
+  return table_.death_watch_.ask(caller.job, ticket, at_least);
+}
+
 void Peer::close(std::string_view why) {
   if (state_ == PeerState::closed) return;
   if (!why.empty()) {

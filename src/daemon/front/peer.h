@@ -23,6 +23,8 @@ class Peer : public Connection {
   std::shared_ptr<const Fd> file_for(const Bytes& segment) override;
   void send(std::string_view bytes, std::shared_ptr<const Fd> file) override;
   void in_background(std::function<void()> work, std::function<void()> then) override;
+  std::optional<wire::Reply> dead_ranks(Proc caller, const core::Ticket& ticket,
+                                        std::uint32_t at_least) override;
   void close(std::string_view why) override;
 
   wire::ClientId client_id() const;

@@ -117,6 +117,7 @@ void Peers::add_pmi(Proc rank, Fd fd) {
 
 void Peers::remove(Peer& peer) {
   turnstile_.leave(peer);
+  death_watch_.cancel(peer.proc_.job, peer.id());
   if (const auto entry = by_proc_.find(peer.proc_);
       entry != by_proc_.end() && entry->second == &peer) {
     by_proc_.erase(entry);
@@ -177,6 +178,24 @@ void Peers::on_proxy_ready(Peer& proxy) {
   for (const auto& [rank, key] : std::exchange(wants_before_proxy_[job], {})) {
     tell_proxy({{job, rank}, key});
   }
+  const RankSet dead = death_watch_.dead_of(job);
+  if (dead.empty() || !view_.context().jobs.at(job).spec.ulfm) return;
+  proxy.send(Bytes(wire::frame_of(wire::DeathNotice{job, dead})));
+}
+
+// Every proxy that can use the news gets it, since only it knows which jobs its ranks have met.
+void Peers::on_died(const wire::Died& news) {
+  death_watch_.add(news.job, news.ranks);
+  for (const auto& [number, job] : view_.context().jobs) {
+    const auto proxy = by_proc_.find({number, kNoRank});
+    if (!job.spec.ulfm || proxy == by_proc_.end()) continue;
+    proxy->second->send(Bytes(wire::frame_of(wire::DeathNotice{news.job, news.ranks})));
+  }
+  answer_death_watchers();
+}
+
+void Peers::answer_death_watchers() {
+  respond(death_watch_.take_due());
 }
 
 void Peers::send_heartbeats(Millis dead_after) {
@@ -196,6 +215,7 @@ void Peers::read_pmi_now(Proc rank) {
 
 void Peers::hang_up(JobNumber job) {
   wants_before_proxy_.erase(job);
+  death_watch_.forget(job);
   for (const std::shared_ptr<Peer>& peer : by_fd_) {
     if (peer && peer->proc_.job == job) peer->close({});
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "common/io/listener.h"
+#include "daemon/front/death_watch.h"
 #include "daemon/front/peer.h"
 #include "daemon/front/turnstile.h"
 #include "daemon/front/yielder.h"
@@ -25,6 +26,9 @@ class Peers {
   void respond(const std::vector<core::Response>& responses);
   void deliver(const wire::ToClient& message);
   void tell_proxy(const core::Want& want);
+  void on_died(const wire::Died& news);
+  // Call after the core has been fed, since it may have learnt of a death.
+  void answer_death_watchers();
   void send_heartbeats(Millis dead_after);
   void read_pmi_now(Proc rank);
   void hang_up(JobNumber job);
@@ -46,6 +50,7 @@ class Peers {
   core::Access core_;
   const core::Node& view_;
   core::Listener on_front_event_;
+  DeathWatch death_watch_{view_};
   Turnstile turnstile_;
   Yielder yielder_;
   std::optional<io::Listener> listener_;

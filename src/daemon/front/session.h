@@ -45,6 +45,11 @@ class Connection {
     work();
     then();
   }
+  // Gives nothing if the session will get a response later, when `at_least` ranks have died.
+  virtual std::optional<wire::Reply> dead_ranks(Proc caller, const core::Ticket&,
+                                                std::uint32_t /*at_least*/) {
+    return view().dead_ranks(caller);
+  }
   virtual void close(std::string_view why) = 0;
 };
 

@@ -42,7 +42,7 @@ pmix_status_t on_abort(const pmix_proc_t* proc, void*, int code, const char* mes
 pmix_status_t start_fence(std::span<const pmix_proc_t> procs, Directives directives,
                           Fences::Request request) {
   // A local participant has died. The other hosts hear of it from the daemons.
-  if (const auto status = directives.number(PMIX_LOCAL_COLLECTIVE_STATUS); status.value_or(0)) {
+  if (directives.number(PMIX_LOCAL_COLLECTIVE_STATUS).value_or(0) && !request.spares_the_dead) {
     return later([request] { request.done(PMIX_ERR_UNREACH, {}); });
   }
   for (const pmix_proc_t& proc : procs) request.procs.push_back(proc_of(proc));
@@ -56,6 +56,7 @@ pmix_status_t on_fence(const pmix_proc_t* procs, std::size_t proc_count, const p
   Fences::Request request{.timeout = directives.timeout(), .done = DataCompletion{done, context}};
   const Bytes blob(std::shared_ptr<void>(data, free), {data, size});
   if (directives.flag(PMIX_COLLECT_DATA)) request.blob = blob;
+  request.spares_the_dead = server->link.identity().ulfm && !request.blob;
   return start_fence({procs, proc_count}, directives, std::move(request));
 }
 

@@ -25,6 +25,7 @@ DaemonLink::DaemonLink(const std::string& socket_path, const std::string& job_id
 }
 
 void DaemonLink::join(Rank rank) {
+  joined_.add(rank);
   connected_.add(rank);
   request(rank, wire::Join{});
   write();
@@ -66,6 +67,11 @@ void DaemonLink::read() {
 
 void DaemonLink::dispatch(const wire::Frame& frame) {
   if (frame.is<wire::Wanted>()) return on_wanted_(frame.as<wire::Wanted>());
+  if (frame.is<wire::DeathNotice>()) {
+    const auto notice = frame.as<wire::DeathNotice>();
+    if (notice.job == identity_.job) connected_ = connected_.minus(notice.ranks);
+    return on_deaths_(notice);
+  }
   const auto reply = frame.as<wire::Reply>();
   if (frame.header.kind == wire::kRefusalKind) fail("the daemon refused: {}", reply.message);
   Fd segment = reply.segment_size > 0 ? connection_.take_descriptor() : Fd();

@@ -14,6 +14,7 @@ class DaemonLink {
   // A fence's segment comes with the first of its replies.
   using OnReply = std::function<void(const wire::Reply& reply, Fd segment)>;
   using OnWanted = std::function<void(const wire::Wanted&)>;
+  using OnDeaths = std::function<void(const wire::DeathNotice&)>;
   // Thrown by any call here once the daemon has hung up, which is how the job's end is told.
   struct Closed {};
 
@@ -27,8 +28,10 @@ class DaemonLink {
   // Written at once, so that the daemon cannot learn of the rank's exit first.
   void join(Rank rank);
   void leave(Rank rank);
+  bool has_joined(Rank rank) const { return joined_.contains(rank); }
   bool has_finalized_before(Rank rank) const { return finalized_.contains(rank); }
   void on_wanted(OnWanted handler) { on_wanted_ = std::move(handler); }
+  void on_deaths(OnDeaths handler) { on_deaths_ = std::move(handler); }
 
   template <class Message>
   void request(Rank sender, const Message& message, OnReply on_reply = {}) {
@@ -52,9 +55,11 @@ class DaemonLink {
 
   FrameConnection connection_;
   wire::IdentReply identity_;
+  RankSet joined_;  // ever
   RankSet connected_;
   RankSet finalized_;
   OnWanted on_wanted_;
+  OnDeaths on_deaths_;
   std::map<std::uint32_t, OnReply> expected_;
   std::uint32_t last_tag_ = 0;
 };

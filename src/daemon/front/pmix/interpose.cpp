@@ -6,6 +6,7 @@
 #include <netinet/tcp.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -23,18 +24,26 @@
 namespace convene::pmix {
 namespace {
 
+struct Accepted {
+  Rank rank;
+  ino_t socket;  // libpmix may close the descriptor unseen, and its number be used again
+};
+
 struct Handover {
   std::mutex mutex;
   std::deque<std::pair<Fd, Rank>> connections;
-  Fd count;                        // readable while there are any, as a listener is
-  std::map<int, Rank> accepted;    // by descriptor
-  std::multiset<Rank> finalizing;  // whose hang-ups are to be hidden
+  Fd count;                          // readable while there are any, as a listener is
+  std::map<int, Accepted> accepted;  // by descriptor
+  std::multiset<Rank> finalizing;    // whose hang-ups are to be hidden
+  std::function<void(Rank)> on_broken;
   std::atomic<bool> has_read_a_connection = false;
 } handover;
 
 [[noreturn]] void fail_for_lack_of(std::string_view call) {
-  fail("{} does not call {}() as libpmix 4, 5 and 6 do, so convene cannot host it; "
-       "CONVENE_LIBPMIX chooses another", PMIx_Get_version(), call);
+  fail(
+      "{} does not call {}() as libpmix 4, 5 and 6 do, so convene cannot host it; "
+      "CONVENE_LIBPMIX chooses another",
+      PMIx_Get_version(), call);
 }
 
 // Only a TCP socket can. The kernel clears the option whenever it likes, so once is not enough.
@@ -43,11 +52,21 @@ bool acknowledge_at_once(int fd) {
   return setsockopt(fd, IPPROTO_TCP, TCP_QUICKACK, &on, sizeof on) == 0;
 }
 
+ino_t inode_of(int fd) {
+  struct stat status {};
+  fstat(fd, &status);
+  return status.st_ino;
+}
+
 // If its client has finalized, puts a descriptor that is never readable in the connection's place.
 bool silence_if_finalized(int connection) {
   const std::lock_guard lock(handover.mutex);
   const auto client = handover.accepted.extract(connection);
-  if (!client || !handover.finalizing.extract(client.mapped())) return false;
+  if (!client) return false;
+  if (!handover.finalizing.extract(client.mapped().rank)) {
+    if (handover.on_broken) handover.on_broken(client.mapped().rank);
+    return false;
+  }
   const Fd silent(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
   return dup3(silent.get(), connection, O_CLOEXEC) >= 0;
 }
@@ -73,6 +92,22 @@ void hide_next_hang_up(Rank rank) {
   handover.finalizing.insert(rank);
 }
 
+void on_broken_connection(std::function<void(Rank)> handler) {
+  const std::lock_guard lock(handover.mutex);
+  handover.on_broken = std::move(handler);
+}
+
+bool break_connections_of(Rank rank) {
+  const std::lock_guard lock(handover.mutex);
+  bool found = false;
+  for (const auto& [fd, client] : handover.accepted) {
+    if (client.rank != rank || inode_of(fd) != client.socket) continue;
+    shutdown(fd, SHUT_RDWR);
+    found = true;
+  }
+  return found;
+}
+
 // Named by label, so that they do not clash with the fortified wrappers in libc's headers.
 #pragma GCC visibility push(default)
 int our_listen(int socket, int backlog) __asm__("listen");
@@ -86,7 +121,8 @@ void check_calls_are_bound_here() {
                                    {"accept", reinterpret_cast<void*>(our_accept)},
                                    {"read", reinterpret_cast<void*>(our_read)}}) {
     if (!imports.contains(call)) fail_for_lack_of(call);
-    if (dlsym(RTLD_DEFAULT, call) != ours) fail("convene-pmix was linked without exporting {}()", call);
+    if (dlsym(RTLD_DEFAULT, call) != ours)
+      fail("convene-pmix was linked without exporting {}()", call);
   }
 }
 
@@ -103,7 +139,7 @@ int our_accept(int listener, sockaddr* address, socklen_t* size) {
   if (eventfd_read(listener, &one) != 0) return -1;
   auto [connection, rank] = std::move(handover.connections.front());
   handover.connections.pop_front();
-  handover.accepted[connection.get()] = rank;
+  handover.accepted[connection.get()] = {rank, inode_of(connection.get())};
   getpeername(connection.get(), address, size);
   return connection.release();
 }

@@ -9,6 +9,8 @@
 // libpmix 4, 5 and 6 make exactly these calls, but promise none of them. So each is checked.
 #pragma once
 
+#include <functional>
+
 #include "common/base/ids.h"
 #include "common/os/fd.h"
 
@@ -28,5 +30,9 @@ void hand_to_libpmix(Fd connection, Rank rank);
 // ranks run one program after another, such a fence belongs to the next program, and would end
 // without this rank. So libpmix keeps a silent descriptor instead, until the job ends.
 void hide_next_hang_up(Rank rank);
+// `handler` runs on libpmix's thread, just before that sees a client hang up without finalizing.
+void on_broken_connection(std::function<void(Rank)> handler);
+// Breaks the connections of this rank that libpmix still holds, and gives whether there were any.
+bool break_connections_of(Rank rank);
 
 }  // namespace convene::pmix

@@ -23,6 +23,7 @@ class Namespaces {
   void register_own(const std::string& directory);
   // Calls `then` once libpmix knows all of `jobs`, or one of them turns out not to exist.
   void require(std::vector<JobNumber> jobs, Then then);
+  bool knows(JobNumber job) const { return maps_.contains(job); }
   const wire::JobMap& map_of(JobNumber job) const { return maps_.at(job); }
   // NAME=VALUE, with which a spawned job's servers give out this job's transport key.
   std::string transport_key_for_children() const;

@@ -42,6 +42,10 @@ Server::Server(Settings given)
                settings.shared_store) {
   link.on_wanted(
       [this](const wire::Wanted& wanted) { agenda.post([this, wanted] { modex.serve(wanted); }); });
+  link.on_deaths([this](const wire::DeathNotice& notice) {
+    deaths.announce(notice);
+    fences.on_deaths();
+  });
   namespaces.register_own(settings.directory);
   const pmix_proc_t rank = make_proc(wire::job_name(settings.job_id), link.any_rank());
   link.request(rank.rank, wire::Ready{settings.shared_store ? store_directory(rank) : ""});
@@ -63,6 +67,7 @@ void Server::admit(const Greeting& greeting, Fd& connection) {
   if (!self.local_ranks.contains(greeting.rank)) return;
   if (!std::exchange(has_chosen_library_, true)) choose_library(greeting, connection);
   if (link.has_finalized_before(greeting.rank)) check_for_further_program(greeting.rank);
+  deaths.check_none_has_died();
   link.join(greeting.rank);
   hand_to_libpmix(std::move(connection), greeting.rank);
 }

@@ -38,7 +38,8 @@ struct Server {
   Agenda agenda;
   DaemonLink link;
   Namespaces namespaces{link};
-  Fences fences{link, namespaces, agenda};
+  Deaths deaths{link, namespaces, agenda};
+  Fences fences{link, namespaces, deaths, agenda};
   Modex modex{link, namespaces, fences, agenda};
   Names names{link};
   Groups groups;

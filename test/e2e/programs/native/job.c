@@ -1,5 +1,8 @@
 /* Attributes, names, spawning and failures. */
 #include "cases.h"
+/* After the line above, which chooses libc's features. */
+#include <poll.h>
+#include <signal.h>
 
 static const char* own_path;
 
@@ -115,6 +118,32 @@ static void survives(void) {
   OK(convene_fence(client, survivors, size - 1, 0));
 }
 
+/* The last two ranks die one after the other, and the rest only poll. */
+static void hears_of_deaths(void) {
+  convene_request_t *first, *second, *never;
+  OK(convene_dead_ranks_nb(client, 1, &first));
+  OK(convene_dead_ranks_nb(client, 2, &second));
+  OK(convene_dead_ranks_nb(client, size, &never));
+  FAILS(convene_wait(never, CONVENE_FOREVER), NOT_FOUND);
+  FAILS(convene_wait(first, 0), TIMEOUT);
+  convene_request_free(never);
+  OK(fence(0));
+  if (rank == size - 1) usleep(100000), raise(SIGKILL);
+
+  struct pollfd ready = {convene_fd(client), POLLIN};
+  while (convene_wait(first, 0) == CONVENE_ERR_TIMEOUT) CHECK(poll(&ready, 1, -1) == 1);
+  uint32_t dead[2];
+  size_t count;
+  OK(convene_dead_ranks(client, dead, 2, &count));
+  CHECK(count == 1 && dead[0] == size - 1 && gives(first, "5"));
+  FAILS(convene_wait(second, 0), TIMEOUT);
+  OK(convene_fence(client, (const uint32_t[]){0, 1, 2, 3, 4}, 5, 0));
+  if (rank == size - 2) usleep(100000), raise(SIGKILL);
+  CHECK(gives(second, "4-5"));
+  convene_request_free(first);
+  convene_request_free(second);
+}
+
 static void aborts(void) {
   if (rank == size - 1) OK(convene_abort(client, 42, "the matrix is singular"));
   pause();
@@ -135,6 +164,9 @@ static void alone(void) {
   convene_request_free(request);
   CHECK(convene_fd(client) >= 0);
   CHECK(convene_dead_ranks(client, NULL, 0, &dead) == CONVENE_OK && dead == 0);
+  OK(convene_dead_ranks_nb(client, 1, &request));
+  FAILS(convene_wait(request, 0), NOT_FOUND);
+  convene_request_free(request);
   FAILS(convene_spawn(client, &program, 1, NULL), SPAWN);
   names();
 }
@@ -158,6 +190,7 @@ int main(int argc, char** argv) {
                                            CASE(spawned),
                                            CASE(aborts),
                                            CASE(survives),
+                                           CASE(hears_of_deaths),
                                            CASE(alone),
                                            CASE(spawns_with_other_headers),
                                            {0}};

@@ -26,6 +26,7 @@ int main(int argc, char** argv) {
   client.fence(std::vector{rank}, CONVENE_COLLECT);
   assert(client.get(next, "key") == std::to_string(next));
   assert(client.attribute_u32(0, "size") == client.size() && client.dead_ranks().empty());
+  assert(client.dead_ranks_nb(0).value().empty() && !client.dead_ranks_nb(1).test());
 
   client.set_timeout(1ms);
   int status = CONVENE_OK;
