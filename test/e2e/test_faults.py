@@ -177,10 +177,12 @@ def test_a_rank_that_crashes_in_mpi_init_leaves_no_segment_that_nobody_holds():
 
 @contextlib.contextmanager
 def hanging_program(path):
-    """As on a dead file server, whoever opens the file waits: here, for the end of a lease."""
-    shutil.copy("/bin/true", path)
+    """As on a dead file server, its exec waits: here, for a lease on its interpreter to end."""
+    shutil.copy("/bin/true", "interpreter")
+    Path(path).write_text("#!./interpreter\n")  # the launcher reads the program itself
+    Path(path).chmod(0o755)
     handler = signal.signal(signal.SIGIO, signal.SIG_IGN)
-    with open(path) as file:
+    with open("interpreter") as file:
         fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_WRLCK)
         yield lambda: fcntl.fcntl(file, fcntl.F_GETLEASE) != fcntl.F_WRLCK  # someone waits
     signal.signal(signal.SIGIO, handler)
