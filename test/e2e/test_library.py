@@ -65,7 +65,7 @@ def test_survivors_learn_of_a_dead_rank(hosts):
     assert (result.returncode, result.stdout) == (3, "ok\n" * 5), result.stderr
 
 
-@pytest.mark.parametrize("option, status", [("--ulfm", 0)])
+@pytest.mark.parametrize("option, status", [("--ulfm", 0), ("--keep-going", 137)])
 def test_deaths_can_be_polled_for(hosts, option, status):
     result = run("-n", 6, *hosts, option, program("job.c"), "hears_of_deaths")
     assert (result.returncode, result.stdout) == (status, "ok\n" * 4), result.stderr

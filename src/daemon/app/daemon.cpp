@@ -119,6 +119,7 @@ void Daemon::carry_out_effects() {
     }
   }
   effects_due_.cancel();
+  peers_.answer_death_watchers();
   if (const Millis deadline = node_.next_deadline(); deadline < core_deadline_at_) {
     core_deadline_at_ = deadline;
     core_deadline_.start(deadline - monotonic_millis());
