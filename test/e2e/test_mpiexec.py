@@ -158,11 +158,16 @@ def test_variables_steer_their_own_launchers_lines(line, variables, hosts):
 
 
 @pytest.mark.parametrize("name, value", [
-    ("I_MPI_HYDRA_IFACE", "ib0"), ("MPIEXEC_PORT_RANGE", "1000:2000"), ("I_MPI_PIN_DOMAIN", "0"),
-    ("I_MPI_PIN_PROCESSOR_EXCLUDE_LIST", "0"), ("OMPI_MCA_orte_fork_agent", "valgrind"),
-    ("PRTE_MCA_prte_if_include", "ib0")])
+    ("I_MPI_PIN_DOMAIN", "0"), ("I_MPI_PIN_PROCESSOR_EXCLUDE_LIST", "0"),
+    ("OMPI_MCA_orte_fork_agent", "valgrind")])
 def test_a_variable_that_cannot_be_honoured_is_refused_by_name(name, value):
     assert f"${name}" in refusal(mpiexec("true", env={name: value}))
+
+
+@pytest.mark.parametrize("name", ["HYDRA_IFACE", "I_MPI_HYDRA_IFACE", "PRTE_MCA_prte_if_include"])
+def test_an_absent_interface_matters_only_between_hosts(name):
+    succeeds(mpiexec("-n 1 true", env={name: "ib7"}))
+    assert "node1" in refusal(mpiexec("-n 1 -host node1 true", env={name: "ib7"}))
 
 
 def test_the_users_parameter_file_is_read():
@@ -220,9 +225,9 @@ def test_flags_take_one_dash_or_two(dashes):
 
 
 @pytest.mark.parametrize("line, named", [
-    ("-arch sparc", "-arch"), ("--frobnicate", "--frobnicate"), ("-iface ib0", "UCX_NET_DEVICES"),
+    ("-arch sparc", "-arch"), ("--frobnicate", "--frobnicate"),
     ("--map-by dist:span", "'dist'"), ("--bind-to rr", "'rr'"), ("--rank-by span", "'span'"),
-    ("--mca oob_tcp_if_include ib0", "--mca oob_tcp_if_include"), ("--output xml", "--output xml"),
+    ("--mca orte_xterm 1", "--mca orte_xterm"), ("--output xml", "--output xml"),
     ("--display cpus=a", "--dry-run"), ("-membind interleave:0,1", "numactl"),
     ("-launcher fork -hosts node1", "node1"), ("--nooversubscribe -H node1 -np 2", "each slot"),
     ("true : -env I_MPI_PIN_DOMAIN 2", "-genv"), ("--with-ft maybe", "ulfm or no"),

@@ -33,7 +33,7 @@ constexpr Owned kOwnedFlags[] = {
      "silent-abort ordered-output bootstrap-exec-args"},
     {kHydra,
      "f hosts hostlist ppn genv* env* l prepend-rank *-pattern outfile errfile usize "
-     "launcher* bootstrap* rmk *able-auto-cleanup"},
+     "iface launcher* bootstrap* rmk *able-auto-cleanup"},
 };
 // The fields of --map-by, --bind-to and --rank-by.
 constexpr Owned kOwnedFields[] = {

@@ -51,7 +51,6 @@ std::span<const Rule> flag_rules() {
        harmless},
       {"arch add-host add-hostfile max-vm-size order-nodes rankmap", refused,
        "list the hosts, in the order of the ranks, with -hosts or -f"},
-      {"iface", refused, kInterfaceAdvice},
       {"launch-agent", refused, "convene starts its own daemon; -launcher-exec can wrap ssh"},
       {"enable-x", refused, "use --mca plm_rsh_args -X"},
       {"dvm hnp ompi-server nameserver report-uri report-events system-server singleton "

@@ -30,6 +30,7 @@ inline constexpr Option kHostFlags[] = {
     {"--oversubscribe", "", "Allow them (the default)", false},
     {"--launcher", "ssh|rsh|slurm|fork", "How daemons are started", false},
     {"--launcher-exec", "COMMAND", "Use this in place of ssh", false},
+    {"--iface", "NAME", "The network interface for the daemons", false},
 };
 inline constexpr Option kMappingFlags[] = {
     {"--map-by", "HOW", "node, socket, ppr:2:socket:PE=4 and so on"},
@@ -84,11 +85,19 @@ inline constexpr OptionGroup kGroups[] = {
 
 // What only a rule can ask for.
 inline constexpr Option kImpliedFlags[] = {
-    {"--default-host", "LIST"}, {"--default-slots", "N"},
-    {"--rsh", "COMMAND"},       {"--rsh-args", "WORDS"},
-    {"--no-tree", ""},          {"--env-list", "A=1;B"},
-    {"--physical", ""},         {"--membind", ""},
-    {"--nocopy", ""},           {"--ignored-schedulers", "^NAME,..."},
+    {"--default-host", "LIST"},
+    {"--default-slots", "N"},
+    {"--rsh", "COMMAND"},
+    {"--rsh-args", "WORDS"},
+    {"--no-tree", ""},
+    {"--env-list", "A=1;B"},
+    {"--physical", ""},
+    {"--membind", ""},
+    {"--nocopy", ""},
+    {"--ignored-schedulers", "^NAME,..."},
+    {"--with-interfaces", "LIST"},
+    {"--without-interfaces", "LIST"},
+    {"--ports", "A-B"},
 };
 inline constexpr OptionGroup kAllGroups[] = {
     {"", kProgramFlags}, {"", kHostFlags},    {"", kMappingFlags}, {"", kOutputFlags},

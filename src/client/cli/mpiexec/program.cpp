@@ -69,6 +69,9 @@ Words common_variables(const Arguments& first, const Arguments& whole, const Dia
   for (const std::string& list : whole.all("--genvlist")) {
     for (const std::string_view name : split(list, ',')) variables.emplace_back(name);
   }
+  if (whole.has("--iface") && dialect.may_be(kMpich)) {
+    variables.push_back("MPIR_CVAR_NEMESIS_TCP_NETWORK_IFACE=" + whole.text("--iface"));
+  }
   append(variables, whole.all("--genv"));
   if (!dialect.is(kOpenMpi4)) append(variables, first.all("-x"));
   return variables;

@@ -40,12 +40,6 @@ void apply_rule(const Rule& rule, std::string_view typed, std::string_view value
 // "1" or "0" for the many ways to say yes or no; any other value as it is.
 std::string_view plain_value(std::string_view value);
 
-inline constexpr std::string_view kPortsAdvice =
-    "daemons listen on ports that the system picks; a firewall must let the job's hosts reach each "
-    "other";
-inline constexpr std::string_view kInterfaceAdvice =
-    "daemons find a route themselves; tell the MPI library with UCX_NET_DEVICES, FI_TCP_IFACE or "
-    "--mca btl_tcp_if_include";
 inline constexpr std::string_view kWrapperAdvice =
     "put the tool before the program, or in a wrapper script that tests $CONVENE_RANK";
 inline constexpr std::string_view kStacksAdvice =

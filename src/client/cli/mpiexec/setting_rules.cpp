@@ -18,9 +18,9 @@ std::span<const Rule> parameter_rules() {
       {"plm_rsh_chdir orte_launch_agent", refused,
        "convene starts its own daemon; -launcher-exec can wrap ssh"},
       {"plm_rsh_pass_libpath", refused, "use --prefix, or set LD_LIBRARY_PATH with -x"},
-      {"oob_tcp_*_ports", refused, kPortsAdvice},
-      {"oob_tcp_*include oob_tcp_*exclude orte_if_include orte_if_exclude", refused,
-       kInterfaceAdvice},
+      {"oob_tcp_*_ports", means, "--ports={}"},
+      {"oob_tcp_*include orte_if_include", means, "--with-interfaces={}"},
+      {"oob_tcp_*exclude orte_if_exclude", means, "--without-interfaces={}"},
 
       // Hosts and slots
       {"orte_default_hostfile=none orte_set_default_slots=cores", harmless},
@@ -125,8 +125,8 @@ std::span<const Rule> variable_rules() {
       {"HYDRA_LAUNCHER_EXEC *_BOOTSTRAP_EXEC", means, "--rsh={}"},
       {"HYDRA_LAUNCHER_EXTRA_ARGS I_MPI_HYDRA_BOOTSTRAP_EXEC_EXTRA_ARGS", means, "--rsh-args={}"},
       {"I_MPI_HYDRA_BRANCH_COUNT=0", means, "--no-tree"},
-      {"HYDRA_IFACE I_MPI_HYDRA_IFACE", refused, kInterfaceAdvice},
-      {"MPIEXEC_PORTRANGE MPIEXEC_PORT_RANGE I_MPI_PORT_RANGE", refused, kPortsAdvice},
+      {"HYDRA_IFACE I_MPI_HYDRA_IFACE", means, "--iface={}"},
+      {"MPIEXEC_PORTRANGE MPIEXEC_PORT_RANGE I_MPI_PORT_RANGE", means, "--ports={}"},
       {"I_MPI_HYDRA_NAMESERVER", refused, kPoolAdvice},
 
       {"MPIEXEC_TIMEOUT=-1", harmless},
