@@ -1,6 +1,7 @@
 """Detached jobs, their logs, and attaching to jobs."""
 import json
 import os
+import resource
 import signal
 from pathlib import Path
 
@@ -188,3 +189,73 @@ def test_one_job_of_an_array_is_waited_for_and_killed_by_its_id(pool):
     Path("go").touch()
     assert convene("wait", array).returncode == convene("wait", jobs[1]).returncode == 143
     assert jobs[None] == array and convene("logs", array).stderr.endswith("--array 1\n")
+
+
+def test_an_abort_with_code_0_hides_no_failure_of_an_array():
+    aborts = r"""printf 'cmd=init pmi_version=1 pmi_subversion=1\ncmd=abort exitcode=0\n' >&$PMI_FD
+                 sleep 600"""
+    result = run("-H", "node0:1", "--array", "1-2", "bash", "-c",
+                 f"[ $CONVENE_ARRAY_INDEX = 2 ] && exit 3; {aborts}")
+    assert result.returncode == 3 and "aborted the job with code 0" in result.stderr
+
+
+def test_an_older_job_does_not_pass_for_one_of_a_silent_pool(pool):
+    succeeds(run("--name", "x", "-n", 1, "true"))
+    os.kill(root := daemon_on("node0"), signal.SIGSTOP)
+    waited = convene("wait", "x")
+    os.kill(root, signal.SIGCONT)
+    assert waited.returncode == 125 and "is silent" in waited.stderr
+
+
+def test_waiting_for_all_needs_a_pool_once_all_has_been_told(pool):
+    detach("-n", 1, "true")
+    succeeds(convene("wait", "--all"))
+    succeeds(convene("down"))
+    assert "there is no pool" in convene("wait", "--all").stderr
+
+
+def test_a_recorders_end_fails_a_job_with_a_report_and_stops_an_array(pool):
+    job = detach("-n", 1, "--report", "report", "sh", "-c", WAIT_FOR_GO)
+    array = detach("--array", "1-100", "sh", "-c", f"touch ran$CONVENE_ARRAY_INDEX; {WAIT_FOR_GO}")
+    wait_until(Path("ran5").exists)
+    [recorder] = [pid for pid, name in processes().items() if name == "convene-recorde"]
+    os.kill(recorder, signal.SIGKILL)
+    wait_until(lambda: status_of(array)["state"] == "ending")
+    Path("go").touch()
+    waited = convene("wait", job, array)
+    assert "report or its files are incomplete" in waited.stderr and "2 of 2 jobs" in waited.stderr
+    assert len(list(Path().glob("ran*"))) == 5
+
+
+def test_a_recorder_that_is_short_of_descriptors_fails_only_the_jobs_that_need_more(pool):
+    first = detach("-n", 1, "sh", "-c", f"echo ready; {WAIT_FOR_GO}; echo late")
+    await_log(first, "ready")
+    [recorder] = [pid for pid, name in processes().items() if name == "convene-recorde"]
+    held = len(os.listdir(f"/proc/{recorder}/fd"))
+    resource.prlimit(recorder, resource.RLIMIT_NOFILE, (held + 2, held + 2))
+    greedy = detach("-n", 1, "--output", "out", "--tee", "--report", "report", "seq", 100000)
+    assert convene("wait", greedy).returncode == 125
+    Path("go").touch()
+    assert succeeds(convene("attach", first)) == "ready\nlate\n"
+
+
+def test_a_failed_job_of_an_array_is_found_while_the_array_goes_on(pool):
+    array = detach("--array", "1-2", "sh", "-c", "echo $CONVENE_JOB >$CONVENE_ARRAY_INDEX.id; "
+                   f"[ $CONVENE_ARRAY_INDEX = 1 ] && exit 3; {WAIT_FOR_GO}")
+    wait_until(lambda: "status 3" in convene("logs", array).stderr)
+    wait_until(lambda: convene("wait", Path("1.id").read_text().strip()).returncode == 3)
+
+
+def test_a_slurm_id_stands_for_all_its_runs_and_a_name_hides_no_failure(pool):
+    for status in 3, 0:
+        job = detach("--name", "x", "sh", "-c", f"exit {status}", env={"SLURM_JOB_ID": "4711"})
+        wait_until(lambda: status_of(job)["exit_status"] == status)
+    by_name = convene("wait", "x")
+    assert by_name.returncode == 0 and "an earlier job of that name has failed" in by_name.stderr
+    assert convene("wait", 4711).returncode == 3
+
+
+def test_a_detached_jobs_files_follow_its_own_umask(pool):
+    for mask, mode in (0o077, 0o600), (0o002, 0o664):
+        succeeds(convene("wait", detach("-n", 1, "--output", mask, "echo", umask=mask)))
+        assert Path(f"{mask}/0.out").stat().st_mode & 0o777 == mode

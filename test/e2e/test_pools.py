@@ -210,8 +210,6 @@ def test_a_lost_host_fails_only_its_own_jobs(pool):
     assert lost.returncode == 125 and "node1" in lost.stderr
     Path("go").touch()
     succeeds(convene("wait", jobs["node0"], jobs["node2"]))
-    assert set(succeeds(run("hostname")).split()) == {"node0", "node2"}
-    assert "can never fit" in run("-n", 6, "true").stderr
 
 
 def test_daemons_hold_no_more_after_10000_jobs_than_after_100(pool):

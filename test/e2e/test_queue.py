@@ -271,3 +271,21 @@ def test_a_launcher_of_ones_own_can_run_a_job():
     output, cause = succeeds(result).split("cause: ")
     assert sorted(output.split()) == ["node0", "node1"]
     assert cause.startswith("rank_failed 3 rank 1 on node1 (pid ")
+
+
+def test_two_names_of_one_host_do_not_double_its_slots(pool):
+    assert "can never fit" in run("-H", "node0,localhost", "-n", 4, "true").stderr
+
+
+def test_a_job_that_is_refused_for_its_gpus_is_told_what_went_wrong(pool):
+    result = run("-n", 1, "--gpus-per-rank", 1, "true", env={"HWLOC_XMLFILE": "/nonexistent"})
+    assert "can never fit" in result.stderr and "node0: " in result.stderr
+
+
+def test_what_a_rank_submits_is_not_confined_to_that_ranks_gpu(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0,1,2,3")
+    succeeds(convene("up", "--ppn", "gpu"))
+    inner = (CONVENE, "run", "--pool", "default", "-n", 2, "printenv", "CUDA_VISIBLE_DEVICES")
+    result = run("--pool", "default", "-n", 1, *inner)
+    succeeds(convene("down"))
+    assert sorted(succeeds(result).split()) == ["1", "2"]

@@ -1,6 +1,7 @@
 // A pool with many runs at once: single jobs and arrays, with restarts, timeouts, GPUs and spawns,
 // some of them detached. Clients come and go on any host, kill runs and watch them, and daemons
-// die. How long each job runs and whether it fails is settled beforehand, so the right outcome is
+// die and come back. In a pool, hosts are drained; elsewhere, jobs restart on spares or shrink.
+// How long each job runs and whether it fails is settled beforehand, so the right outcome is
 // known.
 #include <csignal>
 
@@ -36,6 +37,7 @@ struct PlannedRun {
   bool is_stopped = false;
   bool is_stored = false;
   std::uint64_t printed = 0;
+  Placement placement;  // of its latest attempt
   std::optional<wire::Cause> outcome;
 };
 
@@ -65,12 +67,16 @@ class PoolScenario {
 
   void run() {
     cluster_.run();
+    is_pool_ = cluster_.one_in(2);
+    cluster_.node(kRootHost).context().tree->pool = is_pool_ ? "pool" : "";
+    if (is_pool_ && cluster_.one_in(3)) cluster_.after(cluster_.below(500), [this] { drain(); });
     runs_.resize(1 + cluster_.below(8));
     for (PlannedRun& run : runs_) plan(run);
     if (shape_.hosts > 1 && cluster_.one_in(3)) {
       cluster_.after(cluster_.below(600), [this] {
         has_lost_hosts_ = true;
-        cluster_.kill_daemon(1 + cluster_.below(shape_.hosts - 1));
+        const HostIndex host = 1 + cluster_.below(shape_.hosts - 1);
+        if (is_reachable(host)) cluster_.kill_daemon(host);
       });
     }
     cluster_.run();
@@ -88,11 +94,7 @@ class PoolScenario {
     if (cluster_.one_in(3)) spec.binding.gpus_per_rank = 1;
     if (cluster_.one_in(4)) spec.wanted.excluded.add(cluster_.below(shape_.hosts));
     if (cluster_.one_in(2)) run.order.array = IndexSet::span(3, 4 + cluster_.below(6));
-    if (run.order.array.empty() && cluster_.one_in(6)) {  // as on daemons of its own
-      spec.binding = {};
-      spec.wanted = {};
-      spec.placement.append(cluster_.below(shape_.hosts), spec.programs[0].count);
-    }
+    if (run.order.array.empty() && !is_pool_ && cluster_.one_in(2)) place_as_on_own_daemons(spec);
     run.order.detached = cluster_.one_in(2);
     // In the queue, the time of a job that someone waits for would run out too.
     if (cluster_.one_in(3) && (run.order.detached || !run.order.array.empty()))
@@ -114,7 +116,23 @@ class PoolScenario {
       cluster_.after(start + cluster_.below(700), [this, &run] { watch(run); });
   }
 
+  void place_as_on_own_daemons(wire::JobSpec& spec) {
+    const std::uint32_t hosts = 1 + cluster_.below(shape_.hosts);
+    spec.binding = {};
+    spec.wanted = {};
+    spec.placement.append_block(cluster_.below(shape_.hosts - hosts + 1), hosts,
+                                spec.programs[0].count);
+    spec.programs[0].count = spec.size();
+    spec.min_hosts = cluster_.below(hosts + 1);
+  }
+
   // The clients.
+
+  void drain() {
+    drained_ = shape_.hosts - 1;
+    drained_at_ = cluster_.now();
+    send(wire::client_id(kRootHost, ++last_serial_), wire::Drain{HostSet::only(*drained_)});
+  }
 
   ClientId new_client() { return wire::client_id(cluster_.below(shape_.hosts), ++last_serial_); }
 
@@ -165,6 +183,8 @@ class PoolScenario {
       PlannedRun& run = *std::ranges::find(runs_, event.client, &PlannedRun::client);
       run.number = frame.as<wire::Submitted>().run;
       run.is_refused = run.number == 0;
+      if (run.is_refused && is_pool_ && !drained_ && fits_whole_pool(run.order.spec))
+        fail("a job that the whole pool can run is refused");
     } else if (watchers_.contains(event.client)) {
       on_watched(watchers_.at(event.client), frame);
     } else if (!gone_.contains(event.client)) {
@@ -181,7 +201,8 @@ class PoolScenario {
       if (PlannedRun* run = run_numbered(frame.as<wire::RunStopped>().run)) run->is_stopped = true;
     } else if (frame.is<wire::JobPlaced>()) {
       const wire::JobSummary job = frame.as<wire::JobPlaced>().job;
-      const PlannedRun* run = run_numbered(job.run);
+      PlannedRun* run = run_numbered(job.run);
+      if (run != nullptr && job.number == job.main) check_placement(*run, job);
       if (run != nullptr && run->is_stopped)
         fail("job {} started after its run was stopped", job.id);
     } else if (frame.is<wire::RunEnded>()) {
@@ -237,6 +258,14 @@ class PoolScenario {
     } else if (const auto* signal = std::get_if<wire::SignalRanks>(&order)) {
       cluster_.after(cluster_.below(30), [this, host, job = signal->job] {
         end_ranks(host, job, {.signal = SIGTERM});
+      });
+    } else if (std::holds_alternative<wire::Leave>(order)) {
+      const auto runs_here = [&](const auto& part) {
+        return part.first.first == host && is_running(host, part.first.second);
+      };
+      if (std::ranges::any_of(parts_, runs_here)) fail("host {} leaves while it has ranks", host);
+      cluster_.after(0, [this, host] {
+        if (is_reachable(host)) cluster_.kill_daemon(host);
       });
     } else if (const auto* query = std::get_if<wire::Query>(&order)) {
       const Bytes gpus(wire::encode(wire::BindResult{.slots = kGpusPerHost}));
@@ -316,13 +345,42 @@ class PoolScenario {
     if (sum.gpus > kGpusPerHost) fail("two jobs share a GPU on host {}", host);
   }
 
+  bool fits_whole_pool(const wire::JobSpec& spec) const {
+    const std::uint32_t each =
+        spec.binding.uses_gpus() ? std::min(shape_.slots, kGpusPerHost) : shape_.slots;
+    return spec.programs[0].count <= (shape_.hosts - spec.wanted.excluded.size()) * each;
+  }
+
+  void check_placement(PlannedRun& run, const wire::JobSummary& job) {
+    const wire::JobSpec& spec = run.order.spec;
+    const HostSet hosts = job.placement.hosts();
+    const Millis placed_at = job.started_at - cluster_.node(kRootHost).context().epoch;
+    if (drained_ && hosts.contains(*drained_) && placed_at > drained_at_)
+      fail("job {} goes to a drained host", job.id);
+    const Placement before = std::exchange(run.placement, job.placement);
+    if (spec.placement.empty() || before.empty()) return;
+    if (hosts.size() < (spec.min_hosts > 0 ? spec.min_hosts : spec.placement.hosts().size()))
+      fail("job {} has shrunk too far", job.id);
+    for (Rank rank = 0; rank < std::min(before.size(), job.size); ++rank) {
+      // A host that was lost and is back may have any place.
+      const HostIndex host = before.host_of(rank);
+      if (hosts.contains(host) && cluster_.life_of(host) == 1 &&
+          job.placement.host_of(rank) != host)
+        fail("rank {} of job {} has moved for no reason", rank, job.id);
+    }
+  }
+
   void check_outcome(const PlannedRun& run) const {
     const bool has_reader = run.order.detached
                                 ? run.number != 0
                                 : !gone_.contains(run.client) && has_survived(run.client);
     if (run.is_refused || !has_reader || (has_lost_hosts_ && run.order.detached)) return;
     if (!run.outcome) fail("run {} never ends", run.number);
-    if (run.is_disturbed || has_lost_hosts_) return;
+    if (!run.is_disturbed && !drained_ &&
+        (run.outcome->text().find("can never fit") != std::string::npos ||
+         run.outcome->text().find("come back") != std::string::npos))
+      fail("run {} has given up on a host that comes back", run.number);
+    if (run.is_disturbed || has_lost_hosts_ || drained_) return;
     std::set<CauseKind> right;
     for (const auto& [index, job] : run.jobs) {
       const bool is_hopeless = job.failures > run.order.spec.max_restarts;
@@ -342,6 +400,10 @@ class PoolScenario {
         fail("a watcher of run {} waits for ever", watcher.run->number);
     }
     for (HostIndex host = 0; host < shape_.hosts; ++host) {
+      if (is_pool_ && host != drained_ && !is_reachable(host))
+        fail("host {} has not come back", host);
+      if (host == drained_ && host != kRootHost && !has_lost_hosts_ && is_reachable(host))
+        fail("host {} has not left", host);
       if (is_reachable(host) && !cluster_.node(host).is_idle())
         fail("host {} still holds something of a run", host);
     }
@@ -355,6 +417,9 @@ class PoolScenario {
   std::map<std::pair<HostIndex, JobNumber>, Part> parts_;
   std::uint32_t last_serial_ = 0;
   bool has_lost_hosts_ = false;
+  bool is_pool_ = false;
+  std::optional<HostIndex> drained_;
+  Millis drained_at_ = 0;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // The parts of the root, each alone. test/sim has the rules that need a tree.
 #include "daemon/core/root/queue.h"
 #include "daemon/core/root/resources.h"
+#include "daemon/core/root/roster.h"
 #include "daemon/core/root/run.h"
 #include "daemon/core/root/shared_variables.h"
 #include "unit.h"
@@ -56,14 +57,41 @@ TEST(a_job_waits_for_gpus_as_for_slots) {
       "can never fit");
 }
 
-TEST(reviving_a_host_revives_the_subtree_that_was_lost_with_it) {
-  Pool pool({{.name = "a"}, {.name = "b"}, {.name = "c"}, {.name = "d"}});
-  pool.members.mark_lost(HostSet::only(2), wire::own_failure("c"));
-  pool.members.mark_lost(HostSet::span(1, 3), wire::own_failure("b"));
-  pool.members.mark_lost(HostSet::only(3), wire::own_failure("d"));
-  ck_assert(pool.members.revive(HostSet::only(2)) == HostSet::span(1, 3));
-  ck_assert(pool.members.lost() == HostSet::only(3));
-  ck_assert(pool.members.loss_of(HostSet::span(0, 4)).detail == "d");
+TEST(a_lost_host_is_tried_ever_less_often_unless_a_restart_waits) {
+  Pool pool({{.name = "a"}, {.name = "b"}});
+  const HostSet b = HostSet::only(1);
+  std::vector<Millis> pauses;
+  for (int i = 0; i < 6; ++i) {
+    pool.members.mark_lost(b, wire::own_failure(std::to_string(i)));
+    pool.members.retry_later(b, 0);
+    pauses.push_back(pool.members.next_retry());
+    pool.members.revive(pool.members.take_due_retries(pauses.back()));
+  }
+  ck_assert(pauses == (std::vector<Millis>{2000, 4000, 8000, 16000, 32000, 32000}));
+  ck_assert(pool.members.is_absent(1) && pool.members.loss_of(b).detail == "0");
+  pool.members.mark_lost(b, {});
+  pool.members.retry_soon(b, 0);
+  ck_assert_int_eq(pool.members.next_retry(), 1000);
+}
+
+TEST(a_job_shrinks_without_moving_more_ranks_than_it_must) {
+  Pool pool({{"a", "", 2}, {"b", "", 2}, {"c", "", 2}, {"d", "", 2}, {"spare", "", 2}});
+  wire::JobSpec spec{.programs = {{.count = 3}, {.count = 5}}, .min_hosts = 1};
+  spec.placement.append_block(0, 4, 2);
+  core::Roster roster(pool.members, spec, true);
+  const auto lose = [&](HostIndex host) {
+    pool.members.mark_lost(HostSet::only(host), {});
+    roster.on_failure(HostSet::only(host), "");
+    const auto lineup = roster.take_lineup();
+    return lineup ? hosts_of({lineup->placement}) : "";
+  };
+  ck_assert(lose(1) == "00442233");
+  ck_assert(lose(4) == "003322");
+  ck_assert(lose(0) == "2233");
+  ck_assert(lose(3).empty());  // the second program would have no rank
+  pool.members.revive(HostSet::only(1));
+  pool.members.mark_up(1, 8);
+  ck_assert(hosts_of({roster.take_lineup()->placement}) == "2211");
 }
 
 TEST(a_long_array_lets_later_runs_have_a_turn) {
@@ -84,7 +112,7 @@ TEST(a_restart_that_succeeds_makes_good_a_failure_and_a_stop_spoils_an_array) {
     const wire::JobSummary job{
         .number = number,
         .cause = {status != 0 ? wire::CauseKind::rank_failed : wire::CauseKind::none, status}};
-    run.conclude(job, run.sequel_of(job, false, 0));
+    run.conclude(job, run.sequel_of(job, false, 0), {});
   };
   attempt(2, 7);
   attempt(3, 0);

@@ -24,6 +24,9 @@ extern const Command kKvsCommand;
 extern const Command kPeersCommand;
 extern const Command kUpCommand;
 extern const Command kDownCommand;
+extern const Command kHostsCommand;
+extern const Command kGrowCommand;
+extern const Command kDrainCommand;
 extern const Command kWaitCommand;
 extern const Command kLogsCommand;
 extern const Command kAttachCommand;
@@ -34,10 +37,10 @@ namespace {
 
 // In the order of --help.
 constexpr const Command* kCommands[] = {
-    &kRunCommand,         &kPsCommand,      &kStatusCommand, &kWhyCommand,    &kTopCommand,
-    &kKillCommand,        &kKvsCommand,     &kPeersCommand,  &kUpCommand,     &kDownCommand,
-    &kWaitCommand,        &kLogsCommand,    &kAttachCommand, &kDoctorCommand, &kFabricCheckCommand,
-    &kFabricBenchCommand, &kMpiexecCommand,
+    &kRunCommand,    &kPsCommand,     &kStatusCommand,      &kWhyCommand,         &kTopCommand,
+    &kKillCommand,   &kKvsCommand,    &kPeersCommand,       &kUpCommand,          &kDownCommand,
+    &kHostsCommand,  &kGrowCommand,   &kDrainCommand,       &kWaitCommand,        &kLogsCommand,
+    &kAttachCommand, &kDoctorCommand, &kFabricCheckCommand, &kFabricBenchCommand, &kMpiexecCommand,
 };
 
 bool is_mpiexec(std::string_view path) {

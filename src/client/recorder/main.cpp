@@ -2,10 +2,12 @@
 // starts it, with a control connection as its standard input. It writes each run's log, files,
 // report and history, and then tells the root that the run is stored. It keeps nothing of a queued
 // run.
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <csignal>
 
+#include "client/cli/jobs/history.h"
 #include "client/cli/jobs/history_files.h"
 #include "client/cli/jobs/job_log.h"
 #include "client/cli/jobs/job_view.h"
@@ -52,7 +54,9 @@ class Recorder {
  private:
   struct Run {
     std::string state_directory;
-    std::unique_ptr<Follower> follower;
+    std::unique_ptr<Follower> follower;  // null once it has failed, as for want of descriptors
+    wire::Cause problem;                 // why it has
+    std::optional<wire::RunSummary> ended;
     std::shared_ptr<SegmentSink::Loss> loss = std::make_shared<SegmentSink::Loss>();
   };
 
@@ -65,7 +69,11 @@ class Recorder {
       const auto frame = control_.next();
       if (!frame) break;
       if (frame->is<wire::Close>()) return false;
-      frame->is<wire::RecordRun>() ? on_record(frame->as<wire::RecordRun>()) : on_event(*frame);
+      if (frame->is<wire::RecordRun>()) {
+        on_record(frame->as<wire::RecordRun>());
+      } else {
+        on_event(*frame);
+      }
       ended_ += frame->is<wire::RunEnded>() ? 1 : 0;
     }
     return true;
@@ -74,8 +82,8 @@ class Recorder {
   void advance_all() {
     ended_ = 0;
     for (auto at = runs_.begin(); at != runs_.end();) {
-      const bool is_stored = advance(at->second);
-      ended_ += !is_stored && at->second.follower->has_ended() ? 1 : 0;
+      const bool is_stored = store_if_ended(at->first, at->second);
+      ended_ += !is_stored && at->second.ended ? 1 : 0;
       at = is_stored ? runs_.erase(at) : std::next(at);
     }
   }
@@ -94,44 +102,67 @@ class Recorder {
       return;
     }
     Run& run = runs_[job.number] = {instructions.state_directory};
-    std::optional<wire::Cause> problem;
-    try {
-      if (record.step == wire::RecordRun::Step::follow)
-        run.follower = std::make_unique<Follower>(instructions);
-    } catch (const Error& error) {
-      problem = wire::own_failure(error.what());
-    }
-    if (!run.follower)
-      run.follower = std::make_unique<Follower>(Instructions{.is_array = instructions.is_array});
-    run.follower->output().redirect(
-        std::make_unique<SegmentSink>(logs.directory_of(job.id), run.loss));
-    run.follower->connect(
-        control_, tree_,
-        job.state == wire::JobState::ended ? wire::RunSummary{{.number = job.number}} : record.run);
-    if (problem) run.follower->fail_with(*problem);
+    if (record.step == wire::RecordRun::Step::conclude)
+      instructions = {.is_array = instructions.is_array};
+    guard(job.number, run, [&] {
+      run.follower = std::make_unique<Follower>(instructions);
+      run.follower->output().redirect(
+          std::make_unique<SegmentSink>(logs.directory_of(job.id), run.loss));
+      run.follower->connect(
+          control_, tree_,
+          record.run.has_ended() ? wire::RunSummary{{.number = job.number}} : record.run);
+    });
+  }
+
+  // What goes wrong with one run fails that run alone.
+  template <class Work>
+  void guard(JobNumber number, Run& run, Work work) try {
+    work();
+  } catch (const Error& error) {
+    run.follower.reset();
+    run.problem = wire::own_failure(error.what());
+    control_.send(wire::End{number, run.problem, SIGTERM, /*drops_output=*/true});
   }
 
   void on_event(const wire::Frame& frame) {
     const auto found = runs_.find(run_of(frame));
-    if (found != runs_.end()) found->second.follower->on_frame(frame);
+    if (found == runs_.end()) return;
+    Run& run = found->second;
+    if (frame.is<wire::RunEnded>()) run.ended = frame.as<wire::RunEnded>().run;
+    if (run.follower) guard(found->first, run, [&] { run.follower->on_frame(frame); });
   }
 
-  // Gives whether the run has been stored.
-  bool advance(Run& run) {
-    Follower& follower = *run.follower;
-    follower.advance();
-    if (!follower.has_ended() || !follower.wind_up()) return false;
+  // Moves the run's output on. Gives whether the run has been stored.
+  bool store_if_ended(JobNumber number, Run& run) {
     const JobLogs logs(run.state_directory);
-    const wire::RunSummary& ended = follower.run();
-    if (run.loss->bytes > 0)
-      follower.set_outcome(with_loss(ended.job.cause, *run.loss, logs.directory_of(ended.job.id)));
-    append_to_history_files(run.state_directory, follower.history_lines());
-    const bool is_kept =
-        logs.write({ended, tree_.pool,
-                    wire::job_id(tree_.id, ended.shown != 0 ? ended.shown : ended.job.number)});
-    control_.send(wire::Stored{ended.job.number, ended.job.cause, is_kept});
+    bool is_written = false;
+    guard(number, run, [&] { is_written = run.follower && write(run, logs); });
+    if (run.follower ? !is_written : !run.ended) return false;
+    wire::RunSummary& ended = *run.ended;
+    if (!run.follower && ended.job.cause.status == 0) ended.job.cause = run.problem;
+    if (!run.follower)
+      append_to_history_files(run.state_directory,
+                              history_line_of_run(ended, tree_.pool, {ended.job, {}, {}}));
+    const bool is_kept = logs.write(
+        {ended, tree_.pool, wire::job_id(tree_.id, ended.shown != 0 ? ended.shown : number)});
+    control_.send(wire::Stored{number, ended.job.cause, is_kept});
     control_.flush();
     logs.remove_old();
+    return true;
+  }
+
+  // Gives whether the run has ended, and its output, report and history have been written.
+  static bool write(Run& run, const JobLogs& logs) {
+    Follower& follower = *run.follower;
+    follower.advance();
+    if (const std::string lines = follower.take_failed_lines(); !lines.empty())
+      append_to_history_files(run.state_directory, lines);
+    if (!follower.has_ended() || !follower.wind_up()) return false;
+    const wire::JobSummary& job = follower.run().job;
+    if (run.loss->bytes > 0)
+      follower.set_outcome(with_loss(job.cause, *run.loss, logs.directory_of(job.id)));
+    append_to_history_files(run.state_directory, follower.history_lines());
+    run.ended = follower.run();
     return true;
   }
 
@@ -148,6 +179,7 @@ class Recorder {
     std::vector<pollfd> waits;
     Millis deadline = kForever;
     for (const auto& [number, run] : runs_) {
+      if (!run.follower) continue;
       run.follower->output().add_waits(waits);
       deadline = earlier(deadline, run.follower->output().deadline());
     }
@@ -159,6 +191,7 @@ class Recorder {
   void write_what_is_left() {
     constexpr int kPause = 10;
     for (const auto& [number, run] : runs_) {
+      if (!run.follower) continue;
       Follower& follower = *run.follower;
       follower.disconnect();
       follower.output().release_held();
@@ -171,7 +204,7 @@ class Recorder {
   wire::TreeState tree_;
   std::optional<Registration> registration_;
   std::map<JobNumber, Run> runs_;
-  std::size_t ended_ = 0;    // of those
+  std::size_t ended_ = 0;    // runs that have ended, and are not yet stored
   bool has_paused_ = false;  // events are left
 };
 
@@ -183,6 +216,7 @@ int main() try {
   for (int number = 1; number < NSIG; ++number) {
     if (number != SIGCHLD) signal(number, SIG_IGN);
   }
+  umask(0);  // each run brings its own
   convene::Recorder().run();
   return 0;
 } catch (const std::exception& error) {

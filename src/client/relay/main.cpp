@@ -16,6 +16,10 @@
 namespace convene {
 namespace {
 
+bool is_alive(pid_t pid) {
+  return pid > 0 && kill(pid, 0) == 0;
+}
+
 // While the tree's process lives, its daemon will make a removed socket again within a second.
 Fd connect_to_tree(const std::string& tree, pid_t pid) {
   constexpr Millis kPatience = 2000;
@@ -25,7 +29,7 @@ Fd connect_to_tree(const std::string& tree, pid_t pid) {
       if (base_name(directory).find('-' + tree + '-') == std::string::npos) continue;
       if (Fd socket = connect_to_unix_socket(socket_path_in(directory))) return socket;
     }
-    if (pid <= 0 || kill(pid, 0) != 0 || deadline.passed()) return {};
+    if (!is_alive(pid) || deadline.passed()) return {};
   }
 }
 
@@ -45,7 +49,11 @@ int main(int argc, char** argv) {
   using namespace convene;
   if (argc != 4) return fputs("usage: convene-relay TMPDIR TREE PID\n", stderr), 2;
   setenv("CONVENE_TMPDIR", argv[1], 1);
-  const Fd socket = connect_to_tree(argv[2], parse_number<pid_t>(argv[3]).value_or(0));
+  const pid_t pid = parse_number<pid_t>(argv[3]).value_or(0);
+  const Fd socket = connect_to_tree(argv[2], pid);
+  // As when each Slurm job has a /tmp of its own.
+  if (!socket && is_alive(pid))
+    return fputs("it runs, but this login cannot see its socket\n", stderr), 1;
   write_all(STDOUT_FILENO, socket ? wire::kRelayConnected : wire::kRelayFoundNothing);
   if (!socket) return 0;
   std::thread(copy_all, STDIN_FILENO, socket.get()).detach();

@@ -155,8 +155,11 @@ struct End {
   static constexpr Kind kKind = 37;
   JobNumber run = 0;  // or one job of an array; 0: all that this connection has submitted
   Cause cause;
-  std::int32_t signal = 15;  // 0 if the ranks have already been told
-  void fields(Fields& f) { f("run", run)("cause", cause)("signal", signal); }
+  std::int32_t signal = 15;   // 0 if the ranks have already been told
+  bool drops_output = false;  // its reader gives no more bytes back
+  void fields(Fields& f) {
+    f("run", run)("cause", cause)("signal", signal)("drops_output", drops_output);
+  }
 };
 
 // At most kInputWindow bytes past the smallest InputTaken of the hosts that have a reader.

@@ -12,6 +12,10 @@ std::uint64_t ranks_asked(const std::vector<Program>& programs) {
   return ranks;
 }
 
+std::string JobSpec::shown_name() const {
+  return name.empty() ? std::string(base_name(programs.front().argv.front())) : name;
+}
+
 std::uint32_t JobSpec::program_of(Rank rank) const {
   std::uint32_t program = 0;
   while (program + 1 < programs.size() && rank >= programs[program].count) {

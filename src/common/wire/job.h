@@ -103,6 +103,7 @@ struct JobSpec {
   std::uint32_t jobs_at_once = 1;         // how many may be sending output to the same reader
 
   std::uint32_t size() const { return placement.size(); }
+  std::string shown_name() const;  // its --name, else its first program's
   std::uint32_t program_of(Rank rank) const;
   std::vector<std::uint32_t> program_sizes() const;
   void fields(Fields& f);

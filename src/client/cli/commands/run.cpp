@@ -23,6 +23,9 @@ constexpr Option kFailureOptions[] = {
     {"--keep-going", "", "A failed rank does not end the others", false},
     {"--ulfm", "", "Tell an MPI's survivors of each death, and go on", false},
     {"--max-restarts", "N", "Run a failed job again, up to N times", false},
+    {"--spares", "N", "Keep the last N hosts ready for a restart", false},
+    {"--min-hosts", "N", "With no spare, restart on as few as N hosts", false},
+    {"--host-wait", "S", "How long a restart waits for a lost host (120)", false},
     {"--join-notice", "S", "When to name ranks that have not joined (60)", false},
     {"--report", "FILE", "Write the outcome of each rank as JSON", false},
 };
@@ -76,6 +79,9 @@ void read_failure_policy(const Arguments& arguments, RunOptions& options) {
   options.job.ulfm = arguments.has("--ulfm");
   options.job.keep_going = options.job.ulfm || arguments.has("--keep-going");
   options.max_restarts = arguments.number("--max-restarts", 0, 0);
+  options.hosts.spare_count = arguments.number("--spares", 0, 0);
+  options.job.min_hosts = arguments.number("--min-hosts");
+  options.job.host_wait = arguments.duration("--host-wait", options.job.host_wait);
   options.report_path = arguments.text("--report");
 }
 

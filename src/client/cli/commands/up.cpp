@@ -1,6 +1,6 @@
 // convene up: leave a tree of daemons standing.
-#include "client/cli/plan/hardware.h"
 #include "client/cli/plan/plan.h"
+#include "client/cli/plan/pool.h"
 #include "client/cli/tree/discovery.h"
 #include "client/cli/tree/pool_claim.h"
 #include "client/cli/tree/state_directory.h"
@@ -17,7 +17,7 @@ constexpr std::size_t kLongestName = 64;
 
 constexpr Option kUpOptions[] = {
     {"--name", "NAME", "Name the pool (default)"},
-    {"--ppn", "N|gpu", "Slots per host, or one for each GPU (one for each CPU)"},
+    {"--ppn", "N|gpu", "Slots per host, or one per GPU (one per CPU)"},
 };
 constexpr OptionGroup kUpGroups[] = {{"The pool", kUpOptions}, kHostGroup};
 
@@ -26,21 +26,6 @@ void check_name_is_free(const std::string& name, std::string_view own_tree = {})
     if (tree.state.pool != name || tree.state.id == own_tree) continue;
     fail("pool {} is already up\n`convene down {}` stops it", name, shell_quote(name));
   }
-}
-
-wire::TreeState give_each_gpu_a_slot(Control& control, const wire::TreeSpec& tree) {
-  HostSet members;
-  for (HostIndex host = 0; host < tree.hosts.size(); ++host) {
-    if (tree.hosts[host].slots > 0) members.add(host);
-  }
-  wire::Resize order{.slot_per_gpu = true, .hosts = HostSet::span(0, tree.hosts.size())};
-  const wire::BindRequest question{.policy = {.rank_per_gpu = true}, .env = current_environment()};
-  for (const wire::BindResult& answer : ask_binding(control, tree, question, members))
-    order.slots.push_back(answer.slots);
-  for (const HostIndex host : members) {
-    if (order.slots[host] == 0) fail("--ppn gpu: {} has no GPU", tree.hosts[host].name);
-  }
-  return control.call<wire::TreeState>(order, kForever).value();
 }
 
 int up(const Arguments& arguments) {
@@ -59,20 +44,17 @@ int up(const Arguments& arguments) {
 
   Control control(spec, /*stays=*/true);
   wire::TreeState state = control.await_tree();
-  if (slot_per_gpu) state = give_each_gpu_a_slot(control, spec);
+  HostSet chosen;
+  for (HostIndex host = 0; host < spec.hosts.size(); ++host) {
+    if (spec.hosts[host].slots > 0) chosen.add(host);
+  }
+  if (slot_per_gpu) state = give_each_gpu_a_slot(control, state, chosen);
   check_name_is_free(name, state.id);  // one from another host may have arrived meanwhile
   do_unless_it_hangs([entry = describe_own_tree(state.id, name, "", control.root_pid())] {
     register_tree(entry);
   });
   control.release_tree();
-  std::size_t members = 0;
-  std::size_t slots = 0;
-  for (const wire::HostSummary& host : state.hosts) {
-    members += host.slots > 0 ? 1 : 0;
-    slots += host.slots;
-  }
-  print(fmt::format("pool {} is up: {} on {}\n", name, counted(slots, "slot"),
-                    counted(members, "host")));
+  print(fmt::format("pool {} is up: {}\n", name, describe_capacity(state)));
   return 0;
 }
 

@@ -56,14 +56,33 @@ class Tally {
 void wait_for_one(const std::string& wanted, const std::string& pool, Tally& tally) {
   const wire::RunEnded ended = await_end(require_subject_or_only_log(wanted, pool));
   tally.add(ended);
-  if (ended.run.detached) JobLogs().mark(ended.run.job.id, JobLogs::Mark::told);
+  const wire::JobSummary& job = ended.run.job;
+  const JobLogs logs;
+  if (ended.run.detached) logs.mark(job.id, JobLogs::Mark::told);
+  if (wanted.empty() || tree_of(wanted) == tree_of(job.id)) return;
+  // A Slurm job stands for all of its runs. A name stands for the latest, which must hide nothing.
+  for (const PastJob& past : read_history()) {
+    const wire::JobSummary& other = past.run.job;
+    if (other.id == job.id || other.cause.status == 0 || past.shown_id.empty() ||
+        !past.run.answers_to(wanted))
+      continue;
+    if (past.run.slurm_job == wanted) {
+      tally.add({past.run});
+    } else if (job.cause.status == 0 && logs.read(other.id) &&
+               !logs.has_mark(other.id, JobLogs::Mark::told) &&
+               !logs.has_mark(other.id, JobLogs::Mark::reported)) {
+      say(fmt::format("an earlier job of that name has failed: see `convene wait {}`",
+                      printable(other.id)));
+    }
+  }
 }
 
 using Outcomes = std::map<JobNumber, wire::RunEnded>;
 
 // Waits for all that the pool has now, and for the detached runs that come meanwhile, since a job
-// may submit its successor. Gives false if the pool has gone.
-bool await_runs(Control& control, Outcomes& outcomes) {
+// may submit its successor. Gives false if the pool has gone, and puts the runs that had not
+// ended into `lost`.
+bool await_runs(Control& control, Outcomes& outcomes, Outcomes& lost) {
   const char* own_job = getenv("CONVENE_JOB");  // which would wait for itself
   std::map<JobNumber, wire::RunSummary> awaited;
   try {
@@ -88,7 +107,7 @@ bool await_runs(Control& control, Outcomes& outcomes) {
     if (!control.has_hung_up()) throw;
     for (auto& [number, run] : awaited) {
       run.job.cause = wire::own_failure(error.what());
-      if (!run.detached) outcomes[number] = {run};
+      lost[number] = {run};
     }
     return false;
   }
@@ -98,18 +117,21 @@ void wait_for_all(const std::string& name, Tally& tally) {
   std::optional<FoundTree> pool = find_pool(name, Reach::any_host);
   std::string tree = pool ? pool->state.id : "";
   Outcomes outcomes;
+  Outcomes lost;
   // If only the way to the pool has broken, its jobs are not lost.
-  while (pool && !await_runs(*pool->control, outcomes)) {
+  while (pool && !await_runs(*pool->control, outcomes, lost)) {
     pool = find_pool(name, Reach::any_host);
     if (pool && pool->state.id != tree) pool.reset();
   }
   const JobLogs logs;
-  std::vector<LoggedJob> logged = logs.list();
+  std::vector<LoggedJob> logged = logs.list(tree);
   std::erase_if(logged, [&](const LoggedJob& log) { return log.pool != name; });
   // A pool that has gone still has its jobs to answer for.
-  if (tree.empty())
-    tree = logged.empty() ? require_pool(name).state.id
-                          : std::string(tree_of(logged.back().run.job.id));
+  const bool was_found = !tree.empty();
+  if (!was_found && !logged.empty()) tree = tree_of(logged.back().run.job.id);
+  for (const SilentTree& silent : was_found ? std::vector<SilentTree>() : Survey({false}).silent) {
+    if (silent.entry.id == tree) throw Error(silent.problem);
+  }
   for (LoggedJob& log : logged) {
     wire::JobSummary& job = log.run.job;
     if (tree_of(job.id) != tree || logs.has_mark(job.id, JobLogs::Mark::reported) ||
@@ -118,6 +140,8 @@ void wait_for_all(const std::string& name, Tally& tally) {
     if (!log.run.has_ended()) job.cause = cause_of_unfinished_log();
     outcomes.try_emplace(job.number, wire::RunEnded{log.run});
   }
+  outcomes.merge(lost);
+  if (!was_found && outcomes.empty()) require_pool(name);
   for (const auto& [number, ended] : outcomes) {
     tally.add(ended);
     if (!ended.run.detached) continue;

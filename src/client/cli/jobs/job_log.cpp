@@ -96,9 +96,10 @@ std::optional<LoggedJob> JobLogs::read(const std::string& id) const {
                    standing["id"].text()};
 }
 
-std::vector<LoggedJob> JobLogs::list() const {
+std::vector<LoggedJob> JobLogs::list(std::string_view tree) const {
   std::vector<LoggedJob> jobs;
   for (const std::string& id : list_directory(directory_)) {
+    if (!tree.empty() && tree_of(id) != tree) continue;
     if (auto job = read(id)) jobs.push_back(std::move(*job));
   }
   std::ranges::sort(jobs, {}, [](const LoggedJob& each) {

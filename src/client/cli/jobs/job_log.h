@@ -27,8 +27,8 @@ class JobLogs {
   void remove_old() const;
 
   std::optional<LoggedJob> read(const std::string& id) const;
-  // Oldest first.
-  std::vector<LoggedJob> list() const;
+  // Oldest first. If a tree is given, only those of its jobs.
+  std::vector<LoggedJob> list(std::string_view tree = {}) const;
 
   enum class Mark {
     told,      // someone has been given its status

@@ -75,6 +75,7 @@ std::vector<Match> matches_in(const Survey& survey, std::string_view wanted, std
 
 // The history has the ranks, the command and the size, which a log has not.
 Subject with_shown_job(Subject subject) {
+  if (!subject.run.has_ended() || subject.past) return subject;
   const std::optional<PastJob> line = find_in_history(subject.run.job.id);
   if (!line) return subject;
   subject.run.job.command = line->run.job.command;
@@ -94,11 +95,11 @@ Subject subject_of(const LoggedJob& log) {
   Subject subject{log.run, log.pool, log.shown_id.empty() ? log.run.job.id : log.shown_id};
   if (!log.run.has_ended()) subject.run.job.cause = cause_of_unfinished_log();
   subject.run.job.state = wire::JobState::ended;
-  return with_shown_job(std::move(subject));
+  return subject;
 }
 
 Subject subject_of(const PastJob& past) {
-  if (past.run.is_array()) return with_shown_job({past.run, past.pool, past.shown_id});
+  if (past.run.is_array()) return {past.run, past.pool, past.shown_id};
   return {.run = past.run, .pool = past.pool, .shown_id = past.shown_id, .past = past};
 }
 
@@ -111,7 +112,7 @@ std::optional<Subject> latest_finished(const Survey& survey, const std::string& 
                        run.job.submitted_at >= latest->run.job.submitted_at);
   };
   for (const Match& match : matches_in(survey, wanted, pool, true)) {
-    if (is_later(*match.run)) latest = with_shown_job(subject_of(match));
+    if (is_later(*match.run)) latest = subject_of(match);
   }
   const JobLogs logs;
   std::optional<LoggedJob> log = logs.read(wanted);
@@ -130,11 +131,10 @@ std::optional<Subject> latest_finished(const Survey& survey, const std::string& 
 // A tree that has not answered may have the job that is meant, so no older one must pass for it.
 void check_silent_trees(const Survey& survey, const std::optional<Subject>& finished) {
   for (const SilentTree& tree : survey.silent) {
-    const bool is_known_to_have_ended = finished && finished->run.job.ended_at != 0;
-    if (is_known_to_have_ended && finished->run.job.id == survey.question.wanted) return;
-    const bool is_its_tree =
-        finished && tree_of(finished->run.job.id) == tree.entry.id && !is_known_to_have_ended;
-    if (!finished || is_its_tree || !tree.entry.name.empty()) throw Error(tree.problem);
+    const std::string_view home = finished ? tree_of(finished->run.job.id) : "";
+    const bool is_by_id = finished && tree_of(survey.question.wanted) == home;
+    if (is_by_id && finished->run.job.ended_at != 0) return;
+    if (!is_by_id || home == tree.entry.id) throw Error(tree.problem);
     say(tree.problem);
   }
 }
@@ -143,8 +143,12 @@ std::string describe_absence(std::string_view wanted, std::string_view pool) {
   const std::string where = pool.empty() ? "" : " in pool " + printable(pool);
   if (wanted.empty())
     return fmt::format("no job is running{}\n`convene ps -a` lists finished ones", where);
-  return fmt::format("there is no job '{}'{}\n`convene ps` lists the jobs", printable(wanted),
-                     where);
+  const bool may_be_of_array = wire::job_number(tree_of(wanted), wanted) > 1;
+  return fmt::format("there is no job '{}'{}\n{}`convene ps` lists the jobs", printable(wanted),
+                     where,
+                     may_be_of_array ? "of an array's finished jobs only the first ten failures "
+                                       "keep their ids: ask for the array\n"
+                                     : "");
 }
 
 }  // namespace
@@ -176,7 +180,7 @@ std::optional<Subject> identify(const std::string& wanted, std::string_view pool
 }
 
 Subject require_subject(const std::string& wanted, std::string_view pool) {
-  if (auto subject = identify(wanted, pool)) return std::move(*subject);
+  if (auto subject = identify(wanted, pool)) return with_shown_job(std::move(*subject));
   throw Error(describe_absence(wanted, pool));
 }
 
@@ -198,7 +202,7 @@ int with_subject(const std::string& wanted, const std::function<int(const Subjec
     const std::optional<Subject> again =
         identify(wire::job_id(tree_of(subject.run.job.id), subject.run.job.run));
     if (!again) throw;
-    return work(*again);
+    return work(with_shown_job(*again));
   }
 }
 

@@ -12,7 +12,7 @@ namespace convene {
 std::optional<Subject> identify(const std::string& wanted, std::string_view pool = {});
 Subject require_subject(const std::string& wanted, std::string_view pool = {});
 // The same, except that with no word given, a detached job that has ended will do if it is the only
-// one.
+// one. Like identify(), it leaves out the ranks of a finished job, which take long to look up.
 Subject require_subject_or_only_log(const std::string& wanted, std::string_view pool = {});
 
 // Does `work`, and if the job's daemons end meanwhile, does it again with what they left.

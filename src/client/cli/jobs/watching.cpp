@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/cli/jobs/lookup.h"
+#include "client/display/console.h"
 #include "common/os/system.h"
 
 namespace convene {
@@ -34,8 +35,10 @@ wire::RunEnded await_end(const Subject& subject, const OnEvent& on_event) {
   } catch (const DaemonLost&) {
     // It may have been stored all the same. Or only the way to it has broken, and it goes on.
     const std::optional<Subject> again = identify(subject.run.job.id);
-    if (!again || (!again->run.has_ended() && on_event && !subject.run.detached)) throw;
-    return await_end(*again, on_event);
+    if (!again) throw;
+    if (!on_event || subject.run.detached) return await_end(*again, on_event);
+    say("the way to the job has closed, so the rest of its output goes only to its launcher");
+    return await_end(*again, nullptr);
   }
   return await_end(require_subject(subject.run.job.id), on_event);
 }

@@ -26,9 +26,8 @@ void submit_detached(wire::Submit order, const Instructions& instructions, Tree&
     // Logins may need this session's keys. And the id must lead to the job as soon as it is
     // printed.
     if (tree.state.id.empty()) tree.state = control.await_tree();
-    const std::string name(order.spec.name.empty() ? base_name(order.spec.programs[0].argv[0])
-                                                   : order.spec.name);
-    register_tree(describe_own_tree(tree.state.id, "", name, control.root_pid()));
+    do_unless_it_hangs([entry = describe_own_tree(tree.state.id, "", order.spec.shown_name(),
+                                                  control.root_pid())] { register_tree(entry); });
   }
   order.detached = true;
   order.instructions = Bytes(wire::encode(instructions));

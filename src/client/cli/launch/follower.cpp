@@ -21,14 +21,15 @@ constexpr std::size_t kFailuresKept = 10;
 void Instructions::fields(wire::Fields& f) {
   f("label", output.label)("timestamps", output.timestamps)("merge_errors", output.merge_errors);
   f("directory", output.directory)("out_file", output.out_file)("err_file", output.err_file);
-  f("tee", output.tee)("report_path", report_path)("state_directory", state_directory);
-  f("is_array", is_array)("keep_going", keep_going)("max_restarts", max_restarts);
+  f("tee", output.tee)("umask", output.umask)("report_path", report_path)("state_directory",
+                                                                          state_directory);
+  f("is_array", is_array)("keep_going", keep_going);
 }
 
 Follower::Follower(Instructions instructions)
     : instructions_(std::move(instructions)), output_(instructions_.output) {
   if (!instructions_.report_path.empty())
-    report_.emplace(instructions_.report_path, instructions_.is_array);
+    report_.emplace(instructions_.report_path, instructions_.is_array, instructions_.output.umask);
 }
 
 void Follower::connect(Control& control, const wire::TreeState& tree, wire::RunSummary run) {
@@ -55,7 +56,7 @@ void Follower::on_frame(const wire::Frame& frame) {
     case wire::Output::kKind:
       return on_output(frame.as<wire::Output>());
     case wire::JobPlaced::kKind:
-      return on_placed(frame.as<wire::JobPlaced>().job);
+      return on_placed(frame.as<wire::JobPlaced>());
     case wire::JobStarted::kKind:
       return output_.on_started(frame.as<wire::JobStarted>().job);
     case wire::RankExits::kKind: {
@@ -96,7 +97,14 @@ void Follower::advance() {
   }
 }
 
-void Follower::on_placed(const wire::JobSummary& job) {
+void Follower::on_placed(const wire::JobPlaced& placed) {
+  const wire::JobSummary& job = placed.job;
+  if (!placed.names.empty()) {
+    const HostSet hosts = job.placement.hosts();
+    host_names_.resize(std::max<std::size_t>(host_names_.size(), hosts.back() + 1));
+    for (const HostIndex host : hosts) host_names_[host] = placed.names.at(hosts.index_of(host));
+    output_.name_hosts(host_names_);
+  }
   output_.on_placed(job, job.index != wire::kNoIndex ? fmt::format("{}.", job.index) : "");
   jobs_[job.number].job = job;
 }
@@ -157,11 +165,15 @@ std::string Follower::name_ranks(const wire::JobSummary& job, const RankSet& ran
 void Follower::on_lingering(const wire::Lingering& news) {
   if (is_stopped() && std::exchange(has_told_of_lingering_, true)) return;
   const wire::JobSummary& job = jobs_[news.job].job;
-  const std::string remedy =
-      run().detached ? fmt::format("`convene kill -s KILL {}`", run().job.id) : "a second Ctrl-C";
-  say_of(job.index,
-         fmt::format("waiting up to {} for {} to end; {} ends {} at once", seconds_text(news.grace),
-                     name_ranks(job, news.ranks), remedy, news.ranks.size() == 1 ? "it" : "them"));
+  std::string message = fmt::format("waiting up to {} for {} to end", seconds_text(news.grace),
+                                    name_ranks(job, news.ranks));
+  const char* them = news.ranks.size() == 1 ? "it" : "them";
+  if (run().detached) {
+    message += fmt::format("; `convene kill -s KILL {}` ends {} at once", run().job.id, them);
+  } else if (stop_ && stop_->status == 128 + SIGINT) {
+    message += fmt::format("; a second Ctrl-C ends {} at once", them);
+  }
+  say_of(job.index, message);
 }
 
 void Follower::tell_of_killed_ranks(const AttemptRecord& record) {
@@ -197,19 +209,15 @@ void Follower::conclude(AttemptRecord attempt, wire::Sequel sequel) {
   if (job.cause.is_failure()) say_of(job.index, explain_failure(attempt, host_names_));
   const bool is_the_run =
       job.number == job.run || (!instructions_.is_array && sequel != wire::Sequel::restart);
-  if (has_failed && !is_the_run && failed_lines_.size() < kFailuresKept) {
-    failed_lines_.push_back(history_line_of_job(pool_, {job, attempt.exits, host_names_}));
+  if (has_failed && !is_the_run && failures_kept_++ < kFailuresKept) {
+    failed_lines_ += history_line_of_job(pool_, {job, attempt.exits, host_names_});
   }
-  // It stands for the job even if it is restarted, since the restart may never begin.
-  if (report_ && (sequel != wire::Sequel::restart || !instructions_.is_array))
-    report_->add(attempt, host_names_);
-  if (sequel == wire::Sequel::restart) {
-    say_of(job.index, fmt::format("starting the job again (restart {} of {})", job.attempt + 1,
-                                  instructions_.max_restarts));
-  } else if (instructions_.is_array && sequel == wire::Sequel::none) {
-    has_failed ? static_cast<void>(++ended_.run.array.failed) : succeeded_.add(job.index);
+  if (report_) report_->add(attempt, host_names_, sequel == wire::Sequel::restart);
+  if (instructions_.is_array && sequel == wire::Sequel::none) {
+    if (has_failed) ++ended_.run.array.failed;
+    if (!has_failed) succeeded_.add(job.index);
   }
-  if (has_failed_) return;
+  if (has_failed_ && (shown_.job.cause.status != 0 || !has_failed)) return;
   has_failed_ = has_failed && sequel == wire::Sequel::none;
   if (has_failed_) first_failures_file_ = output_.error_file_of(job.cause);
   shown_ = std::move(attempt);
@@ -265,8 +273,7 @@ void Follower::abandon(const wire::Cause& cause, const IndexSet& indices) {
 std::string Follower::history_lines() const {
   if (run().job.id.empty()) return "";  // it was refused
   const wire::JobSummary& shown = shown_.job.id.empty() ? run().job : shown_.job;
-  return join(failed_lines_, "") +
-         history_line_of_run(run(), pool_, {shown, shown_.exits, host_names_});
+  return failed_lines_ + history_line_of_run(run(), pool_, {shown, shown_.exits, host_names_});
 }
 
 bool Follower::wind_up() {
@@ -296,7 +303,7 @@ void Follower::say_last_words() {
     say_of(wire::kNoIndex, describe_unfinished(ended_));
   try {
     if (report_ && shown_.job.id.empty() && !run().is_array() && !run().job.id.empty())
-      report_->add({run().job}, host_names_);
+      report_->add({run().job}, host_names_, false);
     if (report_) report_->write(run().job.cause);
   } catch (const Error& error) {
     output_.say(error.what());

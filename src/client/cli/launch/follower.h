@@ -18,7 +18,6 @@ struct Instructions {
   std::string state_directory;
   bool is_array = false;
   bool keep_going = false;
-  std::uint32_t max_restarts = 0;
   // If the job explains its own abort: what to record for one that has no message.
   std::string meaning_of_abort;
   void fields(wire::Fields& f);
@@ -49,6 +48,8 @@ class Follower {
   bool has_ended() const { return ended_.run.has_ended(); }
   const wire::RunSummary& run() const { return ended_.run; }
   void set_outcome(wire::Cause cause) { ended_.run.job.cause = std::move(cause); }
+  // For the history, so that a job that has failed is found by its id while its run goes on.
+  std::string take_failed_lines() { return std::exchange(failed_lines_, ""); }
   // The rest is for when it has ended.
   std::string history_lines() const;
   // Writes what is left: output, the last messages and the report. Gives true when that is done.
@@ -57,7 +58,7 @@ class Follower {
   void disconnect() { control_ = nullptr; }
 
  private:
-  void on_placed(const wire::JobSummary& job);
+  void on_placed(const wire::JobPlaced& placed);
   void on_output(const wire::Output& output);
   void on_notice(const wire::Notice& notice);
   void on_failed(const wire::JobFailed& failed);
@@ -85,7 +86,8 @@ class Follower {
   AttemptRecord shown_;  // the first job that failed for good, else the last
   bool has_failed_ = false;
   std::string first_failures_file_;
-  std::vector<std::string> failed_lines_;  // for the history
+  std::string failed_lines_;  // for the history
+  std::size_t failures_kept_ = 0;
   IndexSet succeeded_;
   IndexSet told_of_;  // only the first few indices to have trouble get messages
   std::map<std::uint32_t, std::string> timeouts_;  // by index: what the job was doing

@@ -28,6 +28,16 @@ HostSet hosts_that_read(const wire::JobSpec& spec, const Placement& placement) {
   return HostSet::only(placement.host_of(spec.input_rank));
 }
 
+// Gives whether the lines are now in the history.
+bool store(std::string lines) {
+  if (lines.empty()) return true;
+  const auto is_stored = std::make_shared<std::atomic<bool>>();
+  do_unless_it_hangs([is_stored, directory = state_directory(), lines = std::move(lines)] {
+    *is_stored = append_to_history_files(directory, lines);
+  });
+  return *is_stored;
+}
+
 }  // namespace
 
 Launcher::Launcher(const wire::Submit& order, Tree tree, Follower& follower, Timing* timing)
@@ -37,10 +47,10 @@ Launcher::Launcher(const wire::Submit& order, Tree tree, Follower& follower, Tim
       timing_(timing),
       register_at_(tree_.own ? monotonic_millis() + kRegistrationDelay : kForever) {
   const std::vector<std::string>& command = order.spec.programs.front().argv;
-  const std::string name(order.spec.name.empty() ? base_name(command.front()) : order.spec.name);
-  follower_.connect(*tree_.control, tree_.state,
-                    {.job = {.name = name, .command = command, .submitted_at = unix_millis()},
-                     .array = {order.array.size()}});
+  follower_.connect(
+      *tree_.control, tree_.state,
+      {.job = {.name = order.spec.shown_name(), .command = command, .submitted_at = unix_millis()},
+       .array = {order.array.size()}});
 }
 
 int Launcher::run() {
@@ -61,6 +71,7 @@ void Launcher::follow() try {
       follower_.output().limit_patience(std::max(order_.spec.grace, kStall));
     follower_.advance();
     if (follower_.has_ended()) return;
+    if (!order_.array.empty()) store(follower_.take_failed_lines());
     if (register_at_ != kForever && monotonic_millis() >= register_at_) {
       const std::string& id = tree_.control->ident().tree;
       register_at_ = id.empty() ? monotonic_millis() + kRegistrationDelay : kForever;
@@ -83,11 +94,11 @@ void Launcher::on_frame(const wire::Frame& frame) {
   progress_.on_frame(frame, !order_.array.empty());
   if (timing_ != nullptr) timing_->on_frame(frame);
   if (order_.spec.input == wire::InputMode::none) return;
-  // Not before its ranks have started, or a job that has to move to another host would lose input.
   if (frame.is<wire::JobPlaced>()) {
     const wire::JobSummary job = frame.as<wire::JobPlaced>().job;
     if (job.number == job.main) reading_hosts_ = hosts_that_read(order_.spec, job.placement);
   } else if (frame.is<wire::JobStarted>() && !reading_hosts_.empty()) {
+    // Not sooner, or a job that has to move to another host would lose input.
     input_.begin(frame.as<wire::JobStarted>().job, std::exchange(reading_hosts_, {}));
   } else if (frame.is<wire::InputTaken>()) {
     input_.on_taken(frame.as<wire::InputTaken>());
@@ -100,12 +111,9 @@ void Launcher::on_frame(const wire::Frame& frame) {
 void Launcher::leave_tree() {
   input_.end();
   follower_.disconnect();
-  const auto is_stored = std::make_shared<std::atomic<bool>>();
-  do_unless_it_hangs([is_stored, directory = state_directory(), lines = follower_.history_lines()] {
-    *is_stored = append_to_history_files(directory, lines);
-  });
+  const bool is_stored = store(follower_.history_lines());
   if (connected_ && !tree_.own)
-    tree_.control->send(wire::Stored{.run = follower_.run().job.number, .kept = *is_stored});
+    tree_.control->send(wire::Stored{.run = follower_.run().job.number, .kept = is_stored});
   tree_.control->flush();
   connected_ = false;
   registration_.reset();
@@ -157,6 +165,7 @@ void Launcher::interrupt(int signal) {
                                                 : "; ending the job"));
     follower_.stop(cause, signal);
   } else if (signal == SIGINT || now - interrupted_at_ > kEcho) {
+    if (!has_killed_ && !follower_.has_ended()) output.say("interrupted again; killing the ranks");
     output.limit_patience(std::exchange(has_killed_, true) ? 0 : kStall);
     follower_.stop(cause, SIGKILL);
   }

@@ -14,7 +14,7 @@ namespace {
 constexpr int kFormatVersion = 1;
 
 // Opening /dev/stdout anew would empty a batch job's log, and then write over the ranks' output.
-Fd open_report(const std::string& path) {
+Fd open_report(const std::string& path, std::uint32_t umask) {
   struct stat named {};
   struct stat stream {};
   for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) {
@@ -23,7 +23,7 @@ Fd open_report(const std::string& path) {
       return Fd(fcntl(fd, F_DUPFD_CLOEXEC, 0));
     }
   }
-  return Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  return Fd(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666 & ~umask));
 }
 
 Json json_of(const wire::Cause& cause) {
@@ -61,18 +61,41 @@ Json ranks_of(const AttemptRecord& attempt, const std::vector<std::string>& host
   return ranks;
 }
 
+Json history_of(const std::vector<wire::JobSummary>& attempts,
+                const std::vector<std::string>& host_names) {
+  return Json::array(attempts, [&](const wire::JobSummary& job) {
+    const auto name_of = [&](HostIndex host) { return Json(host_names.at(host)); };
+    return Json::object({{"attempt", job.attempt},
+                         {"id", job.id},
+                         {"size", job.size},
+                         {"hosts", Json::array(job.placement.nodes(), name_of)},
+                         {"started_at", Json::or_null(job.started_at)},
+                         {"ended_at", Json::or_null(job.ended_at)},
+                         {"exit_status", job.cause.status},
+                         {"cause", json_of(job.cause)}});
+  });
+}
+
 }  // namespace
 
-Report::Report(std::string path, bool is_array)
+Report::Report(std::string path, bool is_array, std::uint32_t umask)
     : path_(std::move(path)),
-      file_(open_report(path_)),
+      file_(open_report(path_, umask)),
       is_array_(is_array),
       content_(is_array ? Json::array() : Json::object({{"ranks", Json::array()}})) {
   if (!file_) fail_errno("cannot write the report " + printable(path_));
 }
 
-void Report::add(const AttemptRecord& attempt, const std::vector<std::string>& host_names) {
+void Report::add(const AttemptRecord& attempt, const std::vector<std::string>& host_names,
+                 bool is_restarted) {
+  std::vector<wire::JobSummary>& attempts = attempts_[attempt.job.index];
+  attempts.push_back(attempt.job);
+  // A single job's attempt stands for it even if it is restarted, since the restart may never
+  // begin.
+  if (is_restarted && is_array_) return;
   Json job = json_of(attempt.job);
+  job.set("attempt_history", history_of(attempts, host_names));
+  if (!is_restarted) attempts_.erase(attempt.job.index);
   job.set("cause", json_of(attempt.job.cause)).set("attempts", attempt.job.attempt + 1);
   if (is_array_) job.set("index", attempt.job.index);
   job.set("ranks", ranks_of(attempt, host_names));

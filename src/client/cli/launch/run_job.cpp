@@ -22,6 +22,7 @@ namespace {
 void settle_streams(RunOptions& options) {
   const bool is_watched = options.array.empty() && !options.detach;
   if (!is_watched || standard_input_is_null()) options.job.input = wire::InputMode::none;
+  options.output.umask = options.job.umask;
   options.job.terminal =
       !options.output.stores_standard_output() && !options.detach && isatty(STDOUT_FILENO) != 0;
 }
@@ -31,6 +32,21 @@ void check_reader(const wire::JobSpec& job) {
   const std::uint64_t ranks = wire::ranks_asked(job.programs);
   if (job.input_rank < ranks) return;
   fail("--stdin names rank {}, but the job has only {}", job.input_rank, counted(ranks, "rank"));
+}
+
+void settle_restarts(RunOptions& options) {
+  const bool has_spares = options.hosts.spare_count > 0;
+  const bool queues = !options.array.empty() || !options.pool.empty();
+  const bool has_own_hosts = std::ranges::any_of(
+      options.job.programs, [](const wire::Program& program) { return !program.hosts.empty(); });
+  options.hosts.has_spares = options.max_restarts > 0 && !queues && !has_own_hosts;
+  if (!has_spares && options.job.min_hosts == 0) return;
+  const char* option = has_spares ? "--spares" : "--min-hosts";
+  if (has_own_hosts) fail("{} needs one list of hosts for the whole job", option);
+  if (has_spares && queues)
+    fail("a job that queues needs no --spares: its restart takes any hosts that are free");
+  if (options.max_restarts == 0 && !options.dry_run)
+    say(fmt::format("{} has no effect without --max-restarts", option));
 }
 
 // A job of the pool that runs `convene run` itself holds slots while it waits, so if its own job
@@ -45,6 +61,7 @@ std::optional<Tree> find_pool_to_join(RunOptions& options) {
     if (parent_id == nullptr || job.id != parent_id) continue;
     confine_to_job(pool.state, job, options.hosts);
     unsetenv("CONVENE_POOL");
+    options.pool.clear();
     return std::nullopt;
   }
   aim_at_pool(pool.state, options.hosts, options.job);
@@ -58,6 +75,10 @@ Tree start_tree(RunOptions& options, Timing& timing) {
   if (options.leader) {
     job.programs.emplace_back(options.leader->program).count = 1;
     job.placement.append(kRootHost, 1);
+  }
+  if (!job.placement.empty() && job.min_hosts > job.placement.hosts().size()) {
+    fail("--min-hosts is {}, but the job has only {}", job.min_hosts,
+         counted(job.placement.hosts().size(), "host"));
   }
   timing.mark("choosing the hosts");
   Tree tree = Tree::start(std::move(spec), options.detach);
@@ -85,7 +106,6 @@ Instructions instructions_of(const RunOptions& options) {
           .state_directory = state_directory(),
           .is_array = !options.array.empty(),
           .keep_going = options.job.keep_going,
-          .max_restarts = options.max_restarts,
           .meaning_of_abort = options.leader ? options.leader->meaning_of_abort : ""};
 }
 
@@ -111,6 +131,7 @@ int run_job(RunOptions options) {
       program.count = 1;
   }
   std::optional<Tree> pool = find_pool_to_join(options);
+  settle_restarts(options);
   if (options.dry_run && !pool) return dry_run(options.hosts, options.job, options.json);
   describe_surroundings(options.job);
   if (options.dry_run) {
@@ -122,8 +143,11 @@ int run_job(RunOptions options) {
   settle_streams(options);
   Instructions instructions = instructions_of(options);
   std::optional<Follower> follower;
-  options.detach ? prepare_for_recorder(instructions)
-                 : static_cast<void>(follower.emplace(instructions));
+  if (options.detach) {
+    prepare_for_recorder(instructions);
+  } else {
+    follower.emplace(instructions);
+  }
   Tree tree = pool ? std::move(*pool) : start_tree(options, timing);
   check_reader(options.job);
   Timing* shown_timing = options.timing ? &timing : nullptr;

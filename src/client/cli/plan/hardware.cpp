@@ -31,7 +31,7 @@ void place_on_hardware(Control& control, const wire::TreeSpec& tree, const HostO
   if (!job.binding.sets_rank_count()) return;
   RankSet chosen;
   for (HostIndex host = 0; host < tree.hosts.size(); ++host) {
-    if (tree.hosts[host].slots > 0) chosen.add(host);
+    if (tree.hosts[host].slots > 0 && !tree.hosts[host].spare) chosen.add(host);
   }
   wire::BindRequest request = bind_query_for(job);
   std::vector<std::uint32_t> slots;

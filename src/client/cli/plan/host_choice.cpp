@@ -41,10 +41,13 @@ HostChoice::HostChoice(const HostOptions& options, const std::vector<wire::Progr
   for (const wire::Program& program : programs) {
     groups.emplace_back();
     needs_common |= program.hosts.empty();
-    if (!program.hosts.empty()) groups.back() = narrow(hosts_of(read_host_lists(program.hosts)), 0);
+    if (!program.hosts.empty()) groups.back() = narrow(hosts_of(read_host_lists(program.hosts)));
   }
   groups.emplace_back();
-  if (needs_common) groups.back() = narrow(list_common_hosts(), options.host_count);
+  if (needs_common) groups.back() = narrow(list_common_hosts());
+  std::vector<ListedHost> spares;
+  if (needs_common) spares = split_off_spares(groups.back());
+  groups.push_back(spares);
 
   tree_.hosts.push_back({.name = this_host_.name()});
   tree_.rsh = remote_shell(options.rsh);
@@ -52,9 +55,16 @@ HostChoice::HostChoice(const HostOptions& options, const std::vector<wire::Progr
   tree_.patience = options.patience;
   if (options.fanout > 0) tree_.fanout = options.fanout;
   choose_launcher(groups);
+  groups.pop_back();
   for (const auto& group : groups) own_.push_back(enrol(group));
   common_ = std::move(own_.back());
   own_.pop_back();
+  // A host that has come up before, under another of its names, is no spare.
+  std::erase_if(spares, [&](const ListedHost& host) {
+    return is_local(host) ? tree_.hosts[kRootHost].slots > 0
+                          : indices_.contains(lower_case(host.name));
+  });
+  for (const Capacity& spare : enrol(spares)) tree_.hosts[spare.host].spare = true;
 }
 
 std::uint32_t HostChoice::cpus_per_task() const {
@@ -74,19 +84,33 @@ std::vector<ListedHost> HostChoice::list_common_hosts() const {
   return {{.name = this_host_.name()}};
 }
 
-std::vector<ListedHost> HostChoice::narrow(std::vector<ListedHost> hosts,
-                                           std::uint32_t host_count) {
+std::vector<ListedHost> HostChoice::narrow(std::vector<ListedHost> hosts) {
   std::erase_if(hosts, [&](const ListedHost& host) { return exclusions_.covers(host.name); });
   if (hosts.empty())
     fail("{} leaves no host", options_.excludes_this_host ? "-nolocal" : "--exclude");
   std::erase_if(hosts, [](const ListedHost& host) { return host.slots == 0U; });
   if (hosts.empty()) fail("none of the hosts has a slot");
-  if (host_count > hosts.size()) {
-    fail("-N asks for {} hosts, but there {} only {}\nname hosts with --hosts or --hostfile",
-         host_count, hosts.size() == 1 ? "is" : "are", hosts.size());
-  }
-  if (host_count > 0) hosts.resize(host_count);
   return hosts;
+}
+
+// Leaves the hosts that are to run ranks.
+std::vector<ListedHost> HostChoice::split_off_spares(std::vector<ListedHost>& hosts) const {
+  const std::size_t asked = options_.host_count;
+  const std::size_t spares = options_.spare_count;
+  const char* are = hosts.size() == 1 ? "is" : "are";
+  if (asked > hosts.size()) {
+    fail("-N asks for {} hosts, but there {} only {}\nname hosts with --hosts or --hostfile", asked,
+         are, hosts.size());
+  }
+  if (std::max<std::size_t>(asked, 1) + spares > hosts.size()) {
+    fail("--spares {} needs at least {} hosts, but there {} only {}", spares,
+         std::max<std::size_t>(asked, 1) + spares, are, hosts.size());
+  }
+  const auto end =
+      hosts.begin() + static_cast<std::ptrdiff_t>(asked > 0 ? asked : hosts.size() - spares);
+  std::vector<ListedHost> rest(options_.has_spares ? end : hosts.end(), hosts.end());
+  hosts.erase(end, hosts.end());
+  return rest;
 }
 
 void HostChoice::choose_launcher(const std::vector<std::vector<ListedHost>>& groups) {

@@ -27,7 +27,8 @@ class HostChoice {
  private:
   std::vector<ListedHost> hosts_of(const HostList& list) const;
   std::vector<ListedHost> list_common_hosts() const;
-  std::vector<ListedHost> narrow(std::vector<ListedHost> hosts, std::uint32_t host_count);
+  std::vector<ListedHost> narrow(std::vector<ListedHost> hosts);
+  std::vector<ListedHost> split_off_spares(std::vector<ListedHost>& hosts) const;
   void choose_launcher(const std::vector<std::vector<ListedHost>>& groups);
   std::vector<Capacity> enrol(const std::vector<ListedHost>& hosts);
   HostIndex index_of(const ListedHost& host);

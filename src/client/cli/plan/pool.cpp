@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/cli/plan/exclusions.h"
+#include "client/cli/plan/hardware.h"
 #include "client/cli/plan/plan.h"
 #include "common/base/error.h"
 #include "common/base/host_match.h"
@@ -13,12 +14,9 @@ namespace convene {
 namespace {
 
 HostIndex member_named(const wire::TreeState& pool, const std::string& name) {
-  const auto name_of = [&](std::size_t i) { return std::string_view(pool.hosts[i].name); };
-  auto found = match_host(name, pool.hosts.size(), name_of);
-  if (!found && ThisHost().is_called(name))
-    found = match_host(host_name(), pool.hosts.size(), name_of);
-  if (!found || pool.hosts[*found].slots == 0) fail("{} is not in pool {}", name, pool.pool);
-  return static_cast<HostIndex>(*found);
+  const std::optional<HostIndex> host = find_pool_host(pool, name);
+  if (!host || !is_member(pool.hosts[*host])) fail("{} is not in pool {}", name, pool.pool);
+  return *host;
 }
 
 bool fixes_each_ranks_host(const HostOptions& options, const wire::JobSpec& job) {
@@ -32,7 +30,7 @@ void place_on_members(const wire::TreeState& pool, HostOptions options, wire::Jo
     fail("a job that queues needs one list of hosts if their hardware decides its size");
   const bool lists_hosts = !read_listed_hosts(options).empty();
   for (const wire::HostSummary& host : pool.hosts) {
-    if (!lists_hosts && host.slots > 0) options.file.add({.name = host.name, .slots = host.slots});
+    if (!lists_hosts && is_member(host)) options.file.add({.name = host.name, .slots = host.slots});
   }
   options.launcher = "ssh";  // so that this host counts once, as in any pool
   const wire::TreeSpec planned = plan_job(options, job);
@@ -52,6 +50,41 @@ void ask_for_slots(const HostOptions& options, wire::JobSpec& job) {
 
 }  // namespace
 
+std::string describe_capacity(const wire::TreeState& pool) {
+  std::size_t members = 0;
+  std::size_t slots = 0;
+  for (const wire::HostSummary& host : pool.hosts) {
+    if (!is_member(host) || host.state != wire::HostState::up) continue;
+    ++members;
+    slots += host.slots;
+  }
+  return counted(slots, "slot") + " on " + counted(members, "host");
+}
+
+wire::TreeState give_each_gpu_a_slot(Control& control, const wire::TreeState& pool,
+                                     const HostSet& hosts) {
+  wire::TreeSpec tree;
+  for (const wire::HostSummary& host : pool.hosts) tree.hosts.push_back({host.name});
+  const wire::BindRequest question{.policy = {.rank_per_gpu = true}, .env = current_environment()};
+  const std::vector<wire::BindResult> answers = ask_binding(control, tree, question, hosts);
+  wire::Resize order{.slot_per_gpu = true, .hosts = hosts};
+  for (const HostIndex host : hosts) {
+    if (answers[host].slots == 0) fail("--ppn gpu: {} has no GPU", tree.hosts[host].name);
+    order.slots.push_back(answers[host].slots);
+  }
+  return control.call<wire::TreeState>(order, kForever).value();
+}
+
+std::optional<HostIndex> find_pool_host(const wire::TreeState& pool, const std::string& name) {
+  // Under Slurm the root only leads, and its host may be listed once more.
+  const HostIndex first = pool.launcher == "slurm" ? 1 : 0;
+  const auto name_of = [&](std::size_t i) { return std::string_view(pool.hosts[first + i].name); };
+  auto found = match_host(name, pool.hosts.size() - first, name_of);
+  if (!found && ThisHost().is_called(name))
+    found = match_host(host_name(), pool.hosts.size() - first, name_of);
+  return found ? std::optional<HostIndex>(first + *found) : std::nullopt;
+}
+
 void aim_at_pool(const wire::TreeState& pool, const HostOptions& options, wire::JobSpec& job) {
   ask_for_slots(options, job);
   wire::HostRequest& wanted = job.wanted;
@@ -60,13 +93,16 @@ void aim_at_pool(const wire::TreeState& pool, const HostOptions& options, wire::
   bool counts_are_alike = true;
   HostSet unlisted = listed.empty() ? HostSet() : HostSet::span(0, pool.hosts.size());
   for (const ListedHost& host : listed) {
-    wanted.order.push_back(member_named(pool, host.name));
-    unlisted.remove(wanted.order.back());
-    counts_are_the_pools &= !host.slots || host.slots == pool.hosts[wanted.order.back()].slots;
+    const HostIndex member = member_named(pool, host.name);
+    if (!unlisted.contains(member)) continue;  // it has come up under another of its names
+    wanted.order.push_back(member);
+    unlisted.remove(member);
+    counts_are_the_pools &= !host.slots || host.slots == pool.hosts[member].slots;
     counts_are_alike &= host.slots == listed.front().slots;
   }
   Exclusions exclusions(options);
   wanted.excluded = unlisted;
+  if (!listed.empty()) wanted.excluded.add_span(pool.hosts.size(), limits::kHosts);  // it may grow
   for (HostIndex host = 0; host < pool.hosts.size(); ++host) {
     if (exclusions.covers(pool.hosts[host].name)) wanted.excluded.add(host);
   }

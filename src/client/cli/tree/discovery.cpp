@@ -85,10 +85,10 @@ void Survey::ask(std::vector<FoundTree> connected) {
       } else {
         silent.push_back({{id}, describe_silence(id)});
       }
-    } catch (const OtherVersion& error) {
-      silent.push_back({{id}, fmt::format("job or pool {}: {}", printable(id), error.what())});
-    } catch (const Error&) {
+    } catch (const DaemonLost&) {
       continue;  // it has ended meanwhile
+    } catch (const Error& error) {
+      silent.push_back({{id}, fmt::format("job or pool {}: {}", printable(id), error.what())});
     }
   }
 }

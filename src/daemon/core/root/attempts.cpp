@@ -19,15 +19,14 @@ constexpr Millis kLingerNotice = 2000;
 }  // namespace
 
 wire::JobSummary summarize(const Context& context, const wire::JobSpec& spec) {
-  const std::vector<std::string>& command = spec.programs.front().argv;
   return {.number = spec.number,
           .run = spec.run,
           .main = spec.main,
           .index = spec.index,
           .attempt = spec.attempt,
           .id = wire::job_id(context.tree_id, spec.number),
-          .name = spec.name.empty() ? std::string(base_name(command.front())) : spec.name,
-          .command = command,
+          .name = spec.shown_name(),
+          .command = spec.programs.front().argv,
           .size = static_cast<std::uint32_t>(ranks_asked(spec.programs)),
           .submitted_at = context.epoch + context.now,
           .cpus_per_rank = spec.binding.cpus_per_rank,
@@ -52,6 +51,14 @@ std::vector<wire::JobSummary> Attempts::describe(JobNumber main) const {
   for (const JobNumber job : attempt.jobs) jobs.push_back(jobs_.at(job).summary);
   jobs.front().cause = attempt.result.job.cause;
   return jobs;
+}
+
+std::set<JobNumber> Attempts::runs_with_job_named(std::string_view name) const {
+  std::set<JobNumber> runs;
+  for (const auto& [number, job] : jobs_) {
+    if (job.summary.name == name) runs.insert(job.spec.run);
+  }
+  return runs;
 }
 
 void Attempts::start(wire::JobSpec spec, Allotment allotment, bool may_move) {
@@ -140,9 +147,12 @@ void Attempts::place(wire::JobSpec unplaced, Allotment allotment, std::optional<
   job.summary.placement = spec.placement;
   job.summary.program_sizes = spec.program_sizes();
   job.summary.started_at = job.summary.submitted_at;
-  viewers_.tell_reader(spec.run, wire::JobPlaced{job.summary});
-
   const HostSet hosts = spec.placement.hosts();
+  wire::JobPlaced placed{job.summary};
+  for (const HostIndex host : hosts.back() >= first_hosts_ ? hosts : HostSet())
+    placed.names.push_back(context_.name_of(host));
+  viewers_.tell_reader(spec.run, placed);
+
   if (hosts.intersects(members_.lost())) {
     end(spec.main, members_.loss_of(hosts), SIGTERM, false);
   } else if (spec.torch && hosts.size() > 1) {

@@ -17,9 +17,11 @@ class Attempts {
     wire::JobSummary job;  // the first, with the attempt's cause
     bool was_stopped;      // its cause is that of the whole run
     bool is_untold;        // it could not start, and nobody has been told
+    HostSet lost;          // while they ran some of its ranks
+    Millis failed_at;
   };
 
-  Attempts(Context& context, const Members& members, Resources& resources, Viewers& viewers)
+  Attempts(Context& context, Members& members, Resources& resources, Viewers& viewers)
       : context_(context),
         members_(members),
         resources_(resources),
@@ -53,6 +55,7 @@ class Attempts {
   const wire::JobSummary* find(JobNumber number) const;
   // The attempt's first job, with its cause, and then the others.
   std::vector<wire::JobSummary> describe(JobNumber main) const;
+  std::set<JobNumber> runs_with_job_named(std::string_view name) const;
   bool is_full() const { return jobs_.size() >= limits::kJobs; }
   const HostSet& silent_hosts() const { return silent_hosts_; }
   bool is_idle() const { return jobs_.empty() && attempts_.empty() && names_.is_idle(); }
@@ -129,7 +132,7 @@ class Attempts {
   void give_up_on(Job& job, const HostSet& hosts, std::string_view why);
 
   Context& context_;
-  const Members& members_;
+  Members& members_;
   Resources& resources_;
   Viewers& viewers_;
   Names names_;
@@ -137,6 +140,7 @@ class Attempts {
   std::map<JobNumber, Attempt> attempts_;  // by their first jobs
   std::vector<Ended> ended_;
   Agenda<std::pair<JobNumber, Alarm>> alarms_;
+  const HostIndex first_hosts_ = members_.size();  // every reader knows the names of these
   JobNumber last_number_ = 0;
   std::uint32_t ulfm_attempts_ = 0;
   HostSet silent_hosts_;  // given up on, though not lost

@@ -36,7 +36,7 @@ void Attempts::on_exits(Job& job, const wire::Progress& progress) {
     const bool is_death =
         exit.signal != 0 || (exit.code != 0 && job.summary.joined.contains(exit.rank) &&
                              progress.unfinalized.contains(exit.rank));
-    if (!is_death) attempt.has_survivor = true;
+    if (!is_death && !exit.ended_by_convene) attempt.has_survivor = true;
     if (exit.status() != 0) died.add(exit.rank);
     if (failed) job.summary.dead.add(exit.rank);
     if (attempt.ulfm && is_death && !exit.ended_by_convene) {
@@ -110,8 +110,10 @@ void Attempts::on_hosts_lost(const HostSet& hosts, const wire::Cause& loss, bool
     Job* job = find_job(number);
     if (job == nullptr) continue;
     if (!hosts.intersects(job->launched ? job->not_done : job->spec.placement.hosts())) continue;
-    const RankSet ranks =
-        job->spec.placement.ranks_on(hosts.front(), hosts.back() + 1).minus(job->summary.exited);
+    RankSet ranks;
+    for (const auto& [first, end] : hosts.ranges())
+      ranks.add(job->spec.placement.ranks_on(first, end));
+    ranks = ranks.minus(job->summary.exited);
     job->summary.exited.add(ranks);
     job->summary.dead.add(ranks);
     job->in_library = job->in_library.minus(ranks);
@@ -122,6 +124,7 @@ void Attempts::on_hosts_lost(const HostSet& hosts, const wire::Cause& loss, bool
     wire::Cause cause = loss;
     if (were_up) cause.ranks = ranks;
     Attempt& attempt = attempts_.at(main);
+    attempt.result.lost.add(hosts.intersection(job->spec.placement.hosts()));
     if (job->launched) tell_of_deaths(number, ranks);
     if (attempt.ulfm && were_up && job->launched) {
       tolerate(attempt, number, std::move(cause));
@@ -167,6 +170,7 @@ void Attempts::on_alarm(Alarm alarm, Job& job) {
       }
       return;
     case Alarm::no_answer:
+      members_.mark_silent(job.not_ending);
       return give_up_on(job, job.not_ending,
                         "did not answer; it ends its own ranks when it finds itself cut off");
     case Alarm::no_exit:
@@ -208,6 +212,7 @@ bool Attempts::record(JobNumber main, wire::Cause cause, bool tell) {
   if (attempt.has_failed() || !cause.is_failure()) return false;
   wire::JobSummary& job = attempt.result.job;
   job.cause = std::move(cause);
+  attempt.result.failed_at = context_.now;
   if (tell) viewers_.tell_all(job.run, wire::JobFailed{job.run, main, job.index, job.cause});
   return true;
 }

@@ -6,6 +6,7 @@ namespace convene::core {
 namespace {
 
 constexpr Millis kCountPatience = 70000;  // longer than a host waits for convene-topo
+constexpr Millis kFailedCountKept = 10000;
 constexpr std::size_t kCountsKept = 64;
 
 }  // namespace
@@ -17,44 +18,57 @@ bool selects_devices(std::string_view entry) {
 }
 
 std::optional<Hardware::View> Hardware::view_for(const wire::JobSpec& spec) {
-  if (counts_.size() > kCountsKept) forget();
+  if (surveys_.size() > kCountsKept) forget();
   const wire::BindingPolicy& binding = spec.binding;
-  View view;
-  if (binding.sets_rank_count()) {
-    view.ranks = count(binding, spec);
-  } else if (binding.gpus_per_rank > 0) {
-    view.gpus = count({.rank_per_gpu = true}, spec);
-  }
-  for (const Counts* counts : {view.gpus, view.ranks}) {
-    if (counts != nullptr && counts->empty()) return std::nullopt;
-  }
-  return view;
+  const bool sets_size = binding.sets_rank_count();
+  if (!sets_size && binding.gpus_per_rank == 0) return View();
+  const Survey& survey =
+      count(sets_size ? binding : wire::BindingPolicy{.rank_per_gpu = true}, spec);
+  if (survey.counts.empty()) return std::nullopt;
+  return View{sets_size ? nullptr : &survey.counts, sets_size ? &survey.counts : nullptr,
+              survey.problem};
 }
 
 void Hardware::forget() {
-  std::erase_if(counts_, [](const auto& entry) { return !entry.second.empty(); });
+  std::erase_if(surveys_, [](const auto& entry) { return !entry.second.counts.empty(); });
 }
 
-const Hardware::Counts* Hardware::count(const wire::BindingPolicy& policy,
+const Hardware::Survey& Hardware::count(const wire::BindingPolicy& policy,
                                         const wire::JobSpec& spec) {
   wire::BindRequest request{.policy = policy};
   for (const auto* variables : {&spec.env, &spec.programs.front().env}) {
     std::ranges::copy_if(*variables, std::back_inserter(request.env), selects_devices);
   }
-  const auto [entry, is_new] = counts_.try_emplace(wire::encode(request));
-  Counts& counts = entry->second;
-  if (!is_new) return &counts;
+  const auto [entry, is_new] = surveys_.try_emplace(wire::encode(request));
+  Survey& survey = entry->second;
+  const bool is_stale = survey.epoch != members_.epoch() || context_.now >= survey.stale_at;
+  if (!is_new && (survey.counts.empty() || !is_stale)) return survey;
+  survey = {.epoch = members_.epoch()};
   wire::Query query{.topic = "bind", .argument = Bytes(entry->first)};
   for (HostIndex host = 0; host < members_.size(); ++host) {
     if (members_.is_usable(host) && members_.hosts()[host].slots > 0) query.hosts.add(host);
   }
-  polls_.ask(query, kCountPatience, [this, &counts](const std::vector<wire::Answer>& answers) {
-    counts.resize(members_.size());
-    for (const wire::Answer& answer : answers) {
-      counts.at(answer.host) = wire::decode<wire::BindResult>(answer.body).slots;
-    }
-  });
-  return &counts;
+  polls_.ask(query, kCountPatience,
+             [this, &survey, asked = query.hosts](const std::vector<wire::Answer>& answers) {
+               on_answers(survey, asked, answers);
+             });
+  return survey;
+}
+
+void Hardware::on_answers(Survey& survey, HostSet asked,
+                          const std::vector<wire::Answer>& answers) const {
+  survey.counts.resize(members_.size());
+  for (const wire::Answer& answer : answers) {
+    const auto result = answer.error.empty() ? wire::decode<wire::BindResult>(answer.body)
+                                             : wire::BindResult{.error = answer.error};
+    survey.counts.at(answer.host) = result.slots;
+    if (result.error.empty()) asked.remove(answer.host);
+    if (!result.error.empty() && survey.problem.empty())
+      survey.problem = context_.name_of(answer.host) + ": " + result.error;
+  }
+  if (asked.empty()) return;
+  if (survey.problem.empty()) survey.problem = members_.names_of(asked) + " did not answer";
+  survey.stale_at = context_.now + kFailedCountKept;
 }
 
 }  // namespace convene::core

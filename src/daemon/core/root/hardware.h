@@ -18,9 +18,11 @@ class Hardware {
   struct View {
     const Counts* gpus = nullptr;
     const Counts* ranks = nullptr;  // that a host takes, if its hardware decides, as with --ppn gpu
+    std::string_view problem;       // why a host has given no count
   };
 
-  Hardware(const Members& members, Polls& polls) : members_(members), polls_(polls) {}
+  Hardware(const Context& context, const Members& members, Polls& polls)
+      : context_(context), members_(members), polls_(polls) {}
 
   // Nothing until the hosts have answered. A view is good until the next call.
   std::optional<View> view_for(const wire::JobSpec& spec);
@@ -28,11 +30,20 @@ class Hardware {
   void forget();
 
  private:
-  const Counts* count(const wire::BindingPolicy& policy, const wire::JobSpec& spec);
+  struct Survey {
+    Counts counts;  // empty until it is answered
+    std::string problem;
+    std::uint64_t epoch = 0;  // of the Members that were asked
+    Millis stale_at = kNever;
+  };
 
+  const Survey& count(const wire::BindingPolicy& policy, const wire::JobSpec& spec);
+  void on_answers(Survey& survey, HostSet asked, const std::vector<wire::Answer>& answers) const;
+
+  const Context& context_;
   const Members& members_;
   Polls& polls_;
-  std::map<std::string, Counts> counts_;  // by the encoded question; empty until it is answered
+  std::map<std::string, Survey> surveys_;  // by the encoded question
 };
 
 }  // namespace convene::core

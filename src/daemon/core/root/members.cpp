@@ -3,47 +3,107 @@
 #include "common/base/listing.h"
 
 namespace convene::core {
+namespace {
 
-Members::Members(const wire::TreeSpec& tree)
-    : tree_(tree), starting_(HostSet::span(0, static_cast<HostIndex>(tree.hosts.size()))) {
+// Not at once: a daemon is often stopped because its host is about to go down.
+constexpr Millis kFirstRetry = 2000;
+constexpr std::uint32_t kMostDoublings = 4;
+constexpr Millis kHurriedRetry = 1000;
+
+}  // namespace
+
+Members::Members(const wire::TreeSpec& tree) : tree_(tree) {
   for (const wire::Host& host : tree.hosts) {
-    hosts_.push_back({.name = host.name, .slots = host.slots});
+    (host.spare ? spares_ : awaited_).add(size());
+    add(host);
   }
+}
+
+void Members::add(const wire::Host& host) {
+  starting_.add(size());
+  hosts_.push_back({.name = host.name, .slots = host.slots});
+  ++epoch_;
 }
 
 void Members::mark_up(HostIndex host, std::uint32_t cpus) {
   if (!starting_.contains(host)) return;
   starting_.remove(host);
-  hosts_[host].state = wire::HostState::up;
-  hosts_[host].cpus = cpus;
-  if (tree_.hosts[host].slot_per_cpu) hosts_[host].slots = cpus;
+  awaited_.remove(host);
+  wire::HostSummary& member = hosts_[host];
+  if (tree_.hosts[host].slot_per_cpu && !has_been_up(host)) member.slots = cpus;
+  member.state = wire::HostState::up;
+  member.cpus = std::max(cpus, 1U);
+  member.problem.clear();
+  tries_.erase(host);
+  for (auto& [hosts, cause] : losses_) hosts.remove(host);
+  std::erase_if(losses_, [](const auto& loss) { return loss.first.empty(); });
+  ++epoch_;
 }
 
+void Members::on_heard_from(HostIndex host) {
+  if (!silent_.contains(host)) return;
+  silent_.remove(host);
+  ++epoch_;
+}
+
+// A host that fails to come back keeps the cause of its loss.
 void Members::mark_lost(const HostSet& hosts, wire::Cause cause) {
-  starting_ = starting_.minus(hosts);
-  leaving_ = leaving_.minus(hosts);
+  for (HostSet* set : {&awaited_, &starting_, &leaving_, &silent_, &draining_})
+    *set = set->minus(hosts);
   lost_.add(hosts);
+  HostSet news;
   for (const HostIndex host : hosts) {
-    hosts_[host].state = wire::HostState::lost;
+    if (std::exchange(hosts_[host].state, wire::HostState::lost) != wire::HostState::lost)
+      news.add(host);
     hosts_[host].problem = cause.detail;
   }
-  losses_.emplace_back(hosts, std::move(cause));
+  if (!news.empty()) losses_.emplace_back(std::move(news), std::move(cause));
 }
 
-// Each loss is a whole subtree, and a later one may hold an earlier one.
-HostSet Members::revive(const HostSet& wanted) {
-  HostSet revived;
-  for (const auto& [hosts, cause] : losses_) {
-    if (hosts.intersects(wanted)) revived.add(hosts);
+void Members::set_drained(HostIndex host, bool is_drained) {
+  hosts_[host].drained = is_drained;
+  draining_.remove(host);
+  if (is_drained && !lost_.contains(host)) draining_.add(host);
+  retries_.cancel(host);
+  ++epoch_;
+}
+
+void Members::retry_later(const HostSet& hosts, Millis now) {
+  for (const HostIndex host : hosts) {
+    if (!hosts_[host].drained)
+      retries_.set(host, now + (kFirstRetry << std::min(tries_[host], kMostDoublings)));
   }
-  std::erase_if(losses_, [&](const auto& loss) { return loss.first.intersects(revived); });
-  lost_ = lost_.minus(revived);
-  starting_.add(revived);
-  for (const HostIndex host : revived) {
-    hosts_[host].state = wire::HostState::starting;
-    hosts_[host].problem.clear();
+}
+
+void Members::retry_soon(const HostSet& hosts, Millis now) {
+  for (const HostIndex host : hosts.intersection(lost_)) {
+    if (!hosts_[host].drained) retries_.set(host, tries_[host] == 0 ? now : now + kHurriedRetry);
   }
-  return revived;
+}
+
+HostSet Members::take_due_retries(Millis now) {
+  HostSet due;
+  while (const auto host = retries_.take_due(now)) due.add(*host);
+  return due;
+}
+
+void Members::revive(const HostSet& hosts) {
+  lost_ = lost_.minus(hosts);
+  starting_.add(hosts);
+  for (const HostIndex host : hosts) {
+    retries_.cancel(host);
+    ++tries_[host];
+  }
+}
+
+HostSet Members::absent() const {
+  HostSet hosts;
+  for (const HostSet* set : {&lost_, &starting_, &leaving_, &silent_}) {
+    for (const HostIndex host : *set) {
+      if (is_absent(host)) hosts.add(host);
+    }
+  }
+  return hosts;
 }
 
 wire::Cause Members::loss_of(const HostSet& hosts) const {
@@ -53,9 +113,14 @@ wire::Cause Members::loss_of(const HostSet& hosts) const {
   return {};
 }
 
+wire::Cause Members::first_loss() const {
+  return loss_of(HostSet::span(0, size()).minus(spares_));
+}
+
 std::string Members::names_of(const HostSet& hosts) const {
   constexpr std::size_t kShown = 6;
-  return name_some(hosts, [&](HostIndex host) { return hosts_[host].name; }, kShown);
+  return name_some(
+      hosts, [&](HostIndex host) { return hosts_[host].name; }, kShown);
 }
 
 }  // namespace convene::core

@@ -1,6 +1,6 @@
 // The order in which runs get slots. They go in the order in which they came, and a small job does
-// not overtake a large one. But an array steps to the back after every so many jobs, so that a sweep
-// of 100,000 does not shut out whatever is submitted after it.
+// not overtake a large one. But an array steps to the back after every so many jobs, so that a
+// sweep of 100,000 does not shut out whatever is submitted after it.
 #pragma once
 
 #include <map>
@@ -30,6 +30,12 @@ class Queue {
 
   std::optional<JobNumber> front() const {
     return order_.empty() ? std::nullopt : std::optional(order_.begin()->second);
+  }
+  // 0 for a run that is not in the queue.
+  std::uint32_t count_ahead_of(JobNumber run) const {
+    const auto place = places_.find(run);
+    return place != places_.end() ? std::distance(order_.begin(), order_.find(place->second.turn))
+                                  : 0;
   }
   // By turn.
   const std::map<std::int64_t, JobNumber>& order() const { return order_; }

@@ -10,7 +10,8 @@ namespace convene::core {
 
 class Records {
  public:
-  Records(const Members& members, Viewers& viewers) : members_(members), viewers_(viewers) {}
+  Records(const Context& context, const Members& members, Viewers& viewers)
+      : context_(context), members_(members), viewers_(viewers) {}
 
   // That of the root takes over from one whose host has been lost.
   ClientId recorder_on(HostIndex host) const {
@@ -21,10 +22,12 @@ class Records {
   // after that, so that its log is complete when they return.
   void add(wire::RunEnded ended, ClientId reader);
   void on_stored(const wire::Stored& stored);
-  void on_client_gone(ClientId client);
+  void on_client_gone(ClientId client) { abandon_all_of(client, "has ended"); }
   std::set<ClientId> recorders_on(const HostSet& hosts) const;
-  // Stops waiting for recorders, which may hang on a file server.
-  void give_up();
+  // A recorder may hang on a file server. One that owes a record and says nothing is given up.
+  void on_heard_from(ClientId client);
+  Millis next_deadline() const { return patience_.next(); }
+  void on_deadline();
 
   bool is_awaited(JobNumber run) const { return awaited_.contains(run); }
   bool awaits_recorders() const { return !awaited_.empty(); }
@@ -40,11 +43,15 @@ class Records {
 
   void announce(const wire::RunEnded& ended, bool is_stored);
   void abandon(JobNumber run, std::string_view why);
+  void abandon_all_of(ClientId recorder, std::string_view why);
 
+  const Context& context_;
   const Members& members_;
   Viewers& viewers_;
   std::map<JobNumber, Awaited> awaited_;
   std::map<JobNumber, wire::RunSummary> unstored_;
+  std::map<ClientId, std::size_t> owed_;  // how many records each recorder owes
+  Agenda<ClientId> patience_;
 };
 
 }  // namespace convene::core

@@ -41,10 +41,14 @@ std::uint32_t Resources::slots_per_rank(HostIndex host, const wire::JobSpec& spe
 // How many of the job's ranks the host can take. Where its hardware decides, the job takes it
 // whole.
 std::uint32_t Resources::room_on(HostIndex host, const wire::JobSpec& spec,
-                                 const Hardware::View& view, bool if_idle) const {
-  if (!members_.is_usable(host) || spec.wanted.excluded.contains(host)) return 0;
-  const Usage used = if_idle ? Usage() : used_[host];
+                                 const Hardware::View& view, When when) const {
+  if (spec.wanted.excluded.contains(host)) return 0;
   const std::uint32_t slots = members_.hosts()[host].slots;
+  // What hardware an absent host has is not known, so it is given the benefit of the doubt.
+  if (when == When::all_are_back && members_.is_absent(host))
+    return view.ranks && slots > 0 ? limits::kRanks : slots / slots_per_rank(host, spec);
+  if (!members_.is_usable(host)) return 0;
+  const Usage used = when == When::now ? used_[host] : Usage();
   if (view.ranks) return slots > 0 && used.slots == 0 ? (*view.ranks)[host] : 0;
   const std::uint32_t room = left_of(slots, used.slots) / slots_per_rank(host, spec);
   if (!view.gpus) return room;
@@ -52,13 +56,11 @@ std::uint32_t Resources::room_on(HostIndex host, const wire::JobSpec& spec,
 }
 
 Resources::Room Resources::find_room(const wire::JobSpec& spec, std::uint64_t needed,
-                                     bool wants_all, const Hardware::View& view,
-                                     bool if_idle) const {
+                                     bool wants_all, const Hardware::View& view, When when) const {
   const wire::HostRequest& wanted = spec.wanted;
   Room room;
   for (const HostIndex host : spec.placement.hosts()) {
-    room.ranks +=
-        std::min(room_on(host, spec, view, if_idle), spec.placement.ranks_on(host).size());
+    room.ranks += std::min(room_on(host, spec, view, when), spec.placement.ranks_on(host).size());
   }
   const std::uint64_t even_share = wanted.host_count > 0 ? (needed - 1) / wanted.host_count + 1 : 1;
   const std::size_t choices = !spec.placement.empty() ? 0
@@ -67,7 +69,7 @@ Resources::Room Resources::find_room(const wire::JobSpec& spec, std::uint64_t ne
   wants_all = wants_all || wanted.round_robin || wanted.host_count > 0;
   for (HostIndex i = 0; i < choices && (wants_all || room.ranks < needed); ++i) {
     const HostIndex host = wanted.order.empty() ? i : wanted.order[i];
-    const std::uint32_t ranks = room_on(host, spec, view, if_idle);
+    const std::uint32_t ranks = room_on(host, spec, view, when);
     if (ranks < (wanted.ranks_per_host > 0 ? wanted.ranks_per_host : even_share)) continue;
     room.hosts.push_back({host, wanted.ranks_per_host > 0 ? wanted.ranks_per_host : ranks});
     room.ranks += *room.hosts.back().slots;
@@ -87,24 +89,32 @@ Allotment Resources::deal(const wire::JobSpec& spec, std::vector<wire::Program> 
   return allotment;
 }
 
-Allotment Resources::place_if_idle(const wire::JobSpec& spec, const Hardware::View& view) const {
+// A program with no count needs one slot, and takes all that are left.
+Resources::Room Resources::room_for_all(const wire::JobSpec& spec, const Hardware::View& view,
+                                        When when) const {
   const std::size_t uncounted = std::ranges::count(spec.programs, 0, &wire::Program::count);
-  const std::uint64_t needed = ranks_asked(spec.programs) + uncounted;
-  const Room room = find_room(spec, needed, uncounted > 0, view, true);
+  return find_room(spec, ranks_asked(spec.programs) + uncounted, uncounted > 0, view, when);
+}
+
+Allotment Resources::place_if_idle(const wire::JobSpec& spec, const Hardware::View& view) const {
+  const Room room = room_for_all(spec, view, When::idle);
   if (room.is_enough) return deal(spec, with_counts(spec.program_sizes()), room, view);
   const wire::HostRequest& wanted = spec.wanted;
-  fail("the job can never fit: it has {}{}{}, and the hosts{} have {} for {}",
+  const std::uint64_t needed =
+      ranks_asked(spec.programs) + std::ranges::count(spec.programs, 0, &wire::Program::count);
+  fail("the job can never fit: it has {}{}{}, and the hosts{} have {} for {}{}{}",
        counted(needed, "rank"),
        wanted.host_count > 0 ? " on " + counted(wanted.host_count, "host") : "",
        wanted.ranks_per_host > 0 ? fmt::format(", {} to a host", wanted.ranks_per_host) : "",
-       members_.lost().empty() && members_.leaving().empty() ? "" : " that are left",
-       spec.binding.uses_gpus() ? "slots and GPUs" : "slots", room.ranks);
+       members_.absent().empty() ? "" : " that are left",
+       spec.binding.uses_gpus() ? "slots and GPUs" : "slots", room.ranks,
+       view.problem.empty() ? "" : "\n", view.problem);
 }
 
 std::optional<Allotment> Resources::place_now(const wire::JobSpec& spec,
                                               const Hardware::View& view) const {
   const Allotment if_idle = place_if_idle(spec, view);
-  const Room room = find_room(spec, if_idle.placement.size(), false, view, false);
+  const Room room = find_room(spec, if_idle.placement.size(), false, view, When::now);
   if (!room.is_enough) return std::nullopt;
   return deal(spec, with_counts(if_idle.counts), room, view);
 }
@@ -123,6 +133,12 @@ Allotment Resources::allot(const wire::JobSpec& spec, Placement placement,
   return allotment;
 }
 
+bool Resources::may_spawn_on(HostIndex host, const wire::JobSpec& spec) const {
+  const bool is_idle_spare = tree_.hosts[host].spare && used_[host].slots == 0;
+  return (members_.is_usable(host) || members_.awaited().contains(host)) && !is_idle_spare &&
+         !spec.wanted.excluded.contains(host);
+}
+
 HostIndex Resources::spawn_host(const wire::JobSpec& spec, const std::string& name,
                                 HostIndex caller) const {
   const std::vector<wire::HostSummary>& all = members_.hosts();
@@ -131,8 +147,8 @@ HostIndex Resources::spawn_host(const wire::JobSpec& spec, const std::string& na
   if (!match && lower_case(name) != "localhost")
     fail("'{}' is not one of the job's hosts", excerpt(name));
   const auto host = static_cast<HostIndex>(match.value_or(caller));
-  if (members_.lost().contains(host)) fail("{} has been lost", all[host].name);
-  if (spec.wanted.excluded.contains(host)) fail("the job may not use {}", all[host].name);
+  if (members_.is_absent(host)) fail("{} has been lost", all[host].name);
+  if (host != caller && !may_spawn_on(host, spec)) fail("the job may not use {}", all[host].name);
   return host;
 }
 
@@ -143,8 +159,7 @@ std::vector<Capacity> Resources::least_busy(const wire::JobSpec& spec, std::uint
   std::vector<Capacity> hosts;
   for (HostIndex host = 0; host < all.size(); ++host) {
     const bool runs_ranks = all[host].slots > 0 || used_[host].slots > 0;
-    if (runs_ranks && !members_.lost().contains(host) && !spec.wanted.excluded.contains(host))
-      hosts.push_back({host});
+    if (runs_ranks && may_spawn_on(host, spec)) hosts.push_back({host});
   }
   if (hosts.empty()) hosts.push_back({caller});
   if (spec.wanted.round_robin && spec.wanted.ranks_per_host == 0) return hosts;

@@ -28,6 +28,7 @@ class Resources {
   Resources(const wire::TreeSpec& tree, const Members& members)
       : tree_(tree), members_(members), used_(tree.hosts.size()) {}
 
+  void add_host() { used_.emplace_back(); }
   void set_slot_per_gpu() { slot_per_gpu_ = true; }
   bool has_slot_per_gpu() const { return slot_per_gpu_; }
 
@@ -35,6 +36,13 @@ class Resources {
   // many ranks it has. The second gives nothing while too little is free.
   Allotment place_if_idle(const wire::JobSpec& spec, const Hardware::View& view) const;
   std::optional<Allotment> place_now(const wire::JobSpec& spec, const Hardware::View& view) const;
+  // Whether it would fit if no slot were busy, and if besides every absent host were back.
+  bool fits(const wire::JobSpec& spec, const Hardware::View& view) const {
+    return room_for_all(spec, view, When::idle).is_enough;
+  }
+  bool may_fit_later(const wire::JobSpec& spec, const Hardware::View& view) const {
+    return room_for_all(spec, view, When::all_are_back).is_enough;
+  }
   // Spawned ranks never queue, since their parents hold slots and wait for them. Throws for a host
   // that cannot be used.
   Allotment place_spawn(const wire::JobSpec& spec, HostIndex caller) const;
@@ -50,6 +58,7 @@ class Resources {
   std::vector<std::uint32_t> cpu_shares(const Allotment& allotment) const;
 
  private:
+  enum class When { now, idle, all_are_back };
   struct Room {
     std::vector<Capacity> hosts;
     std::uint64_t ranks = 0;
@@ -57,9 +66,11 @@ class Resources {
   };
 
   std::uint32_t room_on(HostIndex host, const wire::JobSpec& spec, const Hardware::View& view,
-                        bool if_idle) const;
+                        When when) const;
   Room find_room(const wire::JobSpec& spec, std::uint64_t needed, bool wants_all,
-                 const Hardware::View& view, bool if_idle) const;
+                 const Hardware::View& view, When when) const;
+  Room room_for_all(const wire::JobSpec& spec, const Hardware::View& view, When when) const;
+  bool may_spawn_on(HostIndex host, const wire::JobSpec& spec) const;
   Allotment deal(const wire::JobSpec& spec, std::vector<wire::Program> programs, const Room& room,
                  const Hardware::View& view) const;
   HostIndex spawn_host(const wire::JobSpec& spec, const std::string& name, HostIndex caller) const;

@@ -6,14 +6,10 @@
 #include "daemon/core/causes.h"
 
 namespace convene::core {
-namespace {
-
-constexpr Millis kRecorderPatience = 30000;  // once `convene down` has ended the last job
-
-}  // namespace
 
 void Root::on_frame(const wire::Frame& frame) {
   if (members_.lost().contains(frame.header.sender)) return;
+  members_.on_heard_from(frame.header.sender);
   on_host_frame(frame.header.sender, frame);
   if (!frame.is<wire::Output>()) advance();
 }
@@ -74,12 +70,15 @@ void Root::on_trouble(HostIndex host, wire::Cause cause) {
 }
 
 void Root::on_hosts_lost(wire::HostsLost lost) {
-  if (lost.hosts.minus(members_.lost()).empty()) return;
+  lost.hosts = lost.hosts.minus(members_.lost());
+  if (lost.hosts.empty()) return;
+  const bool is_news = members_.hosts()[lost.hosts.front()].state != wire::HostState::lost;
   const bool were_up = !members_.starting().contains(lost.hosts.front());
   const wire::Cause cause = causes::host_lost(context_, lost);
   members_.mark_lost(lost.hosts, cause);
   attempts_.on_hosts_lost(lost.hosts, cause, were_up);
   polls_.on_hosts_lost(lost.hosts);
+  runs_.on_hosts_lost(lost.hosts, cause, is_news);
 
   // After the orders to end, so that ranks are signalled before their calls fail.
   lost.from_root = true;
@@ -90,6 +89,7 @@ void Root::on_hosts_lost(wire::HostsLost lost) {
 }
 
 void Root::on_client_frame(const wire::FromClient& message) {
+  records_.on_heard_from(message.client);
   try {
     on_request({message.client, message.kind, message.tag}, {{message.kind}, message.payload});
   } catch (const Error& error) {
@@ -114,7 +114,13 @@ void Root::on_request(const Request& request, const wire::Frame& frame) {
     case wire::Watch::kKind:
       return on_watch(request, frame.as<wire::Watch>());
     case wire::Resize::kKind:
-      on_resize(frame.as<wire::Resize>());
+      pool_changes_.resize(frame.as<wire::Resize>());
+      return viewers_.reply(request, state({false}));
+    case wire::Grow::kKind:
+      if (phase_ >= Phase::closing) fail("the daemons are stopping");
+      return pool_changes_.grow(request, frame.as<wire::Grow>());
+    case wire::Drain::kKind:
+      pool_changes_.drain(frame.as<wire::Drain>().hosts);
       return viewers_.reply(request, state({false}));
     case wire::Close::kKind:
       closers_.push_back(request);
@@ -131,8 +137,10 @@ void Root::on_request(const Request& request, const wire::Frame& frame) {
     }
     case wire::End::kKind: {
       const auto order = frame.as<wire::End>();
-      for (const JobNumber run : targets_of(request.client, order.run))
+      for (const JobNumber run : targets_of(request.client, order.run)) {
+        if (order.drops_output) runs_.release_output(run);
         runs_.end(run, order.cause, order.signal);
+      }
       return;
     }
     case wire::Stored::kKind:
@@ -168,11 +176,11 @@ void Root::on_watch(const Request& request, const wire::Watch& watch) {
   if (watch.with_output) viewers_.follow(request.client, run);
 }
 
-void Root::on_resize(const wire::Resize& order) {
-  if (order.slots.size() != members_.size()) fail("each host needs a count of slots");
-  for (HostIndex host = 0; host < members_.size(); ++host)
-    members_.set_slots(host, order.slots[host]);
-  if (order.slot_per_gpu) resources_.set_slot_per_gpu();
+void Root::retry_lost_hosts() {
+  const HostSet hosts = members_.take_due_retries(context_.now);
+  if (hosts.empty() || phase_ >= Phase::closing) return;
+  members_.revive(hosts);
+  context_.send(kRootHost, wire::Revive{hosts});
 }
 
 void Root::on_client_gone(ClientId client) {
@@ -192,7 +200,7 @@ void Root::close() {
 
 void Root::finish_opening() {
   viewers_.reply(*std::exchange(opening_, std::nullopt), state({false}));
-  const wire::Cause loss = members_.loss_of(members_.lost());
+  const wire::Cause loss = members_.first_loss();
   if (loss.is_failure()) return runs_.end_all(loss, SIGTERM, /*only_queued=*/true);
   if (context_.tree->pool.empty()) return;
   owner_ = kNoClient;
@@ -201,16 +209,12 @@ void Root::finish_opening() {
 }
 
 void Root::advance() {
-  if (opening_ && (members_.starting().empty() || !members_.lost().empty())) finish_opening();
+  if (opening_ && (members_.awaited().empty() ||
+                   (!members_.lost().empty() && members_.first_loss().is_failure())))
+    finish_opening();
   runs_.advance();
-  if (phase_ < Phase::ends_when_idle || !runs_.empty()) return;
-  if (records_.awaits_recorders()) {
-    if (phase_ == Phase::closing)
-      give_up_on_recorders_at_ =
-          std::min(give_up_on_recorders_at_, context_.now + kRecorderPatience);
-    return;
-  }
-  give_up_on_recorders_at_ = kNever;
+  for (const Request& request : pool_changes_.advance()) viewers_.reply(request, state({false}));
+  if (phase_ < Phase::ends_when_idle || !runs_.empty() || records_.awaits_recorders()) return;
   for (const Request& closer : std::exchange(closers_, {})) viewers_.reply(closer, state({false}));
   if (std::exchange(phase_, Phase::shut_down) != Phase::shut_down) {
     context_.send(kRootHost, wire::Shutdown{attempts_.silent_hosts()});
@@ -219,11 +223,12 @@ void Root::advance() {
 
 Millis Root::next_deadline() const {
   return std::min({attempts_.next_deadline(), runs_.next_deadline(), polls_.next_deadline(),
-                   give_up_on_recorders_at_});
+                   records_.next_deadline(), members_.next_retry()});
 }
 
 void Root::on_deadline() {
-  if (context_.now >= give_up_on_recorders_at_) records_.give_up();
+  records_.on_deadline();
+  retry_lost_hosts();
   attempts_.on_deadline();
   runs_.advance();  // a job that has just ended has not timed out
   runs_.on_deadline();
@@ -241,7 +246,8 @@ wire::TreeState Root::state(const wire::DescribeTree& question) const {
                         .pool = context_.tree->pool,
                         .launcher = context_.tree->launcher,
                         .hosts = members_.hosts(),
-                        .cause = members_.loss_of(members_.lost())};
+                        .cause = members_.first_loss(),
+                        .slot_per_gpu = resources_.has_slot_per_gpu()};
   for (HostIndex host = 0; host < members_.size(); ++host)
     state.hosts[host].busy = resources_.busy_slots(host);
   if (!question.with_runs) return state;

@@ -5,8 +5,10 @@
 //   Members    which hosts are up          Runs      arrays, restarts, deadlines and the Queue
 //   Resources  what is free on each        Attempts  the jobs that have hosts, and their faults
 //   Viewers    who hears of which run      Records   outcomes that are not yet on a disk
+//   PoolChanges  hosts that join or leave
 #pragma once
 
+#include "daemon/core/root/pool_changes.h"
 #include "daemon/core/root/runs.h"
 
 namespace convene::core {
@@ -27,7 +29,7 @@ class Root {
   void on_hosts_lost(wire::HostsLost lost);
   void on_request(const Request& request, const wire::Frame& frame);
   void on_watch(const Request& request, const wire::Watch& watch);
-  void on_resize(const wire::Resize& order);
+  void retry_lost_hosts();
   void on_client_gone(ClientId client);
   std::vector<JobNumber> targets_of(ClientId client, JobNumber number) const;
   void close();
@@ -41,7 +43,8 @@ class Root {
   Resources resources_{*context_.tree, members_};
   Viewers viewers_{context_};
   Attempts attempts_{context_, members_, resources_, viewers_};
-  Records records_{members_, viewers_};
+  Records records_{context_, members_, viewers_};
+  PoolChanges pool_changes_{context_, members_, resources_, viewers_, records_};
   Runs runs_{{context_, members_, polls_, resources_, viewers_, attempts_, records_}};
 
   enum class Phase { undescribed, open, ends_when_idle, closing, shut_down };
@@ -49,7 +52,6 @@ class Root {
   std::optional<Request> opening_;  // the TreeSpec, until it is answered
   ClientId owner_ = kNoClient;      // the tree ends with this client
   std::vector<Request> closers_;
-  Millis give_up_on_recorders_at_ = kNever;
 };
 
 }  // namespace convene::core

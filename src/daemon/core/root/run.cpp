@@ -13,7 +13,10 @@ bool is_worth_a_restart(const wire::Cause& cause) {
 }  // namespace
 
 Run::Run(wire::RunSummary summary, const IndexSet& array, std::uint32_t max_restarts)
-    : summary_(std::move(summary)), max_restarts_(max_restarts), unstarted_(array), unfinished_(array) {
+    : summary_(std::move(summary)),
+      max_restarts_(max_restarts),
+      unstarted_(array),
+      unfinished_(array) {
   summary_.array.jobs = array.size();
   if (array.empty()) waiting_.emplace_back();
 }
@@ -36,22 +39,28 @@ Run::Try& Run::begin(JobNumber number, std::uint32_t size, Millis time_of_day) {
 wire::Sequel Run::sequel_of(const wire::JobSummary& job, bool was_stopped, Millis now) const {
   if (was_stopped) return wire::Sequel::stopped;
   const Try& ended = running_.at(job.number);
-  const bool may_restart = ended.attempt < max_restarts_ && !ended.is_cancelled && !is_stopped() && now < ended.deadline;
+  const bool may_restart =
+      ended.attempt < max_restarts_ && !ended.is_cancelled && !is_stopped() && now < ended.deadline;
   return may_restart && is_worth_a_restart(job.cause) ? wire::Sequel::restart : wire::Sequel::none;
 }
 
-void Run::conclude(const wire::JobSummary& job, wire::Sequel sequel) {
+void Run::conclude(const wire::JobSummary& job, wire::Sequel sequel, Failure failure) {
   Try ended = running_.extract(job.number).mapped();
   wire::Cause& first_failure = summary_.job.cause;
-  if (!first_failure.is_failure()) {
+  if (first_failure.status == 0 && (job.cause.is_failure() || !first_failure.is_failure())) {
     summary_.shown = job.number;
     summary_.shown_index = ended.index;
     summary_.shown_attempt = ended.attempt;
   }
-  if (sequel == wire::Sequel::restart) ++ended.attempt;
-  if (sequel == wire::Sequel::restart || sequel == wire::Sequel::move) return waiting_.push_back(ended);
+  if (sequel == wire::Sequel::restart) {
+    ++ended.attempt;
+    ended.failure = std::move(failure);
+  }
+  if (sequel == wire::Sequel::restart || sequel == wire::Sequel::move)
+    return waiting_.push_back(ended);
   if (sequel == wire::Sequel::stopped) return;
-  if (!first_failure.is_failure()) first_failure = job.cause;
+  // An abort with code 0 must not hide a later failure.
+  if (first_failure.status == 0 && job.cause.is_failure()) first_failure = job.cause;
   if (!summary_.is_array()) return;
   if (job.cause.is_failure()) {
     ++summary_.array.failed;

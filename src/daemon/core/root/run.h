@@ -12,13 +12,21 @@ namespace convene::core {
 
 class Run {
  public:
+  // What a restart follows.
+  struct Failure {
+    Placement placement;
+    HostSet lost;
+    Millis at = 0;
+  };
+
   // One try at one job.
   struct Try {
     std::uint32_t index = wire::kNoIndex;
     std::uint32_t attempt = 0;
     JobNumber first = 0;  // the number of attempt 0, once that has started
     Millis deadline = kNever;
-    bool is_cancelled = false;  // it was ended by a client, so it is not restarted
+    bool is_cancelled = false;       // it was ended by a client, so it is not restarted
+    std::optional<Failure> failure;  // of the attempt before, until this one has been announced
   };
 
   Run(wire::RunSummary summary, const IndexSet& array, std::uint32_t max_restarts);
@@ -26,7 +34,10 @@ class Run {
   bool has_tries() const { return !waiting_.empty() || !unstarted_.empty(); }
   bool is_done() const { return !has_tries() && running_.empty(); }
   bool is_stopped() const { return stop_ != nullptr; }
-  bool is_restarting() const { return !waiting_.empty() && waiting_.front().attempt > 0; }
+  // Null unless the next try is a restart.
+  const Failure* next_failure() const {
+    return !waiting_.empty() && waiting_.front().failure ? &*waiting_.front().failure : nullptr;
+  }
   bool has_started() const { return summary_.job.started_at != 0; }
   const std::map<JobNumber, Try>& running() const { return running_; }
 
@@ -36,7 +47,7 @@ class Run {
   void cancel(JobNumber number) { running_.at(number).is_cancelled = true; }
   // What should follow the attempt, if it is not moved.
   wire::Sequel sequel_of(const wire::JobSummary& job, bool was_stopped, Millis now) const;
-  void conclude(const wire::JobSummary& job, wire::Sequel sequel);
+  void conclude(const wire::JobSummary& job, wire::Sequel sequel, Failure failure);
   // No more tries begin. Gives false if it was stopped already; the first cause stands.
   bool stop(const wire::Cause& cause);
 

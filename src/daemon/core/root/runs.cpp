@@ -19,6 +19,27 @@ std::size_t size_of(const wire::Submit& order) {
   return bytes;
 }
 
+// So that one reply can list a full queue.
+void cut_short(std::vector<std::string>& command) {
+  std::size_t room = 4 * limits::kKiB;
+  for (std::size_t i = 0; i < command.size(); room -= command[i++].size() + 1) {
+    if (command[i].size() < room) continue;
+    command[i] = command[i].substr(0, room) + "...";
+    return command.resize(i + 1);
+  }
+}
+
+void add_recorders_loss(wire::Cause& outcome, std::uint64_t bytes, bool had_files) {
+  if (bytes == 0 && !had_files) return;
+  const std::string loss =
+      "its recorder ended early: " +
+      (bytes > 0 ? fmt::format("up to {} bytes of output are not in its log", bytes)
+                 : "its report or its files are incomplete");
+  outcome = outcome.status == 0
+                ? wire::own_failure("the job succeeded, but " + loss)
+                : wire::Cause{outcome.kind, outcome.status, outcome.text() + '\n' + loss};
+}
+
 }  // namespace
 
 void Runs::check(const wire::Submit& order) const {
@@ -30,7 +51,12 @@ void Runs::check(const wire::Submit& order) const {
   for (const wire::Program& program : spec.programs) {
     if (program.argv.empty()) fail("a program needs a name");
   }
-  std::ranges::for_each(spec.wanted.order, check_host);
+  HostSet listed;
+  for (const HostIndex host : spec.wanted.order) {
+    check_host(host);
+    if (listed.contains(host)) fail("the job lists a host twice");
+    listed.add(host);
+  }
   if (!spec.placement.empty()) {
     check_host(spec.placement.hosts().back());
     const std::uint64_t ranks = ranks_asked(spec.programs);
@@ -52,6 +78,15 @@ void Runs::check(const wire::Submit& order) const {
   }
 }
 
+// What a rank submits may use any GPU that the rank's own job could have had, not just the rank's.
+void Runs::widen_devices(std::vector<std::string>& variables) const {
+  const JobNumber parent = run_of(wire::job_number(
+      root_.context.tree_id, find_variable(variables, "CONVENE_JOB").value_or("")));
+  if (parent == 0 || !runs_.at(parent).spec.binding.uses_gpus()) return;
+  std::erase_if(variables, selects_devices);
+  std::ranges::copy(runs_.at(parent).spec.env, std::back_inserter(variables));
+}
+
 void Runs::submit(const Request& request, wire::Submit order) {
   try {
     check(order);
@@ -66,7 +101,9 @@ void Runs::submit(const Request& request, wire::Submit order) {
     spec.binding.gpus_per_rank = 1;
   wire::RunSummary summary{summarize(root_.context, spec), order.detached,
                            std::string(find_variable(spec.env, "SLURM_JOB_ID").value_or(""))};
+  cut_short(summary.job.command);
   std::vector<std::string> variables = std::exchange(spec.env, {});
+  widen_devices(variables);
   std::ranges::copy_if(variables, std::back_inserter(spec.env), selects_devices);
   const bool may_move = spec.placement.empty();
   Entry& entry =
@@ -82,6 +119,9 @@ void Runs::submit(const Request& request, wire::Submit order) {
                                  .may_move = may_move})
           .first->second;
   bytes_ += bytes;
+  if (!entry.spec.queues && entry.spec.max_restarts > 0)
+    entry.roster =
+        std::make_unique<Roster>(root_.members, entry.spec, root_.context.tree->pool.empty());
   entry.output_directory = std::move(order.output_directory);
   if (!entry.output_directory.empty()) output_directories_.insert(entry.output_directory);
   unconfirmed_.insert(number);
@@ -96,7 +136,7 @@ void Runs::submit(const Request& request, wire::Submit order) {
 void Runs::confirm(JobNumber number) {
   Entry& entry = runs_.at(number);
   if (!entry.spec.queues) return accept(entry);
-  if (!root_.members.starting().empty()) return;
+  if (!root_.members.awaited().empty()) return;
   const auto view = hardware_.view_for(entry.spec);
   if (!view) return;
   wire::Submitted reply;
@@ -107,6 +147,7 @@ void Runs::confirm(JobNumber number) {
     reply.placed = entry.spec;
     allotment.apply_to(reply.placed);
   } catch (const Error& error) {
+    if (!entry.only_place && may_wait_for_hosts(entry, *view)) return accept(entry);
     reply.error = error.what();
     hardware_.forget();
   }
@@ -178,22 +219,33 @@ void Runs::stop(Entry& entry, const wire::Cause& cause, int signal) {
       entry.run.stop(cause.is_failure() ? cause : wire::own_failure("the job was ended"));
   if (unconfirmed_.contains(number)) accept(entry);
   if (is_first) root_.viewers.tell_all(number, wire::RunStopped{number, cause});
-  queue_.remove(number);
-  placed_.erase(number);
+  dequeue(number);
+  stop_awaiting_hosts(entry);
   for (const auto& [main, each] : entry.run.running())
     root_.attempts.end(main, cause, signal, true);
   touched_.push_back(number);
 }
 
+void Runs::release_output(JobNumber run) {
+  if (!runs_.contains(run)) return;
+  for (const auto& [main, each] : runs_.at(run).run.running()) {
+    if (root_.attempts.find(main) != nullptr) root_.attempts.release_output(main);
+  }
+}
+
 // That a run ends with its launcher is a property of the run. A detached one has none.
 void Runs::on_reader_gone(JobNumber run) {
   Entry& entry = runs_.at(run);
-  for (const auto& [main, each] : entry.run.running()) {
-    if (root_.attempts.find(main) != nullptr) root_.attempts.release_output(main);
-  }
+  release_output(run);
   if (!entry.is_detached())
     return stop(entry, wire::own_failure("the job's launcher has gone"), SIGTERM);
-  enqueue(entry, false);
+  // Jobs that run may finish, but no more of an array start, since their output would be lost.
+  if (entry.is_array() && entry.run.has_tries()) {
+    entry.run.stop(wire::own_failure("the array was stopped, because its recorder ended early"));
+    dequeue(run);
+    stop_awaiting_hosts(entry);
+    touched_.push_back(run);
+  }
 }
 
 void Runs::on_output_taken(JobNumber run) {
@@ -201,6 +253,7 @@ void Runs::on_output_taken(JobNumber run) {
 }
 
 void Runs::advance() {
+  if (std::exchange(epoch_, root_.members.epoch()) != root_.members.epoch()) on_hosts_changed();
   for (bool is_moving = true; is_moving;) {
     for (Attempts::Ended& ended : root_.attempts.take_ended()) on_attempt_ended(std::move(ended));
     for (const JobNumber number : std::exchange(touched_, {})) {
@@ -224,10 +277,11 @@ void Runs::on_attempt_ended(Attempts::Ended ended) {
     entry.has_run_somewhere = true;
   tell_of_hosts_set_aside(entry);
 
-  const wire::Sequel sequel = is_moved
-                                  ? wire::Sequel::move
-                                  : entry.run.sequel_of(job, ended.was_stopped, root_.context.now);
-  entry.run.conclude(job, sequel);
+  wire::Sequel sequel = is_moved ? wire::Sequel::move
+                                 : entry.run.sequel_of(job, ended.was_stopped, root_.context.now);
+  if (sequel == wire::Sequel::restart && !prepare_restart(entry, ended))
+    sequel = wire::Sequel::none;
+  entry.run.conclude(job, sequel, {job.placement, ended.lost, ended.failed_at});
   deadlines_.cancel({job.run, job.number});
   root_.viewers.tell_reader(job.run, wire::AttemptEnded{job, sequel});
   if (entry.is_array()) root_.viewers.announce_end({{job}}, false);
@@ -244,12 +298,14 @@ bool Runs::set_host_aside(Entry& entry, const wire::JobSummary& job) {
   excluded.add(host);
   entry.set_aside[host] = job.cause.detail;
   try {
-    const auto view = hardware_.view_for(entry.spec);
-    if (view && root_.resources.place_if_idle(entry.spec, *view).placement.size() >= job.size)
-      return true;
+    const Hardware::View view = hardware_.view_for(entry.spec).value_or(Hardware::View());
+    if (root_.resources.place_if_idle(entry.spec, view).placement.size() >= job.size) return true;
   } catch (const Error&) {
     // No host is left, so the fault is the job's own.
   }
+  excluded.remove(host);
+  entry.set_aside.erase(host);
+  if (entry.has_run_somewhere) return false;  // the other hosts are still worse than this one
   for (const auto& [each, problem] : std::exchange(entry.set_aside, {})) excluded.remove(each);
   entry.may_move = false;
   return false;
@@ -266,9 +322,11 @@ void Runs::tell_of_hosts_set_aside(Entry& entry) {
   }
 }
 
-// The hosts are asked what the ranks wait for before these are ended, since that destroys the
-// answer.
 void Runs::on_deadline() {
+  while (const auto due = host_waits_.take_due(root_.context.now))
+    on_host_wait(runs_.at(due->first), due->second);
+  // The hosts are asked what the ranks wait for before these are ended, since that destroys the
+  // answer.
   while (const auto due = deadlines_.take_due(root_.context.now)) {
     Entry& entry = runs_.at(due->first);
     const auto& running = entry.run.running();
@@ -318,12 +376,8 @@ void Runs::finish(Entry& entry) {
   ClientId reader = root_.viewers.reader_of(number);
   const std::uint64_t lost_bytes = root_.viewers.close(number);
   if (reader == kNoClient && entry.is_detached()) {
-    if (lost_bytes > 0 && ended.run.job.cause.status == 0) {
-      ended.run.job.cause =
-          wire::own_failure(fmt::format("the job succeeded, but its recorder ended early: up to {} "
-                                        "bytes of output are not in its log",
-                                        lost_bytes));
-    }
+    const bool had_files = entry.spec.report_ranks || !entry.output_directory.empty();
+    add_recorders_loss(ended.run.job.cause, lost_bytes, had_files);
     reader = root_.records.recorder_on(wire::host_of_client(entry.submission.client));
     root_.viewers.send_event(
         reader, wire::RecordRun{wire::RecordRun::Step::conclude, ended.run, entry.instructions});
@@ -343,27 +397,28 @@ void Runs::erase(Entry& entry) {
 }
 
 void Runs::describe(std::string_view wanted, wire::TreeState& state) const {
+  const JobNumber by_id = run_of(wire::job_number(root_.context.tree_id, wanted));
+  if (by_id != 0) return describe(runs_.at(by_id), queue_.count_ahead_of(by_id), state);
   std::map<JobNumber, std::uint32_t> ahead;
   for (const auto& [turn, number] : queue_.order()) ahead.emplace(number, ahead.size());
-  const auto add = [&](const Entry& entry) {
-    std::vector<wire::JobSummary> jobs;
-    for (const auto& [main, each] : entry.run.running()) {
-      std::ranges::move(root_.attempts.describe(main), std::back_inserter(jobs));
-    }
-    const auto is_wanted = [&](const wire::JobSummary& job) {
-      return job.id == wanted || job.name == wanted;
-    };
-    if (!entry.run.as_submitted().answers_to(wanted) && std::ranges::none_of(jobs, is_wanted))
-      return;
-    wire::JobSummary& whole = state.runs.emplace_back(entry.run.summary()).job;
-    whole.runs_ahead = ahead[entry.number()];
-    if (!entry.is_array() && !jobs.empty()) {
+  const std::set<JobNumber> named = root_.attempts.runs_with_job_named(wanted);
+  for (const auto& [number, entry] : runs_) {
+    if (entry.run.as_submitted().answers_to(wanted) || named.contains(number))
+      describe(entry, ahead[number], state);
+  }
+}
+
+void Runs::describe(const Entry& entry, std::uint32_t runs_ahead, wire::TreeState& state) const {
+  wire::JobSummary& whole = state.runs.emplace_back(entry.run.summary()).job;
+  whole.runs_ahead = runs_ahead;
+  for (const auto& [main, each] : entry.run.running()) {
+    std::vector<wire::JobSummary> jobs = root_.attempts.describe(main);
+    if (!entry.is_array()) {
       whole.state = jobs.front().state;
       whole.cause = jobs.front().cause;
     }
     std::ranges::move(jobs, std::back_inserter(state.jobs));
-  };
-  for (const auto& [number, entry] : runs_) add(entry);
+  }
 }
 
 }  // namespace convene::core

@@ -6,6 +6,7 @@
 #include "daemon/core/root/attempts.h"
 #include "daemon/core/root/queue.h"
 #include "daemon/core/root/records.h"
+#include "daemon/core/root/roster.h"
 #include "daemon/core/root/run.h"
 #include "daemon/core/root/shared_variables.h"
 
@@ -23,19 +24,22 @@ class Runs {
     Records& records;
   };
 
-  explicit Runs(Parts parts) : root_(parts), hardware_(parts.members, parts.polls) {}
+  explicit Runs(Parts parts) : root_(parts), hardware_(parts.context, parts.members, parts.polls) {}
 
   void submit(const Request& request, wire::Submit order);
   // `number` is that of a run, or of a job. One job of an array is signalled or ended alone.
   void signal(JobNumber number, int signal);
   void end(JobNumber number, const wire::Cause& cause, int signal);
   void end_all(const wire::Cause& cause, int signal, bool only_queued = false);
+  void release_output(JobNumber run);
   void on_reader_gone(JobNumber run);
   void on_output_taken(JobNumber run);
+  // `is_news` is false for hosts that have only failed to come back.
+  void on_hosts_lost(const HostSet& hosts, const wire::Cause& cause, bool is_news);
   // Settles the attempts that have ended, and starts what can start. Call it after every event.
   void advance();
 
-  Millis next_deadline() const { return deadlines_.next(); }
+  Millis next_deadline() const { return std::min(deadlines_.next(), host_waits_.next()); }
   void on_deadline();
 
   // The run that has this number, or a job with it; else 0.
@@ -57,9 +61,11 @@ class Runs {
     std::string output_directory;
     Request submission;
     bool only_place = false;
-    bool is_paused = false;        // between SIGSTOP and SIGCONT
-    bool has_revived = false;      // the lost hosts of its next restart
-    std::uint8_t polls_left = 10;  // only the first few timeouts of an array are explained
+    bool is_paused = false;  // between SIGSTOP and SIGCONT
+    bool awaits_hosts = false;
+    std::uint32_t most_hosts = 0;    // that an attempt has had
+    std::unique_ptr<Roster> roster;  // if it came with its placement, and has restarts
+    std::uint8_t polls_left = 10;    // only the first few timeouts of an array are explained
     // A host that cannot start the program is set aside, unless it turns out that none can.
     bool may_move = false;
     bool has_run_somewhere = false;
@@ -72,6 +78,7 @@ class Runs {
 
   // runs.cpp
   void check(const wire::Submit& order) const;
+  void widen_devices(std::vector<std::string>& variables) const;
   void confirm(JobNumber number);
   void accept(Entry& entry);
   void open_channel(Entry& entry);
@@ -82,12 +89,26 @@ class Runs {
   void time_out(JobNumber number, JobNumber main);
   void finish(Entry& entry);
   void erase(Entry& entry);
+  void describe(const Entry& entry, std::uint32_t runs_ahead, wire::TreeState& state) const;
 
   // scheduling.cpp
   void enqueue(Entry& entry, bool at_front);
   bool start_next_in_queue();
   bool start_placed(Entry& entry);
   void start(Entry& entry, Allotment allotment);
+  void dequeue(JobNumber number);
+  bool may_wait_for_hosts(const Entry& entry, const Hardware::View& view) const;
+
+  // restarts.cpp
+  enum class HostWait { notice, give_up };
+  bool prepare_restart(Entry& entry, Attempts::Ended& ended);
+  std::optional<Allotment> place_restart(const Entry& entry, const Hardware::View& view) const;
+  void await_hosts(Entry& entry);
+  void stop_awaiting_hosts(Entry& entry);
+  HostSet missing_hosts(const Entry& entry) const;
+  void on_hosts_changed();
+  void on_host_wait(Entry& entry, HostWait step);
+  void tell_of_restart(const Entry& entry, const Run::Try& next, const Placement& placement);
 
   Parts root_;
   Hardware hardware_;
@@ -97,8 +118,11 @@ class Runs {
   std::set<std::string> output_directories_;
   std::set<JobNumber> unconfirmed_;  // until it is known whether they can ever fit
   Queue queue_;
-  std::set<JobNumber> placed_;      // runs that came with their placement, and have a try to start
-  std::vector<JobNumber> touched_;  // runs that may be done
+  std::set<JobNumber> placed_;  // runs that came with their placement, and have a try to start
+  std::set<JobNumber> short_of_hosts_;  // they hold up no other run meanwhile
+  std::uint64_t epoch_ = 0;             // of the Members, when those last looked
+  Agenda<std::pair<JobNumber, HostWait>> host_waits_;
+  std::vector<JobNumber> touched_;                     // runs that may be done
   Agenda<std::pair<JobNumber, JobNumber>> deadlines_;  // of a run, or of one job in an array
 };
 

@@ -16,7 +16,8 @@ constexpr std::uint64_t kArrayBacklog = 4 * limits::kMiB;
 // It does nothing to a run that is queued already, or has no try to start.
 void Runs::enqueue(Entry& entry, bool at_front) {
   const JobNumber number = entry.number();
-  if (!entry.run.has_tries() || unconfirmed_.contains(number)) return;
+  if (!entry.run.has_tries() || unconfirmed_.contains(number) || short_of_hosts_.contains(number))
+    return;
   if (!entry.spec.queues) {
     placed_.insert(number);
   } else if (at_front) {
@@ -26,10 +27,22 @@ void Runs::enqueue(Entry& entry, bool at_front) {
   }
 }
 
+void Runs::dequeue(JobNumber number) {
+  queue_.remove(number);
+  placed_.erase(number);
+  short_of_hosts_.erase(number);
+}
+
+// Only a pool outlasts a run that has no restart to make.
+bool Runs::may_wait_for_hosts(const Entry& entry, const Hardware::View& view) const {
+  return (!root_.context.tree->pool.empty() || entry.run.next_failure() != nullptr) &&
+         !missing_hosts(entry).empty() && root_.resources.may_fit_later(entry.spec, view);
+}
+
 // Gives whether the queue has moved.
 bool Runs::start_next_in_queue() {
   const std::optional<JobNumber> number = queue_.front();
-  if (!number || !root_.members.starting().empty() || root_.attempts.is_full()) return false;
+  if (!number || !root_.members.awaited().empty() || root_.attempts.is_full()) return false;
   Entry& entry = runs_.at(*number);
   if (entry.is_array() &&
       (entry.is_paused || root_.viewers.unread_bytes(*number) > kArrayBacklog)) {
@@ -40,36 +53,41 @@ bool Runs::start_next_in_queue() {
   if (!view) return false;
   std::optional<Allotment> allotment;
   try {
-    allotment = root_.resources.place_now(entry.spec, *view);
+    allotment = entry.run.next_failure() != nullptr ? place_restart(entry, *view)
+                                                    : root_.resources.place_now(entry.spec, *view);
   } catch (const Error& error) {
-    const wire::Cause loss = root_.members.loss_of(root_.members.lost());
-    stop(entry,
-         loss.is_failure() && root_.context.tree->pool.empty() ? loss
-                                                               : wire::own_failure(error.what()),
-         SIGTERM);
+    const wire::Cause loss =
+        root_.context.tree->pool.empty() ? root_.members.first_loss() : wire::Cause();
+    if (may_wait_for_hosts(entry, *view)) {
+      await_hosts(entry);
+    } else {
+      stop(entry, loss.is_failure() ? loss : wire::own_failure(error.what()), SIGTERM);
+    }
     return true;
   }
+  stop_awaiting_hosts(entry);
   if (!allotment) return false;
   start(entry, std::move(*allotment));
-  entry.run.has_tries() ? queue_.count_start(*number) : queue_.remove(*number);
+  if (!entry.run.has_tries()) queue_.remove(*number);
+  if (entry.run.has_tries()) queue_.count_start(*number);
   return true;
 }
 
-// A first attempt does not wait for its hosts: the order to launch reaches each as it comes up. A
-// restart first has the daemons of its lost hosts started again.
+// A first attempt does not wait for its hosts: the order to launch reaches each as it comes up.
 bool Runs::start_placed(Entry& entry) {
-  Members& members = root_.members;
-  const HostSet hosts = entry.spec.placement.hosts();
-  if (entry.run.is_restarting()) {
-    if (hosts.intersects(members.leaving())) return false;
-    if (hosts.intersects(members.lost()) && !std::exchange(entry.has_revived, true)) {
-      root_.context.send(kRootHost, wire::Revive{members.revive(hosts)});
-    }
-    if (entry.has_revived && hosts.intersects(members.starting())) return false;
+  std::optional<Roster::Lineup> lineup =
+      entry.run.next_failure() != nullptr
+          ? entry.roster->take_lineup()
+          : Roster::Lineup{entry.spec.placement, entry.spec.program_sizes()};
+  if (!lineup) {
+    await_hosts(entry);
+    return false;
   }
-  entry.has_revived = false;
-  placed_.erase(entry.number());
-  start(entry, root_.resources.allot(entry.spec, entry.spec.placement));
+  dequeue(entry.number());
+  stop_awaiting_hosts(entry);
+  Allotment allotment = root_.resources.allot(entry.spec, std::move(lineup->placement));
+  allotment.counts = std::move(lineup->counts);
+  start(entry, std::move(allotment));
   return true;
 }
 
@@ -80,6 +98,9 @@ void Runs::start(Entry& entry, Allotment allotment) {
   const JobNumber number = is_first ? run : root_.attempts.next_number();
   open_channel(entry);
   Run::Try& next = entry.run.begin(number, allotment.placement.size(), context.epoch + context.now);
+  if (next.failure) tell_of_restart(entry, next, allotment.placement);
+  next.failure.reset();
+  entry.most_hosts = std::max<std::uint32_t>(entry.most_hosts, allotment.usage.size());
   if (entry.timeout > 0) {
     if (next.deadline == kNever) next.deadline = context.now + entry.timeout;
     deadlines_.set({run, entry.is_array() ? number : 0}, next.deadline);
@@ -91,10 +112,10 @@ void Runs::start(Entry& entry, Allotment allotment) {
   spec.index = next.index;
   spec.attempt = next.attempt;
   spec.first_attempt = next.first;
-  if (entry.is_array())
+  if (entry.is_array()) {
     spec.jobs_at_once = root_.resources.total_slots() / allotment.placement.size();
-  for (wire::Program& program : spec.programs) {
-    if (entry.is_array()) program.env.push_back(fmt::format("CONVENE_ARRAY_INDEX={}", next.index));
+    for (wire::Program& program : spec.programs)
+      program.env.push_back(fmt::format("CONVENE_ARRAY_INDEX={}", next.index));
   }
   root_.attempts.start(std::move(spec), std::move(allotment), entry.may_move);
   if (entry.is_paused) root_.attempts.signal(number, SIGSTOP);
