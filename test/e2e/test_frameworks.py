@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import CONVENE, PEERS, PROGRAMS, execute, run
+from harness import CONVENE, PEERS, PROGRAMS, execute, run, succeeds, wait_until
 
 pytestmark = pytest.mark.peer("frameworks")
 SCRIPTS = {"lightning": [PROGRAMS / "frameworks.py", "lightning"],
@@ -20,8 +20,10 @@ def over_ssh(*command):
 
 def in_sbatch(*command):
     line = shlex.join(map(str, [CONVENE, "run", *command]))
-    result = execute("sbatch", "--wait", "-N2", "-o", "log", "--wrap", line, timeout=300)
-    return result.returncode, Path("log").read_text()
+    # sbatch --wait would look ever more rarely, and add up to half a minute.
+    succeeds(execute("sbatch", "-N2", "-o", "log", "--wrap", f"{line}; echo $? >new; mv new ended"))
+    wait_until(Path("ended").exists, "the batch job", timeout=300)
+    return int(Path("ended").read_text()), Path("log").read_text()
 
 
 @pytest.mark.parametrize("launch", [over_ssh, pytest.param(in_sbatch, marks=pytest.mark.slurm)])
