@@ -206,5 +206,6 @@ def test_the_time_limit_is_reported():
     # A limit that has passed. Slurm looks at limits every 30 s.
     succeeds(execute("scontrol", "update", f"JobId={job.id}", "EndTime=now+1"))
     job.await_output("status 143", timeout=120)
-    [message] = job.messages()
+    # Slurm may send SIGTERM twice, the first before it shows that the job is ending.
+    [message] = [each for each in job.messages() if each != "Slurm sent SIGTERM to the ranks"]
     assert message.startswith(f"Slurm job {job.id} reached its time limit")
