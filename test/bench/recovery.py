@@ -97,21 +97,19 @@ def time_training(run: list[object]) -> float:
 
 
 def time_torchrun() -> float:
-    """The third agent waits as a spare, since two are the most that the job takes."""
+    """The job starts on three hosts and goes on with two, which is how torchrun is elastic."""
     def agent(host: str) -> contextlib.AbstractContextManager[Job]:
         return running("nsenter", "-t", holder_of(host), "-n", "-u", "-i", "-m",
                        f"--wdns={os.getcwd()}", "env", "GLOO_SOCKET_IFNAME=eth0", PYTHON, "-m",
-                       "torch.distributed.run", "--nnodes=2", "--max-restarts=3", "--rdzv-id=1",
+                       "torch.distributed.run", "--nnodes=2:3", "--max-restarts=3", "--rdzv-id=1",
                        "--rdzv-backend=c10d", "--rdzv-endpoint=node0:29400", TRAIN, ENDLESS, 0.1)
 
-    with agent("node0") as first, agent("node1"):
+    with agent("node0") as first, agent("node1"), agent("node2"):
         await_line(first, "^step 3")
-        with agent("node2"):
-            time.sleep(10)
-            began = crash("node1")
-            await_line(first, "RuntimeError|Sending process")
-            await_line(first, "^step")
-            return time.perf_counter() - began
+        began = crash("node1")
+        await_line(first, "RuntimeError|Sending process")
+        await_line(first, "^step")
+        return time.perf_counter() - began
 
 
 def final_weights(run: list[object], crashes: int) -> str:

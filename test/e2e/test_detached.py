@@ -3,6 +3,7 @@ import json
 import os
 import resource
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -259,3 +260,11 @@ def test_a_detached_jobs_files_follow_its_own_umask(pool):
     for mask, mode in (0o077, 0o600), (0o002, 0o664):
         succeeds(convene("wait", detach("-n", 1, "--output", mask, "echo", umask=mask)))
         assert Path(f"{mask}/0.out").stat().st_mode & 0o777 == mode
+
+
+def test_waiting_for_all_counts_a_job_that_left_no_log_when_its_pool_died(pool, tmp_path):
+    detach("sleep", 600, env={"XDG_STATE_HOME": str(tmp_path)})
+    waiter = Background("wait", "--all")
+    time.sleep(1)  # nothing shows that it has begun to wait
+    os.kill(daemon_on("node0"), signal.SIGKILL)
+    assert waiter.wait() == 125 and "failed: lost the daemon" in waiter.stderr

@@ -108,3 +108,14 @@ def test_a_hung_file_server_blocks_no_job(tmp_path):
         "$0" run -H node0,node1 sh -c 'sleep 0.3; echo ran' 7>&-"""
     result = execute("unshare", "-m", "sh", "-c", script, CONVENE, timeout=PATIENCE)
     assert succeeds(result) == "ran\nran\n"
+
+
+def test_a_job_whose_socket_a_login_cannot_see_is_not_taken_for_ended(tmp_path):
+    job = start_on_node1("run", "--name", "sim", "-n", 1, "sh", "-c", WAIT_FOR_GO)
+    [entry] = wait_until(lambda: registry().exists() and [
+        each for each in registry().iterdir() if "." not in each.name])
+    entry.write_text(json.dumps({**json.loads(entry.read_text()), "tmpdir": str(tmp_path)}))
+    waited = convene("wait", "sim")
+    assert waited.returncode == 125 and "cannot see its socket" in waited.stderr and entry.exists()
+    Path("go").touch()
+    assert job.wait() == 0

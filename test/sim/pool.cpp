@@ -72,19 +72,22 @@ class PoolScenario {
     if (is_pool_ && cluster_.one_in(3)) cluster_.after(cluster_.below(500), [this] { drain(); });
     runs_.resize(1 + cluster_.below(8));
     for (PlannedRun& run : runs_) plan(run);
-    if (shape_.hosts > 1 && cluster_.one_in(3)) {
-      cluster_.after(cluster_.below(600), [this] {
-        has_lost_hosts_ = true;
-        const HostIndex host = 1 + cluster_.below(shape_.hosts - 1);
-        if (is_reachable(host)) cluster_.kill_daemon(host);
-      });
-    }
+    if (cluster_.one_in(3)) lose_a_host(cluster_.below(600));
     cluster_.run();
     for (const PlannedRun& run : runs_) check_outcome(run);
     check_nothing_is_left();
   }
 
  private:
+  void lose_a_host(Millis delay) {
+    if (shape_.hosts == 1) return;
+    cluster_.after(delay, [this] {
+      has_lost_hosts_ = true;
+      const HostIndex host = 1 + cluster_.below(shape_.hosts - 1);
+      if (is_reachable(host)) cluster_.kill_daemon(host);
+    });
+  }
+
   void plan(PlannedRun& run) {
     wire::JobSpec& spec = run.order.spec;
     spec.programs = {{.argv = {"job"}, .count = 1 + cluster_.below(3)}};
@@ -106,6 +109,7 @@ class PoolScenario {
              run.order.timeout > 0 && cluster_.one_in(4)};
 
     const Millis start = cluster_.below(400);
+    if (spec.min_hosts > 0 && cluster_.one_in(2)) lose_a_host(start + cluster_.below(30));
     run.client = new_client();
     cluster_.after(start, [this, &run] { send(run.client, run.order); });
     if (cluster_.one_in(4))
@@ -117,7 +121,8 @@ class PoolScenario {
   }
 
   void place_as_on_own_daemons(wire::JobSpec& spec) {
-    const std::uint32_t hosts = 1 + cluster_.below(shape_.hosts);
+    const std::uint32_t hosts =
+        cluster_.one_in(2) ? shape_.hosts : 1 + cluster_.below(shape_.hosts);
     spec.binding = {};
     spec.wanted = {};
     spec.placement.append_block(cluster_.below(shape_.hosts - hosts + 1), hosts,

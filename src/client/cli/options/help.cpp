@@ -29,11 +29,11 @@ std::string examples_section(std::string_view examples) {
 
 std::string overview(std::span<const Command* const> commands) {
   std::string text =
-      "Usage: convene COMMAND [OPTION...]    (`convene COMMAND --help` says more)\n\n";
+      "Usage: convene COMMAND [OPTION...]    (`convene COMMAND --help` says more)\n";
   for (const Command* command : commands) {
     text += fmt::format("  {:14} {}\n", command->name, command->summary);
   }
-  return text + examples_section("convene run -n 8 -H node1,node2 ./app\nconvene why");
+  return text + examples_section("convene run -n 8 -H node1,node2 ./app");
 }
 
 std::string synopsis_of(const Command& command) {
