@@ -47,6 +47,17 @@ def pool_on(hosts):
         harness.convene("down")
 
 
+@contextlib.contextmanager
+def cut_off(host):
+    harness.succeeds(harness.execute("testnet-link", host, "down"))
+    try:
+        yield
+    finally:
+        harness.succeeds(harness.execute("testnet-link", host, "up"))
+        # Or the next test's connections would fail on what this one learnt.
+        harness.execute("ip", "neighbour", "flush", "all")
+
+
 def finishes(job, ranks=6):
     Path("go").touch()
     assert (job.wait(), job.stderr) == (0, "")

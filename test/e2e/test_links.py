@@ -10,8 +10,8 @@ from pathlib import Path
 import msgpack
 import pytest
 
-from faults import CHAIN, SIX_RANKS, WAIT, assert_first_message, finishes, scripted
-from harness import PATIENCE, PREFIX, Background, on, processes, shared_memory
+from faults import CHAIN, SIX_RANKS, WAIT, assert_first_message, finishes, scripted, start_waiting
+from harness import PATIENCE, PREFIX, Background, on, processes, run, shared_memory, succeeds
 
 pytestmark = pytest.mark.quick
 MARKER = "convene-bootstrap-1 "
@@ -196,3 +196,27 @@ def test_the_secret_is_in_no_argument_environment_log_or_file(tmp_path):
     everything = b"".join(seen) + (job.stdout + job.stderr).encode()
     for form in (secret, secret.hex().encode(), base64.b64encode(secret[:30])):
         assert form not in everything
+
+
+def listening_on(host):
+    return [line.split()[3] for line in on(host, "ss", "-Hltnp").stdout.splitlines()
+            if '"convened"' in line and "127.0.0.1" not in line]  # that is PMIx's
+
+
+def test_daemons_listen_where_they_are_told_to():
+    job = start_waiting("native", *CHAIN, "--interface", "eth0", "--ports", "21000-21001")
+    assert listening_on("node0") + listening_on("node1") == ["10.213.0.1:21000", "10.213.0.2:21000"]
+    succeeds(run("-H", "node1", "--interface", "10.213.0.0/24", "--ports", "21000-21001", "true"))
+    full = run("-H", "node1", "--ports", 21000, "true")
+    assert full.returncode == 125 and "any port from 21000 to 21000" in full.stderr
+    finishes(job)
+
+
+@pytest.mark.parametrize("option, value, message", [
+    ("--interface", "ib7", "node0 has no interface that fits 'ib7'"),
+    ("--interface", "^lo,^10.0.0.0/8", "no interface that fits"),
+    ("--ports", "30-20", "'30-20' is not a range of ports"),
+    ("--ports", "1-65536", "not a range of ports")])
+def test_a_place_to_listen_that_there_is_not_is_refused(option, value, message):
+    result = run("-H", "node1", option, value, "true")
+    assert result.returncode == 125 and message in result.stderr

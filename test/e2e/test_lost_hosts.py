@@ -1,5 +1,4 @@
 """convene's own processes killed or frozen, and hosts cut off."""
-import contextlib
 import os
 import signal
 import time
@@ -8,10 +7,9 @@ from pathlib import Path
 import pytest
 
 from faults import (CHAIN, DEAD_AFTER, FRONTS, OWN_PROGRAMS, SIX_RANKS, WAIT,
-                    assert_first_message, await_precautions, finishes, pids_of, pool_on, scripted,
-                    signal_all, start_waiting)
-from harness import (HOST_LIST, Background, daemon_on, execute, run, shared_memory, succeeds,
-                     wait_until)
+                    assert_first_message, await_precautions, cut_off, finishes, pids_of, pool_on,
+                    scripted, signal_all, start_waiting)
+from harness import HOST_LIST, Background, daemon_on, run, shared_memory, succeeds, wait_until
 
 each_front = pytest.mark.parametrize("front", FRONTS)
 # Neither the rank nor its program can be reached by the parent-death signal or by SIGTERM.
@@ -65,10 +63,10 @@ def test_a_daemon_that_is_stopping_gets_no_more_ranks():
         job.await_output("ready")
         os.kill(daemon_on("node1"), signal.SIGTERM)
         job.await_output("got SIGTERM")
-        late = run(*pool, "-n", 1, "true")
+        late = run(*pool, "--timeout", 0.3, "-n", 1, "true")
         Path("go").touch()
-        assert (job.wait(), late.returncode) == (125, 125)
-        assert_first_message(late.stderr, "the hosts that are left have slots for 0")
+        assert (job.wait(), late.returncode) == (125, 124)
+        assert_first_message(late.stderr, "waiting for node1 to come back")
 
 
 @pytest.mark.parametrize("number", [pytest.param(signal.SIGKILL, marks=pytest.mark.quick),
@@ -78,7 +76,7 @@ def test_an_inner_daemon_dies_or_freezes(number):
     os.kill(daemon_on("node1"), number)
     assert job.wait() == 125
     assert_first_message(job.stderr, "^lost .*node1")
-    assert "behind it: node2" in job.stderr and "ranks 2-5" in job.stderr
+    assert "node2" not in job.stderr and "ranks 2-3" in job.stderr
 
 
 @each_front
@@ -108,18 +106,18 @@ def test_a_sweep_spares_living_jobs_and_the_users_files():
     own.unlink()
 
 
-@pytest.mark.parametrize("tree, dead", [((), "2 3"), (CHAIN, "2 3 4 5")])
-def test_survivors_of_a_lost_host_keep_going(tree, dead):
+@pytest.mark.parametrize("tree, number", [
+    ((), signal.SIGKILL), (CHAIN, signal.SIGKILL), (CHAIN, signal.SIGTERM)])
+def test_survivors_of_a_lost_host_keep_going(tree, number):
     job = start_waiting("native", *tree, "--keep-going",
                         script="join,fence,say:ready,await:go,fence,get:2,dead,finalize")
-    os.kill(daemon_on("node1"), signal.SIGKILL)
-    job.await_output("lost the daemon on node1")
-    wait_until(lambda: len(pids_of("scripted")) == 6 - len(dead.split()), "its ranks to die")
+    os.kill(daemon_on("node1"), number)
+    job.await_output("daemon on node1")
+    wait_until(lambda: len(pids_of("scripted")) == 4, "its ranks to die")
     Path("go").touch()
     assert job.wait() == 125
     after = [line for line in job.stdout.splitlines() if line != "ready"]
-    survivors = 6 - len(dead.split())
-    assert sorted(after) == sorted(["fence: -5", "get: -5", f"dead: {dead}."] * survivors)
+    assert sorted(after) == sorted(["fence: -5", "get: -5", "dead: 2 3."] * 4)
 
 
 def test_a_job_that_is_stopped_as_a_whole_is_not_dead():
@@ -141,17 +139,6 @@ def test_a_busy_host_is_not_dead():
     job.await_output("ready", 8)
     time.sleep(DEAD_AFTER + 0.5)
     finishes(job, 8)
-
-
-@contextlib.contextmanager
-def cut_off(host):
-    succeeds(execute("testnet-link", host, "down"))
-    try:
-        yield
-    finally:
-        succeeds(execute("testnet-link", host, "up"))
-        # Or the next test's connections would fail on what this one learnt.
-        execute("ip", "neighbour", "flush", "all")
 
 
 def await_clean(host):

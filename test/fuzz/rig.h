@@ -8,7 +8,7 @@ namespace convene::fuzzing {
 // memory.
 class Rig : public front::Connection {
  public:
-  Rig() : node_("tree", one_host(), kRootHost) {
+  Rig() : node_("tree", one_host()) {
     wire::JobSpec spec{.programs = {{.argv = {"rank"}, .count = 2}}};
     spec.placement.append(kRootHost, 2);
     node_.tell_root(wire::HostUp{1});
@@ -52,7 +52,7 @@ class Rig : public front::Connection {
       for (const core::Response& response : effects.responses) {
         if (session != nullptr && open_) session->on_response(response);
       }
-      for (const core::Send& each : effects.sends) node_.on_frame(each.frame);
+      for (const core::Send& each : effects.sends) node_.on_frame(kRootHost, each.frame);
     }
   }
 

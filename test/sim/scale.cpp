@@ -83,7 +83,8 @@ class Exchanges {
   }
 
   void on_send(HostIndex from, const core::Send& send) {
-    if (send.frame.is<wire::Progress>()) return;  // once in a job's life, whatever it does
+    // A report goes once in a job's life, and an acknowledgement twice a second, whatever it does.
+    if (send.frame.is<wire::Progress>() || send.frame.is<wire::Ack>()) return;
     ++cost_.messages;
     cost_.busiest_link =
         std::max(cost_.busiest_link, bytes_[{from, send.hop}] += send.frame.size());
@@ -96,6 +97,37 @@ class Exchanges {
   std::uint64_t replies_ = 0;
   Millis began_ = 0;
 };
+
+// A job has one rank on each of the hosts just below an inner daemon, which is killed in the middle
+// of a fence. However large the tree, the repair may cost only so much for each of those hosts.
+void check_repair(std::uint32_t hosts) {
+  constexpr HostIndex kVictim = 1;
+  constexpr std::uint64_t kMostMessagesEach = 12;
+  std::uint64_t messages = 0;
+  std::uint64_t replies = 0;
+  Cluster cluster(
+      {hosts, kFanout, 1, 1}, 0,
+      {[](HostIndex, const core::Order&) {},
+       [&](const core::Response& response) { replies += response.reply.failed() ? 0 : 1; },
+       [&](HostIndex, const core::Send&) { ++messages; }});
+  wire::JobSpec spec{.torch = false};
+  for (const auto& branch : cluster.node(kVictim).context().shape.branches())
+    spec.placement.append(branch.child, 1);
+  spec.programs = {{.argv = {"rank"}, .count = spec.size()}};
+  cluster.submit(spec);
+  cluster.run();
+  messages = 0;
+  for (Rank rank = 0; rank < spec.size(); ++rank)
+    cluster.node(spec.placement.host_of(rank)).fence({1, rank}, {}, {});
+  cluster.after(2, [&] { cluster.kill_daemon(kVictim); });
+  cluster.run();
+  fmt::print("A repair among {} daemons, for {} orphans: {} messages\n", hosts, spec.size(),
+             messages);
+  if (replies != spec.size())
+    fail("repair: only {} of {} ranks left the fence", replies, spec.size());
+  if (messages > kMostMessagesEach * spec.size())
+    fail("repair: the cost outgrows the hosts affected");
+}
 
 std::vector<Cost> measure_and_print(std::uint32_t hosts) {
   std::vector<Cost> costs = Exchanges(hosts).measure_all();
@@ -119,6 +151,8 @@ void measure_scale(std::uint32_t larger_size) {
       "|\n|---|--:|--:|--:|--:|--:|\n");
   const std::vector<Cost> small = measure_and_print(larger_size / 10);
   const std::vector<Cost> large = measure_and_print(larger_size);
+  check_repair(larger_size / 10);
+  check_repair(larger_size);
   // Ten times the data, and room for the hash table's size being a power of two.
   constexpr std::uint64_t kMostGrowth = 12;
   for (std::size_t i = 0; i < small.size(); ++i) {

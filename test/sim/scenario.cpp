@@ -10,6 +10,7 @@ namespace convene::sim {
 namespace {
 
 constexpr JobNumber kJob = 1;
+constexpr Millis kShortCut = 100;  // three of them still leave a child time to call again
 constexpr const char* kChangingKey = "step";
 
 struct Step {
@@ -24,6 +25,7 @@ struct SimRank {
   std::size_t next_step = 0;
   std::size_t outstanding = 0;
   bool blocked = false;
+  std::size_t lines_seen = 0;
 };
 
 struct Request {
@@ -55,6 +57,14 @@ class Scenario {
     plan_job();
     for (std::uint32_t i = cluster_.one_in(3) ? 0 : 1 + cluster_.below(3); i > 0; --i) {
       cluster_.after(1 + cluster_.below(cluster_.one_in(2) ? 60 : 900), [this] { inject_fault(); });
+    }
+    for (std::uint32_t i = cluster_.below(4); i > 0; --i)
+      cluster_.after(cluster_.below(300), [this] { disturb(); });
+    // Daemons that have no ranks, so that the job must succeed whatever becomes of them.
+    for (HostIndex host = 1; host < shape_.hosts; ++host) {
+      if (spec_.placement.hosts().contains(host) || cluster_.one_in(2)) continue;
+      cluster_.after(cluster_.below(cluster_.one_in(2) ? 100 : 700),
+                     [this, host] { lose_host(host, cluster_.one_in(4)); });
     }
     cluster_.submit(spec_);
     cluster_.run();
@@ -91,6 +101,8 @@ class Scenario {
 
   void on_order(HostIndex host, const core::Order& order) {
     if (std::holds_alternative<core::StartRanks>(order)) {
+      if (started_.contains(host)) fail("host {} started its ranks twice", host);
+      started_.add(host);
       for (const Rank rank : spec_.placement.ranks_on(host)) {
         ranks_[rank].running = true;
         cluster_.node(host).on_rank_started({kJob, rank}, 1);
@@ -105,9 +117,16 @@ class Scenario {
         });
       }
     } else if (const auto* event = std::get_if<wire::ToClient>(&order)) {
+      if (event->kind == wire::Output::kKind) on_output(wire::decode<wire::Output>(event->payload));
       if (event->kind != wire::RunEnded::kKind) return;
       if (ended_) fail("the run ended twice");
       ended_ = wire::decode<wire::RunEnded>(event->payload).run.job.cause;
+    }
+  }
+
+  void on_output(const wire::Output& output) {
+    if (output.data.view() != std::to_string(ranks_[output.rank].lines_seen++)) {
+      fail("output of rank {} was lost or repeated", output.rank);
     }
   }
 
@@ -142,6 +161,8 @@ class Scenario {
 
   void take_step(Rank rank, std::size_t index) {
     const Bytes value(std::to_string(index));
+    node_of(rank).tell_root(
+        wire::Output{kJob, kJob, ranks_[rank].host, rank, wire::Stream::out, false, value});
     node_of(rank).put({kJob, rank}, {{Scope::global, kChangingKey, value},
                                      {Scope::global, key_of(index), value}});
     if (cluster_.one_in(3)) expect_value(rank, cluster_.below(spec_.size()), key_of(index), index);
@@ -202,7 +223,8 @@ class Scenario {
   void inject_fault() {
     const Rank rank = cluster_.below(spec_.size());
     const std::uint32_t choice = cluster_.below(4);
-    if (choice == 0 && shape_.hosts > 1) return kill_daemon(1 + cluster_.below(shape_.hosts - 1));
+    if (choice == 0 && shape_.hosts > 1)
+      return lose_host(1 + cluster_.below(shape_.hosts - 1), cluster_.one_in(4));
     if (!is_alive(rank)) return;
     wire::CauseKind kind = choice == 1   ? wire::CauseKind::abort
                            : choice == 2 ? wire::CauseKind::rank_left
@@ -215,17 +237,26 @@ class Scenario {
     exit({.rank = rank, .code = choice == 2 ? 0 : 3});
   }
 
-  void kill_daemon(HostIndex host) {
-    const HostSet hosts = cluster_.subtree_of(host);
+  // With `cut`, it is not killed but cut off for longer than it is waited for.
+  void lose_host(HostIndex host, bool is_cut) {
     bool takes_a_rank = false;
-    for (const SimRank& rank : ranks_) {
+    for (const SimRank& rank : ranks_)
       takes_a_rank = takes_a_rank || (rank.running && rank.host == host);
-    }
-    if (hosts.intersects(spec_.placement.hosts())) {
+    if (spec_.placement.hosts().contains(host)) {
       faults_.push_back({cluster_.now(), wire::CauseKind::host_lost, kNoRank,
-                         "host" + std::to_string(host), takes_a_rank});
+                         "host" + std::to_string(host), takes_a_rank && !is_cut});
     }
-    cluster_.kill_daemon(host);
+    struck_.add(host);
+    is_cut ? cluster_.cut(host, 2 * Cluster::kDeadAfter) : cluster_.kill_daemon(host);
+  }
+
+  // Trouble from which the tree must recover with no loss.
+  void disturb() {
+    if (shape_.hosts == 1) return;
+    const HostIndex host = 1 + cluster_.below(shape_.hosts - 1);
+    was_disturbed_ = true;
+    if (cluster_.one_in(2)) return cluster_.break_link(host);
+    cluster_.cut(host, cluster_.below(kShortCut));
   }
 
   void check_nothing_waits() {
@@ -237,8 +268,14 @@ class Scenario {
     }
     for (Rank rank = 0; rank < spec_.size(); ++rank) {
       if (is_alive(rank)) fail("rank {} outlives the job", rank);
+      if (!struck_.contains(ranks_[rank].host) &&
+          ranks_[rank].lines_seen != ranks_[rank].next_step) {
+        fail("output of rank {} was lost or repeated", rank);
+      }
     }
     for (HostIndex host = 0; host < shape_.hosts; ++host) {
+      if (cluster_.is_cut_off(host) && !struck_.contains(host))
+        fail("host {} was lost for no fault of its own", host);
       if (!cluster_.is_dead(host) && !cluster_.is_cut_off(host) && !cluster_.node(host).is_idle()) {
         fail("host {} still holds something of the job", host);
       }
@@ -255,11 +292,19 @@ class Scenario {
         fail("the job succeeded despite a fault of kind {}", name_of(first->kind));
       return;
     }
-    const Millis trip = shape_.hosts * shape_.most_delay;
+    const bool is_delayed = was_disturbed_ || !struck_.empty();
+    const Millis trip = is_delayed ? core::kNever / 2 : shape_.hosts * shape_.most_delay;
+    // Hosts that were lost together are named after the first, which may have had no ranks.
+    const bool names_a_struck_host = std::ranges::any_of(struck_.ranges(), [&](const auto& range) {
+      for (auto [host, end] = range; host < end; ++host) {
+        if (cause.host == "host" + std::to_string(host)) return true;
+      }
+      return false;
+    });
     for (const Fault& fault : faults_) {
       const bool in_time = first == faults_.end() || fault.time <= first->time + trip;
       if (in_time && fault.kind == cause.kind && fault.rank == cause.rank &&
-          fault.host == cause.host) {
+          (fault.host == cause.host || (fault.rank == kNoRank && names_a_struck_host))) {
         return;
       }
     }
@@ -273,6 +318,9 @@ class Scenario {
   std::vector<Step> steps_;
   std::vector<Request> requests_;
   std::vector<Fault> faults_;
+  HostSet started_;
+  HostSet struck_;
+  bool was_disturbed_ = false;
   std::optional<wire::Cause> ended_;
 };
 

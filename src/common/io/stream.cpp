@@ -127,7 +127,8 @@ int Stream::write_queue() {
 void Stream::flush() {
   if (!open_) return;
   if (const int error = write_queue()) {
-    if (handlers_.on_bytes) read_pending();  // its last words may say why it left
+    // A peer that has left may have said why. After any other error, a read would hide the cause.
+    if (handlers_.on_bytes && (error == EPIPE || error == ECONNRESET)) read_pending();
     if (!open_) return;
     stop();
     return handlers_.on_closed(error);

@@ -8,6 +8,8 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "common/base/text.h"
+
 namespace convene {
 namespace {
 
@@ -38,20 +40,43 @@ std::string to_text(const sockaddr& address) {
                                    : inet_ntop(AF_INET6, &v6, text, sizeof text);
 }
 
-Fd bind_any_port(const char* text, int flags) {
-  const Address address = parse(text, 0).value();
+Fd bind_to(const char* text, std::uint16_t port, int flags) {
+  const Address address = parse(text, port).value();
   Fd fd(socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | flags, 0));
   if (fd && address.any.sa_family == AF_INET6) {
     const int no = 0;
     setsockopt(fd.get(), IPPROTO_IPV6, IPV6_V6ONLY, &no, sizeof no);
   }
+  const int reuses = port != 0;  // or the last job's closed connections would hold it for a minute
+  if (fd) setsockopt(fd.get(), SOL_SOCKET, SO_REUSEADDR, &reuses, sizeof reuses);
   if (fd && bind(fd.get(), &address.any, address.size()) != 0) return {};
   return fd;
 }
 
-Fd bind_everywhere() {
-  Fd fd = bind_any_port("::", SOCK_NONBLOCK);
-  return fd ? std::move(fd) : bind_any_port("0.0.0.0", SOCK_NONBLOCK);
+Fd bind_everywhere(std::uint16_t port = 0) {
+  Fd fd = bind_to("::", port, SOCK_NONBLOCK);
+  return fd ? std::move(fd) : bind_to("0.0.0.0", port, SOCK_NONBLOCK);
+}
+
+std::string_view bytes_of(const Address& address) {
+  if (address.any.sa_family == AF_INET)
+    return {reinterpret_cast<const char*>(&address.v4.sin_addr), sizeof(in_addr)};
+  return {reinterpret_cast<const char*>(&address.v6.sin6_addr), sizeof(in6_addr)};
+}
+
+bool matches(const Interface& interface, std::string_view pattern) {
+  const std::size_t slash = pattern.find('/');
+  if (slash == std::string_view::npos)
+    return pattern == interface.name || pattern == interface.address;
+  const auto subnet = parse(std::string(pattern.substr(0, slash)).c_str(), 0);
+  const auto bits = parse_number<std::uint32_t>(pattern.substr(slash + 1));
+  const Address own = parse(interface.address.c_str(), 0).value();
+  if (!subnet || !bits || subnet->any.sa_family != own.any.sa_family) return false;
+  const std::string_view a = bytes_of(*subnet), b = bytes_of(own);
+  for (std::size_t bit = 0; bit < std::min<std::size_t>(*bits, 8 * a.size()); ++bit) {
+    if (((a[bit / 8] ^ b[bit / 8]) & (0x80 >> bit % 8)) != 0) return false;
+  }
+  return true;
 }
 
 Fd start_listening(Fd fd) {
@@ -69,11 +94,7 @@ Address own_end(int socket) {
 }  // namespace
 
 Fd listen_on_loopback() {
-  return start_listening(bind_any_port("127.0.0.1", 0));
-}
-
-Fd listen_on_all_addresses() {
-  return start_listening(bind_everywhere());
+  return start_listening(bind_to("127.0.0.1", 0, 0));
 }
 
 Fd listen_on(const std::string& address, std::uint16_t port) {
@@ -82,6 +103,14 @@ Fd listen_on(const std::string& address, std::uint16_t port) {
   Fd fd(socket(own->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   if (fd && bind(fd.get(), &own->any, own->size()) != 0) return {};
   return start_listening(std::move(fd));
+}
+
+Fd listen_in_range(const std::string& address, std::uint16_t first, std::uint16_t last) {
+  for (std::uint16_t port = first;; ++port) {
+    Fd fd = start_listening(address.empty() ? bind_everywhere(port)
+                                            : bind_to(address.c_str(), port, SOCK_NONBLOCK));
+    if (fd || port >= last) return fd;
+  }
 }
 
 Fd begin_connecting(const std::string& address, std::uint16_t port) {
@@ -129,6 +158,21 @@ std::vector<Interface> list_interfaces() {
   v4.insert(v4.end(), v6.begin(), v6.end());
   v4.insert(v4.end(), loopback.begin(), loopback.end());
   return v4;
+}
+
+std::vector<Interface> choose_interfaces(const std::vector<std::string>& patterns) {
+  std::vector<Interface> all = list_interfaces();
+  std::erase_if(all, [&](const Interface& interface) {
+    bool is_named = false, names_any = false;
+    for (const std::string_view pattern : patterns) {
+      const bool excludes = pattern.starts_with('^');
+      if (excludes && matches(interface, pattern.substr(1))) return true;
+      names_any = names_any || !excludes;
+      is_named = is_named || (!excludes && matches(interface, pattern));
+    }
+    return names_any && !is_named;
+  });
+  return all;
 }
 
 }  // namespace convene

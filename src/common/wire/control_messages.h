@@ -34,12 +34,16 @@ struct TreeSpec {
   std::vector<std::string> rsh;  // the command, if not plain ssh
   std::uint32_t fanout = 16;
   Millis dead_after = 15000;
-  Millis patience =
-      0;             // if it is longer, it holds for a host whose jobs could not go on without it
+  // If it is longer, it holds for a host whose jobs could not go on without it.
+  Millis patience = 0;
   std::string pool;  // if it has a name, the tree outlives this connection once it is up
+  std::vector<std::string> interfaces;  // see choose_interfaces
+  std::uint16_t first_port = 0;         // both 0: any
+  std::uint16_t last_port = 0;
   void fields(Fields& f) {
     f("hosts", hosts)("launcher", launcher)("rsh", rsh)("fanout", fanout);
     f("dead_after", dead_after)("patience", patience)("pool", pool);
+    f("interfaces", interfaces)("first_port", first_port)("last_port", last_port);
   }
 };
 

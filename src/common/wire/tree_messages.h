@@ -1,5 +1,6 @@
 // What daemons say to each other. A header's sender is the host of origin and its tag is the
-// destination. Messages about a whole job are addressed to each child that has ranks of it.
+// destination, except that a number stands in place of the root: see daemon/core/links.h. Messages
+// about a whole job are addressed to each child that has ranks of it.
 #pragma once
 
 #include "common/wire/control_messages.h"
@@ -8,29 +9,63 @@ namespace convene::wire {
 
 // Between a child and its parent, as their link opens.
 
-struct Hello {
-  static constexpr Kind kKind = 64;
-  HostIndex host = 0;  // 0 if the child knows only its name
-  std::string name;
-  std::uint16_t port = 0;  // where it listens
-  std::vector<std::string> addresses;
-  void fields(Fields& f) { f("host", host)("name", name)("port", port)("addresses", addresses); }
-};
-
-struct Welcome {
-  static constexpr Kind kKind = 65;
+// A daemon's place in the tree.
+struct Place {
   HostIndex host = 0;
-  std::string tree_id;
-  TreeSpec tree;
-  void fields(Fields& f) { f("host", host)("tree_id", tree_id)("tree", tree); }
+  HostIndex end = 0;  // one past the last host below it
+  HostIndex parent = 0;
+  std::uint32_t life = 0;  // tells this daemon from those that the host had before
+  void fields(Fields& f) { f("host", host)("end", end)("parent", parent)("life", life); }
 };
 
-// Instead of a Welcome: ask this daemon, which is nearer.
+// Where a daemon listens. A child tells its parent, and in place of a Welcome it means: ask this
+// daemon, which is nearer. Without a port it means: ask again in a moment.
 struct Redirect {
   static constexpr Kind kKind = 66;
   std::uint16_t port = 0;
   std::vector<std::string> addresses;
   void fields(Fields& f) { f("port", port)("addresses", addresses); }
+};
+
+struct Hello {
+  static constexpr Kind kKind = 64;
+  HostIndex host = 0;  // 0 if the child knows only its name
+  std::string name;
+  Place former;  // if it has lost its link; else its host is 0
+  void fields(Fields& f) { f("host", host)("name", name)("former", former); }
+};
+
+// A daemon that comes back gets only its place.
+struct Welcome {
+  static constexpr Kind kKind = 65;
+  Place place;
+  std::string tree_id;
+  TreeSpec tree;
+  Redirect root;  // none from the root itself
+  void fields(Fields& f) { f("place", place)("tree_id", tree_id)("tree", tree)("root", root); }
+};
+
+// Between neighbours.
+
+// So many of the frames that have come on this connection need not be kept any longer.
+struct Ack {
+  static constexpr Kind kKind = 67;
+  std::uint64_t count = 0;
+  void fields(Fields& f) { f("count", count); }
+};
+
+// To the children: nothing has come from above for so long that the root may have given them up.
+struct Isolated {
+  static constexpr Kind kKind = 68;
+  bool is_so = false;
+  void fields(Fields& f) { f("is_so", is_so); }
+};
+
+// The root sends it back, which shows that the way between the two is open.
+struct Probe {
+  static constexpr Kind kKind = 69;
+  Millis sent_at = 0;
+  void fields(Fields& f) { f("sent_at", sent_at); }
 };
 
 // To the root.
@@ -41,7 +76,8 @@ struct HostUp {
   void fields(Fields& f) { f("cpus", cpus); }
 };
 
-// The first of the hosts failed, and the others lie behind it. The root passes this on to all.
+// The first of the hosts failed, and the others lie behind it. The root passes this on to every
+// host that has a job.
 struct HostsLost {
   static constexpr Kind kKind = 71;
   HostSet hosts;
@@ -225,22 +261,26 @@ struct Absentee {
   void fields(Fields& f) { f("job", job)("rank", rank)("dead", dead); }
 };
 
-// To the parent: every member below has entered. It gets exactly one FenceDone.
+// To the parent: every member below has entered. It is sent again on each new link until its
+// FenceDone has come.
 struct FenceReady {
   static constexpr Kind kKind = 90;
-  std::uint32_t round = 0;  // the sender's number for it
   std::vector<Members> members;
+  std::uint32_t sequence = 0;  // among the fences over these members, from 1
   Bytes records;
-  void fields(Fields& f) { f("round", round)("members", members)("records", records); }
+  void fields(Fields& f) { f("members", members)("sequence", sequence)("records", records); }
 };
 
-// The header's sender is the child's number for the round, so the payload, which may be large,
-// passes down the whole tree unchanged.
+// The payload, which may be large, passes down the whole tree unchanged.
 struct FenceDone {
   static constexpr Kind kKind = 91;
+  std::vector<Members> members;
+  std::uint32_t sequence = 0;
   Absentee absentee;
   Bytes segment;
-  void fields(Fields& f) { f("absentee", absentee)("segment", segment); }
+  void fields(Fields& f) {
+    f("members", members)("sequence", sequence)("absentee", absentee)("segment", segment);
+  }
 };
 
 // Goes up until a daemon knows the target's host. It is answered once the target has put

@@ -18,8 +18,9 @@ constexpr std::size_t kOwnDescriptors = 48;
 
 exec::HostFacts guarded_host(exec::Warden& warden, const wire::Welcome& welcome,
                              Millis dead_after) {
-  exec::HostFacts host{welcome.tree_id, welcome.host,
-                       new_run_directory_path(welcome.tree_id, welcome.host), usable_cpu_count()};
+  exec::HostFacts host{welcome.tree_id, welcome.place.host,
+                       new_run_directory_path(welcome.tree_id, welcome.place.host),
+                       usable_cpu_count()};
   warden.guard(host.run_directory, dead_after);
   return host;
 }
@@ -31,9 +32,9 @@ Daemon::Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
     : loop_(loop),
       children_(children),
       spec_(std::make_shared<wire::TreeSpec>(std::move(membership.welcome.tree))),
-      host_(guarded_host(warden, membership.welcome, spec_->dead_after)),
+      host_(guarded_host(warden, membership.welcome, net::patience_of(*spec_))),
       run_directory_(host_.run_directory),
-      node_(host_.tree_id, spec_, host_.index, unix_millis() - monotonic_millis()),
+      node_(host_.tree_id, spec_, membership.welcome.place, unix_millis() - monotonic_millis()),
       effects_due_(loop, [this] { carry_out_effects(); }),
       core_deadline_(loop,
                      [this] {
@@ -115,7 +116,8 @@ void Daemon::carry_out_effects() {
     }
     peers_.respond(effects.responses);
     for (const core::Send& send : effects.sends) {
-      send.hop == host_.index ? node_.on_frame(send.frame) : tree_.send(send.hop, send.frame);
+      send.hop == host_.index ? node_.on_frame(host_.index, send.frame)
+                              : tree_.send(send.hop, send.frame);
     }
   }
   effects_due_.cancel();
@@ -184,6 +186,15 @@ void Daemon::carry_out(const wire::ToClient& order) try {
   core().on_client_frame({order.client, wire::kRefusalKind});
 }
 
+// The root may be running these jobs elsewhere by now, and two attempts must never write at once.
+void Daemon::carry_out(const wire::Isolated& order) {
+  for (const auto& [number, runner] : std::map(runners_)) {
+    const core::Job* job = node_.find_job(number);
+    if (job != nullptr && core::can_outlive_a_host(job->spec) && !job->ending)
+      runner->signal(order.is_so ? SIGSTOP : SIGCONT, false);
+  }
+}
+
 void Daemon::carry_out(const wire::Shutdown& order) {
   tree_.close(order.silent);
   departure_.begin();
@@ -221,7 +232,7 @@ void Daemon::restore_run_directory() try {
 void Daemon::beat() {
   restore_run_directory();
   tree_.beat();
-  peers_.send_heartbeats(spec_->dead_after);
+  peers_.send_heartbeats(net::patience_of(*spec_));
   heartbeat_.start(wire::Heartbeat::interval(spec_->dead_after));
 }
 

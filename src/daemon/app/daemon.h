@@ -44,7 +44,9 @@ class Daemon {
   void carry_out(const wire::Query& order);
   void carry_out(const wire::Forget& order);
   void carry_out(const wire::ToClient& order);
-  void carry_out(const core::RestartDaemons& order) { tree_.restart(order.hosts); }
+  void carry_out(const core::StartDaemons& order) { tree_.start_again(order); }
+  void carry_out(const core::DropChild& order) { tree_.drop(order.child); }
+  void carry_out(const wire::Isolated& order);
   void carry_out(const wire::Shutdown& order);
   void carry_out(const wire::Leave&) { departure_.begin(); }
   void carry_out(const wire::Died& news) { peers_.on_died(news); }

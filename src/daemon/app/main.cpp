@@ -90,7 +90,7 @@ wire::TreeSpec await_tree_spec(wire::Inbox& received) {
 void lead(io::Loop& loop, exec::Children& children, exec::Warden& warden) {
   wire::Inbox received;
   net::Membership membership{random_bytes(net::kSecretSize),
-                             {kRootHost, new_tree_id(), await_tree_spec(received)}};
+                             {{}, new_tree_id(), await_tree_spec(received)}};
   check(membership.welcome.tree);
   const bool is_pool = !membership.welcome.tree.pool.empty();
   Fd launcher(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));

@@ -52,7 +52,6 @@ void OwnSignals::on_slurms_signal(int signal) {
   core::Node& node = hooks_.core();
   slurm_.on_signal(signal);
   const bool is_ending = slurm_.job_is_ending();
-  if (is_ending && !node.context().tree->pool.empty()) return on_told_to_stop(SIGTERM);
   for (const auto& [number, job] : node.context().jobs) {
     if (!hooks_.is_running_here(number)) continue;
     if (is_ending) {
@@ -63,6 +62,7 @@ void OwnSignals::on_slurms_signal(int signal) {
           wire::Notice{number, fmt::format("Slurm sent {} to the ranks", signal_name(signal))});
     }
   }
+  if (is_ending && !node.context().tree->pool.empty()) on_told_to_stop(SIGTERM);
 }
 
 void OwnSignals::on_told_to_stop(int signal) {

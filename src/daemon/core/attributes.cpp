@@ -58,7 +58,7 @@ std::string process_map_of(const Placement& placement) {
 std::uint32_t universe_size_of(const wire::TreeSpec& tree, const wire::JobSpec& spec) {
   if (spec.universe_size > 0) return spec.universe_size;
   std::uint64_t slots = 0;
-  for (const wire::Host& host : tree.hosts) slots += host.slots;
+  for (const wire::Host& host : tree.hosts) slots += host.spare ? 0 : host.slots;
   return static_cast<std::uint32_t>(std::clamp<std::uint64_t>(slots, spec.size(), limits::kRanks));
 }
 

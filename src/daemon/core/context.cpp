@@ -12,20 +12,31 @@ constexpr Millis kReportDelay = 50;
 
 }  // namespace
 
-Context::Context(std::string id, std::shared_ptr<wire::TreeSpec> tree_spec, HostIndex self)
+Context::Context(std::string id, std::shared_ptr<wire::TreeSpec> tree_spec, wire::Place place)
     : tree_id(std::move(id)),
       tree(std::move(tree_spec)),
-      shape(static_cast<std::uint32_t>(tree->hosts.size()), tree->fanout, self) {}
+      shape(place.host != kRootHost
+                ? place
+                : wire::Place{.end = static_cast<HostIndex>(tree->hosts.size())},
+            tree->fanout) {}
 
 Job* Context::find_job(JobNumber number) {
   const auto found = jobs.find(number);
   return found != jobs.end() ? &found->second : nullptr;
 }
 
+// All that the root sends goes by way of its own queue. So an order for one host keeps its place
+// among those for a whole job, which are passed down only when their turn comes.
 void Context::route(wire::Frame frame) {
-  if (lost_hosts.contains(frame.header.tag)) return;
-  frame.header.length = static_cast<std::uint32_t>(frame.payload.size());
-  effects.sends.push_back({shape.next_hop(frame.header.tag), std::move(frame)});
+  const HostIndex destination = frame.header.tag;
+  const bool is_numbered = Links::is_numbered(frame.header.kind);
+  if (destination == shape.self() || (shape.is_root() && is_numbered)) {
+    effects.sends.push_back({shape.self(), std::move(frame)});
+  } else if (is_numbered) {
+    links.send_to_root(std::move(frame));
+  } else {
+    links.send_toward(std::move(frame));
+  }
 }
 
 void Context::forward(HostIndex destination, wire::Frame frame) {

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "daemon/core/job.h"
+#include "daemon/core/links.h"
 #include "daemon/core/waits.h"
 
 namespace convene::core {
@@ -11,7 +12,8 @@ namespace convene::core {
 // What the parts of one daemon's core share: its place in the tree, its jobs, the requests that
 // wait, the time, and the effects so far.
 struct Context {
-  Context(std::string id, std::shared_ptr<wire::TreeSpec> tree_spec, HostIndex self);
+  Context(std::string id, std::shared_ptr<wire::TreeSpec> tree_spec, wire::Place place);
+  Context(const Context&) = delete;
 
   Job* find_job(JobNumber number);
   const std::string& name_of(HostIndex host) const { return tree->hosts[host].name; }
@@ -36,13 +38,13 @@ struct Context {
   std::string tree_id;
   std::shared_ptr<wire::TreeSpec> tree;
   TreeShape shape;
-  HostSet lost_hosts;
   std::map<JobNumber, Job> jobs;
   Waits waits;
   Agenda<JobNumber> reports_due;
   Millis now = 0;
   Millis epoch = 0;  // added to `now`, gives the time since 1970
   Effects effects;
+  Links links{shape, effects, now};
 };
 
 // `now + timeout`, or kNever.

@@ -35,14 +35,21 @@ struct Want {
   std::string key;
 };
 
-// A child that was lost is to be started again, and with it all that lay behind it.
-struct RestartDaemons {
+// The daemons of these hosts are to be started. `children` are those that will be this one's.
+struct StartDaemons {
   HostSet hosts;
+  HostSet children;
 };
 
-using Order = std::variant<StartRanks, Want, RestartDaemons, wire::SignalRanks, wire::Input,
-                           wire::OutputTaken, wire::Prepare, wire::Query, wire::Forget,
-                           wire::ToClient, wire::Shutdown, wire::Leave, wire::Died>;
+// The child has been given up.
+struct DropChild {
+  HostIndex child;
+};
+
+using Order =
+    std::variant<StartRanks, Want, StartDaemons, DropChild, wire::Isolated, wire::SignalRanks,
+                 wire::Input, wire::OutputTaken, wire::Prepare, wire::Query, wire::Forget,
+                 wire::ToClient, wire::Shutdown, wire::Leave, wire::Died>;
 
 // Orders go first, so that a rank is signalled before its calls fail for the same reason.
 struct Effects {

@@ -29,70 +29,94 @@ wire::Reply Fences::prepare(Proc caller, Members& members) const {
   return {};
 }
 
-template <class Predicate>
-std::pair<Fences::Queue, Fences::RoundAt> Fences::first_round_lacking(const Members& members,
-                                                                      Predicate has_it) {
+std::pair<Fences::Queue, Fences::RoundAt> Fences::begin_round(const Members& members) {
+  Round round{.sequence = ++series_[members].begun, .is_apex = true};
+  for (const auto& [number, ranks] : members) {
+    const Job* job = context_.find_job(number);
+    const std::uint32_t here = job != nullptr ? job->local.intersection(ranks).size() : 0;
+    round.ranks_missing += here;
+    round.is_apex = round.is_apex && (context_.shape.is_root() || here == ranks.size());
+    if (job == nullptr) continue;
+    const bool is_whole = ranks.size() == job->spec.size();
+    round.hosts.add(is_whole ? job->hosts_below
+                             : job->spec.placement.hosts_of(job->ranks_below.intersection(ranks)));
+  }
+  round.hosts_missing = round.hosts;
   const Queue queue = open_.try_emplace(members).first;
-  std::list<Round>& rounds = queue->second;
-  auto round = std::find_if_not(rounds.begin(), rounds.end(), has_it);
-  if (round == rounds.end()) round = rounds.insert(round, new_round(members));
-  return {queue, round};
+  return {queue, queue->second.insert(queue->second.end(), std::move(round))};
 }
 
-Fences::Round Fences::new_round(const Members& members) {
-  Round round{.id = ++rounds_begun_, .is_apex = true};
-  RankSet branches;
-  for (const auto& [number, ranks] : members) {
-    std::uint32_t within = 0;
-    if (const Job* job = context_.find_job(number)) {
-      within = job->local.intersection(ranks).size();
-      round.ranks_missing += within;
-      for (std::uint32_t branch = 0; branch < job->below.size(); ++branch) {
-        const std::uint32_t count = job->below[branch].intersection(ranks).size();
-        if (count > 0) branches.add(branch);
-        within += count;
-      }
-    }
-    round.is_apex = round.is_apex && within == ranks.size();
-  }
-  round.children_missing = branches.size();
-  return round;
+std::optional<std::pair<Fences::Queue, Fences::RoundAt>> Fences::find_round(
+    const Members& members, std::uint32_t sequence) {
+  const Queue queue = open_.find(members);
+  if (queue == open_.end()) return std::nullopt;
+  const RoundAt round = std::ranges::find(queue->second, sequence, &Round::sequence);
+  return round != queue->second.end() ? std::optional(std::pair(queue, round)) : std::nullopt;
 }
 
 void Fences::enter(Proc caller, WaitId wait, const Members& members, bool collect) {
-  const auto [queue, round] = first_round_lacking(
-      members, [&](const Round& each) { return each.entered.contains(caller); });
+  Queue queue = open_.try_emplace(members).first;
+  RoundAt round = std::ranges::find_if(
+      queue->second, [&](const Round& each) { return !each.entered.contains(caller); });
+  if (round == queue->second.end()) std::tie(queue, round) = begin_round(members);
   round->entered.emplace(caller, wait);
   round->collect = round->collect || collect;
   --round->ranks_missing;
   advance(queue, round);
 }
 
+// A child that has just been adopted repeats what its old parent may have passed on already.
 void Fences::on_ready(HostIndex child, const wire::FenceReady& ready) {
-  const auto [queue, round] = first_round_lacking(
-      ready.members, [&](const Round& each) { return each.children.contains(child); });
-  round->children.emplace(child, ready.round);
+  const Members& members = ready.members;
+  const HostSet hosts = context_.shape.branch_of(child)->hosts();
+  if (!find_round(members, ready.sequence)) {
+    wire::Absentee absentee = absentee_among(members);
+    if (absentee.job == 0 && !knows_any_of(members))
+      absentee = {members.at(0).job, members[0].ranks.front()};
+    if (absentee.job != 0) {
+      context_.report(absentee.job);
+      const wire::FenceDone done{members, ready.sequence, absentee};
+      return context_.links.send_down({{wire::FenceDone::kKind}, Bytes(wire::encode(done))}, hosts);
+    }
+    for (std::size_t i = 0; i < limits::kFencesPerRank && series_[members].begun < ready.sequence;
+         ++i)
+      begin_round(members);
+  }
+  const auto found = find_round(members, ready.sequence);
+  if (!found || !found->second->hosts_missing.intersects(hosts)) return;
+  const auto [queue, round] = *found;
+  round->hosts_missing = round->hosts_missing.minus(hosts);
   round->records += ready.records.view();
-  --round->children_missing;
   advance(queue, round);
 }
 
 void Fences::advance(Queue queue, RoundAt round) {
   const Members& members = queue->first;
   if (const wire::Absentee absentee = absentee_among(members); absentee.job != 0) {
-    return finish(queue, round, {.absentee = absentee});
+    return finish(queue, round, {members, round->sequence, absentee});
   }
-  if (round->ranks_missing > 0 || round->children_missing > 0) return;
+  if (round->ranks_missing > 0 || !round->hosts_missing.empty()) return;
   export_local_data(members, *round);
-  std::string records = std::move(round->records);
+  const std::string records = std::move(round->records);
   if (round->is_apex) {
     return finish(queue, round,
-                  {.segment = records.empty() ? Bytes() : Bytes(wire::build_segment(records))});
+                  {members,
+                   round->sequence,
+                   {},
+                   records.empty() ? Bytes() : Bytes(wire::build_segment(records))});
   }
-  round->sent_up = true;
-  sent_up_.emplace(round->id, std::pair(queue, round));
-  context_.send(context_.shape.parent(),
-                wire::FenceReady{round->id, members, Bytes::borrow(records)});
+  round->sent_up =
+      Bytes(wire::encode(wire::FenceReady{members, round->sequence, Bytes::borrow(records)}));
+  context_.links.send_unkept(Links::kUp, {{wire::FenceReady::kKind}, round->sent_up});
+}
+
+void Fences::send_up_again() {
+  for (const auto& [members, rounds] : open_) {
+    for (const Round& round : rounds) {
+      if (!round.sent_up.empty())
+        context_.links.send_unkept(Links::kUp, {{wire::FenceReady::kKind}, round.sent_up});
+    }
+  }
 }
 
 void Fences::export_local_data(const Members& members, Round& round) {
@@ -108,9 +132,10 @@ void Fences::export_local_data(const Members& members, Round& round) {
 }
 
 void Fences::on_done(const wire::Frame& frame) {
-  if (const auto entry = sent_up_.extract(frame.header.sender)) {
-    finish(entry.mapped().first, entry.mapped().second, frame.as<wire::FenceDone>(), frame.payload);
-  }
+  const auto done = frame.as<wire::FenceDone>();
+  const auto found = find_round(done.members, done.sequence);
+  if (found && !found->second->sent_up.empty())
+    finish(found->first, found->second, done, frame.payload);
 }
 
 void Fences::finish(Queue queue, RoundAt at, const wire::FenceDone& done, Bytes encoded) {
@@ -119,10 +144,13 @@ void Fences::finish(Queue queue, RoundAt at, const wire::FenceDone& done, Bytes 
   queue->second.erase(at);
   if (queue->second.empty()) open_.erase(queue);
 
-  if (done.absentee.job != 0) context_.report(done.absentee.job);
-  for (const auto& [child, id] : round.children) {
-    if (encoded.empty()) encoded = Bytes(wire::encode(done));
-    context_.route({{wire::FenceDone::kKind, id, child}, encoded});
+  if (done.absentee.job != 0) {
+    if (knows_any_of(done.members)) series_[done.members].failure = done.absentee;
+    context_.report(done.absentee.job);
+  }
+  if (const HostSet waiting = round.hosts.minus(round.hosts_missing); !waiting.empty()) {
+    context_.links.send_down(
+        {{wire::FenceDone::kKind}, encoded.empty() ? Bytes(wire::encode(done)) : encoded}, waiting);
   }
 
   if (done.absentee.job != 0) {
@@ -151,10 +179,25 @@ void Fences::fail_those_missing_a_member() {
   for (auto queue = open_.begin(); queue != open_.end(); ++queue) {
     if (absentee_among(queue->first).job == 0) continue;
     for (auto round = queue->second.begin(); round != queue->second.end(); ++round) {
-      if (!round->sent_up) doomed.emplace_back(queue, round);  // the parent decides the others
+      if (round->sent_up.empty())
+        doomed.emplace_back(queue, round);  // the parent decides the others
     }
   }
   for (const auto& [queue, round] : doomed) advance(queue, round);
+}
+
+bool Fences::knows_any_of(const Members& members) const {
+  return std::ranges::any_of(
+      members, [&](const wire::Members& each) { return context_.jobs.contains(each.job); });
+}
+
+void Fences::forget(JobNumber job) {
+  for (auto& [members, series] : series_) {
+    const auto ended = std::ranges::find(members, job, &wire::Members::job);
+    if (ended != members.end() && series.failure.job == 0)
+      series.failure = {job, ended->ranks.front()};
+  }
+  std::erase_if(series_, [&](const auto& entry) { return !knows_any_of(entry.first); });
 }
 
 wire::Absentee Fences::absentee_among(const Members& members) const {
@@ -167,7 +210,8 @@ wire::Absentee Fences::absentee_among(const Members& members) const {
     if (ranks.intersects(job->dead)) return {number, ranks.intersection(job->dead).front(), true};
     if (ranks.intersects(job->gone)) return {number, ranks.intersection(job->gone).front(), false};
   }
-  return {};
+  const auto series = series_.find(members);
+  return series != series_.end() ? series->second.failure : wire::Absentee();
 }
 
 Store::Audience Fences::audience_of(const Members& members) const {

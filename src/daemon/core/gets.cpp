@@ -99,12 +99,11 @@ void Gets::on_fetch(const wire::Frame& frame) {
     context_.send(asker, wire::Fetched{request.for_job, request.job, request.rank, {}, outlook});
   };
   const Job* job = context_.find_job(request.job);
-  if (job == nullptr && !context_.shape.is_root())
-    return context_.forward(context_.shape.parent(), frame);
+  if (job == nullptr && !context_.shape.is_root()) return context_.links.send_up(frame);
   if (job == nullptr || request.rank >= job->spec.size()) return refuse(Status::not_found);
 
   const HostIndex home = job->spec.placement.host_of(request.rank);
-  if (context_.lost_hosts.contains(home)) return refuse(Status::rank_gone);
+  if (job->lost_hosts.contains(home)) return refuse(Status::rank_gone);
   if (home != context_.shape.self()) return context_.forward(home, frame);
   if (serve(asker, request)) return;
   const Proc owner{request.job, request.rank};

@@ -9,9 +9,9 @@ Job::Job(wire::JobSpec job_spec, const TreeShape& shape)
       local(spec.placement.ranks_on(shape.self())),
       ranks(local.size()),
       store(spec.number) {
-  for (const TreeShape::Branch& branch : shape.branches()) {
-    below.push_back(spec.placement.ranks_on(branch.child, branch.end));
-  }
+  const HostIndex end = shape.is_root() ? limits::kHosts + 1 : shape.place().end;
+  ranks_below = spec.placement.ranks_on(shape.self() + 1, end);
+  hosts_below = spec.placement.hosts().intersection(HostSet::span(shape.self() + 1, end));
   for (const wire::Entry& entry : spec.preput) store.add_preput(entry);
 }
 

@@ -37,11 +37,13 @@ struct Job {
 
   wire::JobSpec spec;
   RankSet local;
-  std::vector<RankSet> below;    // the ranks in each of the tree's branches
+  RankSet ranks_below;
+  HostSet hosts_below;           // that have those
   std::vector<LocalRank> ranks;  // by local rank
   std::size_t exits = 0;         // how many of those have exited
   Store store;
 
+  HostSet lost_hosts;  // even if they have been started again since
   RankSet gone;        // anywhere, as far as is known here
   RankSet dead;        // of those, the ones that failed, were lost or did not finalize
   RankSet in_library;  // the local ranks between an MPI library's init and its finalize

@@ -5,16 +5,18 @@
 
 namespace convene::core {
 
-Node::Node(std::string tree_id, std::shared_ptr<wire::TreeSpec> tree, HostIndex self, Millis epoch)
-    : context_(std::move(tree_id), std::move(tree), self) {
+Node::Node(std::string tree_id, std::shared_ptr<wire::TreeSpec> tree, wire::Place place,
+           Millis epoch)
+    : context_(std::move(tree_id), std::move(tree), place) {
   context_.epoch = epoch;
-  if (self == kRootHost) root_ = std::make_unique<Root>(context_);
+  if (place.host == kRootHost) root_ = std::make_unique<Root>(context_);
 }
 
 Node::~Node() = default;
 
 Millis Node::next_deadline() const {
   return std::min({context_.reports_due.next(), context_.waits.next_deadline(),
+                   context_.links.next_deadline(), healing_.next_deadline(),
                    hidden_waits_.next_deadline(), root_ ? root_->next_deadline() : kNever});
 }
 
@@ -24,26 +26,40 @@ void Node::on_deadline() {
     context_.settle(*wait, {Status::timeout, "the key was not put in time"});
   }
   hidden_waits_.on_deadline();
+  healing_.on_deadline();
+  context_.links.on_deadline();
   if (root_) root_->on_deadline();
 }
 
 bool Node::is_idle() const {
   return context_.jobs.empty() && context_.waits.all().empty() && fences_.open().empty() &&
-         gets_.is_idle() && (!root_ || root_->is_idle());
+         gets_.is_idle() && context_.links.is_idle() && (!root_ || root_->is_idle());
 }
 
-void Node::on_frame(const wire::Frame& frame) {
-  // A fetch is looked at on every hop, since any of them may know that its target is lost.
-  if (frame.is<wire::Fetch>()) return gets_.on_fetch(frame);
-  if (frame.header.tag != context_.shape.self()) return context_.route(frame);
-  deliver(frame);
+void Node::on_frame(HostIndex from, const wire::Frame& frame) {
+  const HostIndex self = context_.shape.self();
+  if (from != self && !context_.links.receive(from < self ? Links::kUp : from, frame)) return;
+  if (frame.is<wire::Fetch>()) {
+    gets_.on_fetch(frame);  // on every hop, since any of them may know that its target is lost
+  } else if (frame.is<wire::FenceReady>()) {
+    fences_.on_ready(from, frame.as<wire::FenceReady>());
+  } else if (frame.is<wire::Isolated>()) {
+    set_isolated(frame.as<wire::Isolated>().is_so);
+  } else if (root_ && from > self && frame.is<wire::Probe>()) {
+    context_.forward(frame.header.sender, frame);
+  } else if (from > self && Links::is_numbered(frame.header.kind)) {
+    root_ ? root_->on_frame(frame) : context_.links.send_up(frame);
+  } else if (frame.header.tag != self) {
+    context_.links.send_toward(frame);
+  } else {
+    deliver(frame);
+  }
+  context_.links.handled();
 }
 
 void Node::deliver(const wire::Frame& frame) {
   std::vector<Order>& orders = context_.effects.orders;
   switch (frame.header.kind) {
-    case wire::FenceReady::kKind:
-      return fences_.on_ready(frame.header.sender, frame.as<wire::FenceReady>());
     case wire::FenceDone::kKind:
       return fences_.on_done(frame);
     case wire::Fetched::kKind:
@@ -81,23 +97,25 @@ void Node::deliver(const wire::Frame& frame) {
     }
     case wire::Query::kKind: {
       const auto query = frame.as<wire::Query>();
-      pass_to_children(frame, query.hosts);
+      query.hosts.empty() ? pass_to_all(frame) : context_.links.send_down(frame, query.hosts);
       if (query.hosts.empty() || query.hosts.contains(context_.shape.self())) {
         orders.emplace_back(query);
       }
       return;
     }
+    case wire::Probe::kKind:
+      return healing_.on_probe_back(frame.as<wire::Probe>());
     case wire::Revive::kKind:
       return on_revive(frame);
     case wire::Leave::kKind:
       orders.emplace_back(wire::Leave{});
       return;
     case wire::Died::kKind:
-      pass_to_children(frame);
+      pass_to_hosts_with_jobs(frame);
       orders.emplace_back(frame.as<wire::Died>());
       return;
     case wire::Shutdown::kKind:
-      pass_to_children(frame);
+      pass_to_all(frame);
       orders.emplace_back(frame.as<wire::Shutdown>());
       return;
     case wire::OutputTaken::kKind:
@@ -111,8 +129,7 @@ void Node::deliver(const wire::Frame& frame) {
       return;
     case wire::HostsLost::kKind:
       if (const auto lost = frame.as<wire::HostsLost>(); lost.from_root) {
-        context_.lost_hosts.add(lost.hosts);
-        pass_to_children(frame);
+        pass_to_hosts_with_jobs(frame);
         return on_hosts_lost(lost.hosts);
       }
       [[fallthrough]];
@@ -124,16 +141,18 @@ void Node::deliver(const wire::Frame& frame) {
 // Sends the frame on to the children with ranks of the job, if that is known here.
 Job* Node::pass_down(JobNumber number, const wire::Frame& frame) {
   Job* job = context_.find_job(number);
-  for (std::size_t i = 0; job != nullptr && i < job->below.size(); ++i) {
-    if (!job->below[i].empty()) context_.forward(context_.shape.branches()[i].child, frame);
-  }
+  if (job != nullptr) context_.links.send_down(frame, job->hosts_below);
   return job;
 }
 
-void Node::pass_to_children(const wire::Frame& frame, const HostSet& hosts) {
-  for (const TreeShape::Branch& branch : context_.shape.branches()) {
-    if (hosts.empty() || branch.hosts().intersects(hosts)) context_.forward(branch.child, frame);
-  }
+void Node::pass_to_all(const wire::Frame& frame) {
+  context_.links.send_down(frame, HostSet::span(0, limits::kHosts + 1));
+}
+
+void Node::pass_to_hosts_with_jobs(const wire::Frame& frame) {
+  HostSet hosts;
+  for (const auto& [number, job] : context_.jobs) hosts.add(job.hosts_below);
+  context_.links.send_down(frame, hosts);
 }
 
 void Node::on_client_frame(const wire::FromClient& message) {
@@ -159,12 +178,32 @@ void Node::on_signal(Job& job, const wire::SignalRanks& order) {
   context_.report(job.number());
 }
 
-void Node::on_child_lost(HostIndex child, std::string message) {
-  tell_root(wire::HostsLost{context_.shape.branch_of(child)->hosts(), std::move(message)});
+void Node::attach_child(HostIndex child) {
+  healing_.on_attached(child);
+  if (is_isolated_)
+    context_.links.send_unkept(
+        child, {{wire::Isolated::kKind}, Bytes(wire::encode(wire::Isolated{true}))});
+}
+
+void Node::attach_parent(HostIndex parent) {
+  context_.shape.set_parent(parent);
+  context_.links.attach(Links::kUp);
+  fences_.send_up_again();
+  set_isolated(false);
+}
+
+void Node::set_isolated(bool is_so) {
+  if (std::exchange(is_isolated_, is_so) == is_so) return;
+  const wire::Frame frame{{wire::Isolated::kKind}, Bytes(wire::encode(wire::Isolated{is_so}))};
+  for (const TreeShape::Branch& branch : context_.shape.branches())
+    context_.links.send_unkept(branch.child, frame);
+  context_.effects.orders.emplace_back(wire::Isolated{is_so});
 }
 
 void Node::on_hosts_lost(const HostSet& hosts) {
+  healing_.on_hosts_lost(hosts);
   for (auto& [number, job] : context_.jobs) {
+    job.lost_hosts.add(hosts);
     for (const auto& [first, end] : hosts.ranges()) {
       const RankSet lost = job.spec.placement.ranks_on(first, end).minus(job.gone);
       job.gone.add(lost);
@@ -175,14 +214,19 @@ void Node::on_hosts_lost(const HostSet& hosts) {
   gets_.fetch_again();
 }
 
-// The new daemons start their own children, so the order is not passed to them.
-void Node::on_revive(const wire::Frame& frame) {
-  const HostSet hosts = frame.as<wire::Revive>().hosts;
-  for (const TreeShape::Branch& branch : context_.shape.branches()) {
-    if (!hosts.contains(branch.child)) context_.forward(branch.child, frame);
+// A new host's name goes to every daemon, and otherwise only the hosts' ancestors need hear.
+void Node::on_revive(wire::Frame frame) {
+  auto order = frame.as<wire::Revive>();
+  if (order.hosts.empty()) return;
+  if (root_) {
+    order.life = ++last_life_;
+    frame.payload = Bytes(wire::encode(order));
   }
-  context_.lost_hosts = context_.lost_hosts.minus(hosts);
-  context_.effects.orders.emplace_back(RestartDaemons{hosts});
+  std::vector<wire::Host>& table = context_.tree->hosts;
+  if (table.size() + order.added.size() == order.hosts.back() + 1)
+    table.insert(table.end(), order.added.begin(), order.added.end());
+  order.added.empty() ? context_.links.send_down(frame, order.hosts) : pass_to_all(frame);
+  context_.effects.orders.emplace_back(StartDaemons{order.hosts, healing_.revive(order)});
 }
 
 void Node::on_cut_off(int signal) {
@@ -201,6 +245,7 @@ void Node::forget(Job& job) {
   gets_.forget(number);
   context_.reports_due.cancel(number);
   context_.jobs.erase(number);
+  fences_.forget(number);
 }
 
 void Node::fail_waits_of(Proc waiter, const char* why) {

@@ -4,6 +4,7 @@
 
 #include "daemon/core/fences.h"
 #include "daemon/core/gets.h"
+#include "daemon/core/healing.h"
 #include "daemon/core/hidden_waits.h"
 
 namespace convene::core {
@@ -14,7 +15,8 @@ class Root;
 // simulation drives the very code that ships. Set the time, give it events, take the effects.
 class Node {
  public:
-  Node(std::string tree_id, std::shared_ptr<wire::TreeSpec> tree, HostIndex self, Millis epoch = 0);
+  Node(std::string tree_id, std::shared_ptr<wire::TreeSpec> tree, wire::Place place = {},
+       Millis epoch = 0);
   Node(const Node&) = delete;
   ~Node();
 
@@ -24,9 +26,15 @@ class Node {
   void on_deadline();
 
   // The tree.
-  void on_frame(const wire::Frame& frame);
+  // `from` is the neighbour that it came from, or this host.
+  void on_frame(HostIndex from, const wire::Frame& frame);
   void on_client_frame(const wire::FromClient& message);
-  void on_child_lost(HostIndex child, std::string message);
+  Healing& healing() { return healing_; }
+  // A new connection has been made. Nothing of the old one may be given to the core after this.
+  void attach_child(HostIndex child);
+  void attach_parent(HostIndex parent);
+  void detach_parent() { context_.links.detach(Links::kUp); }
+  void set_isolated(bool is_so);
   // Ends every job here, without the root.
   void on_cut_off(int signal);
   template <class Message>
@@ -71,11 +79,12 @@ class Node {
  private:
   void deliver(const wire::Frame& frame);
   Job* pass_down(JobNumber number, const wire::Frame& frame);
-  void pass_to_children(const wire::Frame& frame, const HostSet& hosts = {});
+  void pass_to_all(const wire::Frame& frame);
+  void pass_to_hosts_with_jobs(const wire::Frame& frame);
   void on_launch(const wire::Frame& frame);
   void on_signal(Job& job, const wire::SignalRanks& order);
   void on_hosts_lost(const HostSet& hosts);
-  void on_revive(const wire::Frame& frame);
+  void on_revive(wire::Frame frame);
   void forget(Job& job);
   void fail_waits_of(Proc waiter, const char* why);
   std::optional<WaitId> begin_wait(Wait wait, Millis timeout = kForever);
@@ -85,6 +94,9 @@ class Node {
   Fences fences_{context_};
   Gets gets_{context_};
   HiddenWaits hidden_waits_{context_};
+  Healing healing_{context_};
+  bool is_isolated_ = false;
+  std::uint32_t last_life_ = 0;
   std::unique_ptr<Root> root_;  // on the root only
 };
 

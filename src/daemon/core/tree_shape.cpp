@@ -3,42 +3,34 @@
 #include <algorithm>
 
 namespace convene::core {
-namespace {
 
-std::vector<TreeShape::Branch> branches_below(TreeShape::Branch subtree, std::uint32_t fanout) {
-  const HostIndex first = subtree.child + 1;
-  const std::uint64_t hosts = subtree.end - first;
+TreeShape::TreeShape(wire::Place place, std::uint32_t fanout) : place_(place) {
+  const HostIndex first = place.host + 1;
+  const std::uint64_t hosts = place.end - first;
   const std::uint64_t count = std::min<std::uint64_t>(hosts, fanout);
-  std::vector<TreeShape::Branch> branches;
   for (std::uint64_t i = 0; i < count; ++i) {
-    branches.push_back({static_cast<HostIndex>(first + hosts * i / count),
-                        static_cast<HostIndex>(first + hosts * (i + 1) / count)});
-  }
-  return branches;
-}
-
-}  // namespace
-
-TreeShape::TreeShape(std::uint32_t size, std::uint32_t fanout, HostIndex self)
-    : self_(self), branches_(branches_below({kRootHost, size}, fanout)) {
-  for (HostIndex at = kRootHost; at != self;) {
-    const Branch below = *branch_of(self);
-    parent_ = at;
-    at = below.child;
-    branches_ = branches_below(below, fanout);
+    branches_.push_back({static_cast<HostIndex>(first + hosts * i / count),
+                         static_cast<HostIndex>(first + hosts * (i + 1) / count)});
   }
 }
 
 const TreeShape::Branch* TreeShape::branch_of(HostIndex host) const {
-  const auto branch = std::partition_point(branches_.begin(), branches_.end(),
-                                           [&](const Branch& each) { return each.end <= host; });
+  const auto branch = std::ranges::upper_bound(branches_, host, {}, &Branch::end);
   return branch != branches_.end() && branch->child <= host ? &*branch : nullptr;
 }
 
-HostIndex TreeShape::next_hop(HostIndex destination) const {
-  if (destination == self_) return self_;
-  const Branch* branch = branch_of(destination);
-  return branch != nullptr ? branch->child : parent_;
+void TreeShape::split_at(HostIndex host) {
+  const auto branch = std::ranges::upper_bound(branches_, host, {}, &Branch::end);
+  const HostIndex end = std::exchange(branch->end, host);
+  branches_.insert(branch + 1, {host, end});
+}
+
+void TreeShape::add_leaf(HostIndex host) {
+  branches_.insert(std::ranges::upper_bound(branches_, host, {}, &Branch::end), {host, host + 1});
+}
+
+void TreeShape::remove(HostIndex child) {
+  std::erase_if(branches_, [&](const Branch& branch) { return branch.child == child; });
 }
 
 }  // namespace convene::core

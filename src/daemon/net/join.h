@@ -11,12 +11,13 @@ struct Membership {
   std::string secret;
   wire::Welcome welcome;
   std::shared_ptr<Link> parent;  // holds its frames until it is handed over
-  Fd listener;                   // if it had to listen before it knew of any children
+  wire::Redirect parent_is_at;
 };
 
 // Runs the loop until a parent has welcomed this daemon. Throws Error if none does.
 Membership join_tree(io::Loop& loop, const Bootstrap& bootstrap, const std::string& own_name);
 
-std::vector<std::string> own_addresses();
+// With the address that has worked first, since its refusal will mean that the daemon has gone.
+wire::Redirect whereabouts_of(const Link& link, wire::Redirect called);
 
 }  // namespace convene::net

@@ -47,7 +47,8 @@ void Link::on_bytes(wire::Inbox& received) {
     }
     cipher_.open(received, plain_);
   } catch (const Cipher::OtherVersion& error) {
-    if (cipher_.side() == Cipher::Side::parent) stream_.send(Cipher::kMagic);  // so that it can say so too
+    if (cipher_.side() == Cipher::Side::parent)
+      stream_.send(Cipher::kMagic);  // so that it can say so too
     return end(error.what());
   } catch (const Error& error) {
     return end(error.what());
@@ -120,6 +121,12 @@ void Link::outlast_cuts_of(Millis dead_after) {
 std::uint32_t Link::beat(Millis dead_after) {
   if (queued() == 0) send(wire::Heartbeat{dead_after});
   return silent_beats_++;
+}
+
+void dismiss(io::Loop& loop, std::shared_ptr<Link> link) {
+  if (!link) return;
+  link->close();
+  loop.discard(std::move(link));
 }
 
 }  // namespace convene::net

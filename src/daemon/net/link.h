@@ -61,4 +61,7 @@ class Link {
   bool is_closed_ = false;  // from this end
 };
 
+// Closes a link, if there is one, and destroys it once the running callback has returned.
+void dismiss(io::Loop& loop, std::shared_ptr<Link> link);
+
 }  // namespace convene::net

@@ -1,5 +1,7 @@
 #include "daemon/net/tree.h"
 
+#include <span>
+
 #include "common/base/error.h"
 #include "common/base/host_match.h"
 #include "common/base/log.h"
@@ -23,37 +25,53 @@ double seconds(Millis millis) {
   return static_cast<double>(millis) / 1000;
 }
 
-void dismiss(io::Loop& loop, std::shared_ptr<Link> link) {
-  if (!link) return;
-  link->close();
-  loop.discard(std::move(link));
-}
-
 }  // namespace
 
 Tree::Tree(io::Loop& loop, exec::Children& processes, Membership membership, Hooks hooks)
     : loop_(loop),
       processes_(processes),
       hooks_(std::move(hooks)),
-      secret_(std::move(membership.secret)),
+      secret_(membership.secret),
       spec_(*hooks_.core().context().tree),
-      shape_(hooks_.core().context().shape),
-      parent_(std::move(membership.parent)) {
-  if (parent_) {
-    parent_->outlast_cuts_of(spec_.dead_after);
-    parent_->hand_over({[this](const wire::Frame& frame) { hooks_.core().on_frame(frame); },
-                        [this](const std::string& why) { lose_parent(why); }});
-    hooks_.on_reached(local_address(parent_->fd()));
-  }
-  if (shape_.branches().empty()) return;
-  Fd listener = membership.listener ? std::move(membership.listener) : listen_on_all_addresses();
-  if (!listener) fail_errno("cannot listen for other daemons");
-  gate_.emplace(loop, std::move(listener), secret_,
-                [this](const std::shared_ptr<Link>& link, wire::Hello hello) {
-                  on_arrival(link, std::move(hello));
-                });
-  addresses_ = own_addresses();
+      shape_(hooks_.core().context().shape) {
+  if (!shape_.branches().empty()) listen();
   for (const core::TreeShape::Branch& branch : shape_.branches()) children_[branch.child];
+  if (!membership.parent) return;
+  hooks_.on_reached(local_address(membership.parent->fd()));
+  uplink_.emplace(
+      loop, membership,
+      Uplink::Hooks{hooks_.core, [this] { tell_whereabouts(); }, hooks_.on_parent_lost});
+  tell_whereabouts();
+}
+
+void Tree::listen() {
+  const std::vector<Interface> chosen = choose_interfaces(spec_.interfaces);
+  if (chosen.empty())
+    fail("{} has no interface that fits '{}'", name_of(shape_.self()),
+         printable(join(spec_.interfaces, ",")));
+  const bool is_one = !spec_.interfaces.empty() && std::ranges::all_of(chosen, [&](auto& each) {
+    return each.name == chosen[0].name;
+  });
+  for (const Interface& interface : std::span(chosen).first(is_one ? 1 : chosen.size())) {
+    if (std::ranges::find(addresses_, interface.address) == addresses_.end())
+      addresses_.push_back(interface.address);
+  }
+  Fd listener = listen_in_range(is_one ? addresses_[0] : "", spec_.first_port, spec_.last_port);
+  if (!listener && spec_.last_port != 0)
+    fail_errno(fmt::format("{} cannot listen on any port from {} to {}", name_of(shape_.self()),
+                           spec_.first_port, spec_.last_port));
+  if (!listener) fail_errno("cannot listen for other daemons");
+  gate_.emplace(loop_, std::move(listener), secret_,
+                [this](const std::shared_ptr<Link>& link, const wire::Hello& hello) {
+                  on_arrival(link, hello);
+                });
+}
+
+// So that the parent can send on those who look for a daemon below this one.
+void Tree::tell_whereabouts() {
+  if (gate_)
+    uplink_->send(
+        {{wire::Redirect::kKind}, Bytes(wire::encode(wire::Redirect{gate_->port(), addresses_}))});
 }
 
 Bootstrap Tree::bootstrap_for(HostIndex host) const {
@@ -65,19 +83,18 @@ void Tree::start_children() {
   start(HostSet::span(1, static_cast<HostIndex>(spec_.hosts.size())));
 }
 
-void Tree::restart(const HostSet& hosts) {
+void Tree::start_again(const core::StartDaemons& order) try {
   if (closing_) return;
-  for (auto& [host, child] : children_) {
-    if (!hosts.contains(host)) continue;
-    drop(child);
-    child = {};
-  }
-  start(hosts);
+  for (const HostIndex host : order.children) children_[host];
+  if (!order.children.empty() && !gate_) listen();
+  start(order.hosts);
+} catch (const Error& error) {
+  for (const HostIndex host : order.children) lose(host, error.what());
 }
 
 void Tree::start(const HostSet& hosts) {
   for (const auto& [host, child] : children_) {
-    if (spec_.launcher == "ssh" && hosts.contains(host)) start_shell(host);
+    if (spec_.launcher == "ssh" && hosts.contains(host) && child.is_starting) start_shell(host);
   }
   if (spec_.launcher != "slurm" || !shape_.is_root() || hosts.empty()) return;
   for (Step& earlier : steps_) earlier.hosts = earlier.hosts.minus(hosts);
@@ -103,7 +120,13 @@ void Tree::start_shell(HostIndex host) {
 void Tree::on_shell_exit(HostIndex host, const exec::Subprocess::Outcome& outcome) {
   Child& child = children_.at(host);
   child.shell.reset();
-  if (child.state != Child::State::starting) return hooks_.on_child_gone();
+  if (!child.is_starting) {
+    // With any status but ssh's own, the daemon has ended.
+    child.time_to_call_again = outcome.exit.code == 255 ? kTimeToCallAgain / 4 : 0;
+    if (!child.link && !closing_)
+      hooks_.core().healing().on_link_broken(host, child.time_to_call_again, "");
+    return hooks_.on_child_gone();
+  }
   if (ssh_is_worth_retrying(outcome) && ++child.attempts < kMostShellAttempts) {
     child.retry = std::make_unique<io::Timer>(loop_, [this, host] { start_shell(host); });
     return child.retry->start(kShellRetryDelay * child.attempts + host % 16 * 20);
@@ -115,8 +138,8 @@ void Tree::on_shell_exit(HostIndex host, const exec::Subprocess::Outcome& outcom
 void Tree::on_srun_exit(std::list<Step>::iterator step, const exec::Subprocess::Outcome& outcome) {
   const HostSet hosts = step->hosts;
   steps_.erase(step);
-  for (const auto& [host, child] : children_) {
-    if (child.state != Child::State::starting || !hosts.contains(host)) continue;
+  for (const HostIndex host : hosts) {
+    if (!children_.contains(host) || !children_.at(host).is_starting) continue;
     lose(host, fmt::format("cannot start convened on {} with srun: {}", name_of(host),
                            outcome.describe()));
   }
@@ -126,33 +149,34 @@ void Tree::on_srun_exit(std::list<Step>::iterator step, const exec::Subprocess::
 // The root's index if no one host below this one is meant.
 HostIndex Tree::host_named(std::string_view name) const try {
   const HostIndex first = shape_.self() + 1;
-  const auto found = match_host(name, shape_.branches().back().end - first, [&](std::size_t i) {
-    return std::string_view(name_of(first + i));
-  });
+  const auto found =
+      match_host(name, (shape_.is_root() ? spec_.hosts.size() : shape_.place().end) - first,
+                 [&](std::size_t i) { return std::string_view(name_of(first + i)); });
   return found ? static_cast<HostIndex>(first + *found) : kRootHost;
 } catch (const Error&) {
   return kRootHost;
 }
 
-void Tree::on_arrival(const std::shared_ptr<Link>& link, wire::Hello hello) {
-  const HostIndex host = hello.host != kRootHost ? hello.host : host_named(hello.name);
-  const core::TreeShape::Branch* branch = shape_.branch_of(host);
+void Tree::on_arrival(const std::shared_ptr<Link>& link, const wire::Hello& hello) {
   const auto refuse = [&](std::string why) { link->close_with({Status::denied, std::move(why)}); };
-  if (branch == nullptr) {
+  const bool is_new = hello.former.host == kRootHost;
+  const HostIndex host = hello.host != kRootHost ? hello.host : host_named(hello.name);
+  if (!shape_.covers(host) || host >= spec_.hosts.size())
     return refuse(fmt::format("it expects no host named '{}'", printable(hello.name)));
-  }
-  Child& child = children_.at(branch->child);
-  if (child.state == Child::State::gone) {
-    return refuse("it has given up on " + name_of(branch->child));
-  }
-  if (child.state == Child::State::up && host == branch->child) {
-    return refuse(name_of(host) + " has already joined");
-  }
-  if (shape_.is_root() && !settle_address(link, host == branch->child)) return;
-  if (host == branch->child) return welcome(host, link, std::move(hello));
+  if (closing_) return refuse("the tree is closing");
+  core::Healing& healing = hooks_.core().healing();
+  const core::Admission admission =
+      is_new ? healing.admit_new(host) : healing.admit_again(hello.former);
+  if (admission.verdict == core::Admission::refuse) return refuse(admission.why);
+  const bool is_child = admission.verdict == core::Admission::accept;
+  if (is_new && shape_.is_root() && !settle_address(link, is_child)) return;
+  if (is_child) return welcome(admission.place, link, is_new);
   link->hand_over({[](const wire::Frame&) {}, [](const std::string&) {}});
-  child.callers.push_back(link);
-  if (child.state == Child::State::up) send_callers_on(child);
+  Child* next =
+      admission.verdict == core::Admission::pass_on ? &children_.at(admission.place.host) : nullptr;
+  if (is_new && next->whereabouts.port == 0) return next->callers.push_back(link);
+  link->send(next != nullptr ? next->whereabouts : wire::Redirect());
+  dismiss(loop_, link);
 }
 
 // A daemon takes the address of its own end of the link for the one at which others reach it. Under
@@ -181,57 +205,74 @@ bool Tree::settle_address(const std::shared_ptr<Link>& link, bool is_child) {
   return false;
 }
 
-void Tree::welcome(HostIndex host, const std::shared_ptr<Link>& link, wire::Hello hello) {
+void Tree::welcome(const wire::Place& place, const std::shared_ptr<Link>& link, bool is_new) {
+  const HostIndex host = place.host;
   log(LogLevel::info, "{} has joined", name_of(host));
-  Child& child = children_.at(host);
-  child.state = Child::State::up;
-  child.link = link;
-  child.whereabouts = {hello.port, std::move(hello.addresses)};
-  link->outlast_cuts_of(spec_.dead_after);
+  Child& child = children_[host];
+  dismiss(loop_, std::exchange(child.link, link));
+  child.is_starting = false;
+  child.time_to_call_again = kTimeToCallAgain;
+  link->outlast_cuts_of(patience_of(spec_));
   link->hand_over({[this, host](const wire::Frame& frame) { on_child_frame(host, frame); },
                    [this, host](const std::string& why) { on_link_closed(host, why); }});
-  link->send(wire::Welcome{host, hooks_.core().context().tree_id, spec_});
-  for (const wire::Frame& frame : std::exchange(child.backlog, {})) link->send(frame);
-  send_callers_on(child);
-}
-
-void Tree::send_callers_on(Child& child) {
-  for (std::shared_ptr<Link>& caller : std::exchange(child.callers, {})) {
-    caller->send(child.whereabouts);
-    dismiss(loop_, std::move(caller));
-  }
+  wire::Welcome welcome{place};
+  if (is_new)
+    welcome = {place, hooks_.core().context().tree_id, spec_,
+               uplink_ ? uplink_->root() : wire::Redirect()};
+  link->send(welcome);
+  hooks_.core().attach_child(host);
 }
 
 void Tree::send(HostIndex hop, const wire::Frame& frame) {
+  if (hop < shape_.self()) return uplink_->send(frame);
   const auto found = children_.find(hop);
-  if (found == children_.end()) {
-    if (parent_) parent_->send(frame);
-  } else if (found->second.link) {
-    found->second.link->send(frame);
-  } else if (found->second.state == Child::State::starting) {
-    found->second.backlog.push_back(frame);
-  }
+  if (found != children_.end() && found->second.link) found->second.link->send(frame);
 }
 
 void Tree::beat() {
   const Millis interval = wire::Heartbeat::interval(spec_.dead_after);
-  const auto is_silent = [&](Link& link) {
-    return link.beat(spec_.dead_after) * interval > spec_.dead_after;
-  };
-  const auto silence = [&] {
-    return fmt::format("nothing has come from it for {:g} s", seconds(spec_.dead_after));
-  };
-  if (parent_ && is_silent(*parent_)) lose_parent(silence());
-  for (auto& [host, child] : children_) {
-    if (child.link && is_silent(*child.link)) {
-      srun_is_stuck_ = true;
-      lose(host,
-           fmt::format("lost {}: {}\nit is cut off, down or frozen; --dead-after sets the limit",
-                       name_of(host), silence()));
-    } else if (child.state == Child::State::starting &&
-               ++child.beats_starting * interval > time_to_start(spec_)) {
+  if (uplink_) uplink_->beat();
+  std::vector<HostIndex> hosts;
+  for (const auto& [host, child] : children_) hosts.push_back(host);
+  for (const HostIndex host : hosts) {
+    Child& child = children_.at(host);
+    if (child.link) {
+      judge_silence(host, child.link->beat(spec_.dead_after) * interval);
+    } else if (child.is_starting && ++child.beats_starting * interval > time_to_start(spec_)) {
       give_up_starting(host);
     }
+  }
+}
+
+// Networks come back, so a job that could only die of the loss is given much longer.
+void Tree::judge_silence(HostIndex host, Millis silence) {
+  Child& child = children_.at(host);
+  if (silence <= spec_.dead_after) {
+    if (std::exchange(child.is_reported_silent, false))
+      tell_jobs_on(host, name_of(host) + " answers again");
+    return;
+  }
+  const bool is_patient = !closing_ && hooks_.core().healing().needs_patience(HostSet::only(host));
+  if (!is_patient || silence > patience_of(spec_)) {
+    srun_is_stuck_ = true;
+    lose(host, fmt::format("lost {}: nothing has come from it for {:g} s\nit is cut off, down or "
+                           "frozen; --dead-after sets the limit",
+                           name_of(host),
+                           seconds(child.is_reported_silent && is_patient ? patience_of(spec_)
+                                                                          : spec_.dead_after)));
+  } else if (!std::exchange(child.is_reported_silent, true)) {
+    tell_jobs_on(
+        host,
+        fmt::format(
+            "nothing has come from {} for {:g} s; the job waits up to {:g} s for it (--dead-after)",
+            name_of(host), seconds(spec_.dead_after), seconds(patience_of(spec_))));
+  }
+}
+
+void Tree::tell_jobs_on(HostIndex host, const std::string& message) {
+  core::Node& node = hooks_.core();
+  for (const auto& [number, job] : node.context().jobs) {
+    if (job.hosts_below.contains(host)) node.tell_root(wire::Notice{number, message});
   }
 }
 
@@ -245,62 +286,66 @@ void Tree::give_up_starting(HostIndex host) {
                          said.empty() ? "" : "; the last message was: " + said));
 }
 
-// A daemon that cannot go on says why before it hangs up.
 void Tree::on_child_frame(HostIndex host, const wire::Frame& frame) {
-  if (frame.header.kind != wire::kRefusalKind) return hooks_.core().on_frame(frame);
-  on_link_closed(host, frame.as<wire::Reply>().message);
+  if (frame.is<wire::Redirect>()) {
+    Child& child = children_.at(host);
+    child.whereabouts = frame.as<wire::Redirect>();
+    for (std::shared_ptr<Link>& caller : std::exchange(child.callers, {})) {
+      caller->send(child.whereabouts);
+      dismiss(loop_, std::move(caller));
+    }
+  } else if (frame.header.kind == wire::kRefusalKind) {  // it cannot go on, and says why
+    lose(host,
+         fmt::format("lost the daemon on {}: {}", name_of(host), frame.as<wire::Reply>().message));
+  } else {
+    hooks_.core().on_frame(host, frame);
+  }
 }
 
+// Its shell stays: that tells whether the daemon has ended, and then when it has cleaned up.
 void Tree::on_link_closed(HostIndex host, const std::string& why) {
-  if (!closing_) return lose(host, fmt::format("lost the daemon on {}: {}", name_of(host), why));
-  // Its shell stays until the remote end has cleaned up.
   Child& child = children_.at(host);
-  child.state = Child::State::gone;
   dismiss(loop_, std::move(child.link));
-  hooks_.on_child_gone();
+  if (closing_) return hooks_.on_child_gone();
+  hooks_.core().healing().on_link_broken(
+      host, child.time_to_call_again, fmt::format("lost the daemon on {}: {}", name_of(host), why));
 }
 
 void Tree::lose(HostIndex host, std::string message) {
   log(LogLevel::info, "{}", message);
-  drop(children_.at(host));
-  if (!closing_) hooks_.core().on_child_lost(host, std::move(message));
+  if (!closing_) hooks_.core().healing().on_child_lost(host, std::move(message));
+  drop(host);
+}
+
+void Tree::drop(HostIndex host) {
+  auto entry = children_.extract(host);
+  if (!entry) return;
+  dismiss(loop_, std::move(entry.mapped().link));
+  for (std::shared_ptr<Link>& caller : entry.mapped().callers) dismiss(loop_, std::move(caller));
   hooks_.on_child_gone();
-}
-
-void Tree::drop(Child& child) {
-  child.state = Child::State::gone;
-  child.shell.reset();
-  child.retry.reset();
-  child.backlog.clear();
-  dismiss(loop_, std::move(child.link));
-  for (std::shared_ptr<Link>& caller : std::exchange(child.callers, {})) {
-    dismiss(loop_, std::move(caller));
-  }
-}
-
-void Tree::lose_parent(const std::string& why) {
-  dismiss(loop_, std::move(parent_));
-  hooks_.on_parent_lost(why);
 }
 
 void Tree::close(const HostSet& silent) {
   dismiss(loop_, std::move(neighbour_));
   closing_ = true;
-  for (auto& [host, child] : children_) {
-    if (child.state == Child::State::starting || silent.contains(host)) drop(child);
+  if (uplink_) uplink_->expect_close();
+  HostSet unwanted = silent;
+  for (const auto& [host, child] : children_) {
+    if (!child.link) unwanted.add(host);
   }
+  for (const HostIndex host : unwanted) drop(host);
   if (!silent.empty()) srun_is_stuck_ = true;
 }
 
 void Tree::drop_children() {
   closing_ = true;
-  for (auto& [host, child] : children_) drop(child);
+  while (!children_.empty()) drop(children_.begin()->first);
   steps_.clear();
 }
 
 std::vector<std::pair<HostIndex, const Link*>> Tree::links() const {
   std::vector<std::pair<HostIndex, const Link*>> all;
-  if (parent_) all.emplace_back(shape_.parent(), parent_.get());
+  if (uplink_ && uplink_->link() != nullptr) all.emplace_back(shape_.parent(), uplink_->link());
   for (const auto& [host, child] : children_) {
     if (child.link) all.emplace_back(host, child.link.get());
   }
@@ -308,9 +353,9 @@ std::vector<std::pair<HostIndex, const Link*>> Tree::links() const {
 }
 
 bool Tree::has_children() const {
-  return (!steps_.empty() && !srun_is_stuck_) ||
-         std::any_of(children_.begin(), children_.end(),
-                     [](const auto& entry) { return entry.second.link || entry.second.shell; });
+  const auto is_there = [](const auto& entry) { return entry.second.link || entry.second.shell; };
+  return closing_ &&
+         ((!steps_.empty() && !srun_is_stuck_) || std::ranges::any_of(children_, is_there));
 }
 
 }  // namespace convene::net

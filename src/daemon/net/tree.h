@@ -3,7 +3,7 @@
 #include "daemon/core/access.h"
 #include "daemon/exec/subprocess.h"
 #include "daemon/net/gate.h"
-#include "daemon/net/join.h"
+#include "daemon/net/uplink.h"
 
 namespace convene::net {
 
@@ -22,9 +22,8 @@ class Tree {
   Tree(io::Loop& loop, exec::Children& processes, Membership membership, Hooks hooks);
 
   void start_children();
-  // Starts the daemons of these lost hosts again. They make whole subtrees, and every daemon that
-  // is up gets the same call.
-  void restart(const HostSet& hosts);
+  void start_again(const core::StartDaemons& order);
+  void drop(HostIndex child);
   // With the manual launcher, what each daemon must be given.
   std::string bootstrap_line() const { return bootstrap_for(kRootHost).to_line(); }
   void send(HostIndex hop, const wire::Frame& frame);
@@ -34,20 +33,27 @@ class Tree {
   // From now on children are expected to leave. Those that are silent, or not yet up, are dropped.
   void close(const HostSet& silent);
   void drop_children();
+  // Whether any is still leaving a tree that is closing. Otherwise they will find another parent.
   bool has_children() const;
-  bool is_flushed() const { return !parent_ || parent_->queued() == 0; }
+  bool is_flushed() const {
+    return !uplink_ || uplink_->link() == nullptr || uplink_->link()->queued() == 0;
+  }
   // The parent's and the children's, with the host at the other end.
   std::vector<std::pair<HostIndex, const Link*>> links() const;
 
  private:
+  // Longer than a heartbeat, since the child may learn only then that its link has broken.
+  static constexpr Millis kTimeToCallAgain = 1600;
+
   struct Child {
-    enum class State { starting, up, gone } state = State::starting;
+    bool is_starting = true;
     std::unique_ptr<exec::Subprocess> shell;
     std::unique_ptr<io::Timer> retry;
     int attempts = 0;
     std::uint32_t beats_starting = 0;
     std::shared_ptr<Link> link;
-    std::vector<wire::Frame> backlog;  // until it is up; the limit on jobs bounds it
+    Millis time_to_call_again = kTimeToCallAgain;
+    bool is_reported_silent = false;
     wire::Redirect whereabouts;
     std::vector<std::shared_ptr<Link>> callers;  // its descendants, waiting to be sent on to it
   };
@@ -58,23 +64,24 @@ class Tree {
     std::unique_ptr<exec::Subprocess> srun;
   };
 
+  void listen();
+  void tell_whereabouts();
   void start(const HostSet& hosts);
   Bootstrap bootstrap_for(HostIndex host) const;
   void start_shell(HostIndex host);
   void on_shell_exit(HostIndex host, const exec::Subprocess::Outcome& outcome);
   void on_srun_exit(std::list<Step>::iterator step, const exec::Subprocess::Outcome& outcome);
   void give_up_starting(HostIndex host);
-  void on_arrival(const std::shared_ptr<Link>& link, wire::Hello hello);
+  void on_arrival(const std::shared_ptr<Link>& link, const wire::Hello& hello);
   HostIndex host_named(std::string_view name) const;
   // False if the caller is to call again.
   bool settle_address(const std::shared_ptr<Link>& link, bool is_child);
-  void welcome(HostIndex host, const std::shared_ptr<Link>& link, wire::Hello hello);
-  void send_callers_on(Child& child);
+  void welcome(const wire::Place& place, const std::shared_ptr<Link>& link, bool is_new);
+  void judge_silence(HostIndex host, Millis silence);
+  void tell_jobs_on(HostIndex host, const std::string& message);
   void on_child_frame(HostIndex host, const wire::Frame& frame);
   void on_link_closed(HostIndex host, const std::string& why);
   void lose(HostIndex host, std::string message);
-  void drop(Child& child);
-  void lose_parent(const std::string& why);
   const std::string& name_of(HostIndex host) const { return spec_.hosts[host].name; }
 
   io::Loop& loop_;
@@ -86,7 +93,7 @@ class Tree {
   std::string reached_at_;           // on the root: the address that another host first used
   std::shared_ptr<Link> neighbour_;  // a child on this host, until another host has reached it
   std::vector<std::string> addresses_;
-  std::shared_ptr<Link> parent_;
+  std::optional<Uplink> uplink_;
   std::optional<Gate> gate_;
   std::map<HostIndex, Child> children_;
   std::list<Step> steps_;

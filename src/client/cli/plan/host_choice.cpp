@@ -53,6 +53,9 @@ HostChoice::HostChoice(const HostOptions& options, const std::vector<wire::Progr
   tree_.rsh = remote_shell(options.rsh);
   tree_.dead_after = options.dead_after;
   tree_.patience = options.patience;
+  tree_.interfaces = options.interfaces;
+  tree_.first_port = options.first_port;
+  tree_.last_port = options.last_port;
   if (options.fanout > 0) tree_.fanout = options.fanout;
   choose_launcher(groups);
   groups.pop_back();

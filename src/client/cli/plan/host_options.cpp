@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/error.h"
+#include "common/base/text.h"
 
 namespace convene {
 namespace {
@@ -36,10 +37,22 @@ HostOptions read_host_options(const Arguments& arguments) {
   options.launcher = arguments.choice("--launcher", options.launcher);
   options.rsh = arguments.text("--rsh");
   options.fanout = arguments.number("--fanout");
+  for (const std::string& list : arguments.all("--interface")) {
+    for (const std::string_view name : split(list, ',')) options.interfaces.emplace_back(name);
+  }
+  if (arguments.has("--ports")) read_port_range(arguments.text("--ports"), options);
   options.dead_after = arguments.duration("--dead-after", options.dead_after);
   if (arguments.has("--dead-after")) options.patience = 0;
   if (options.dead_after == 0) fail("--dead-after must be more than 0");
   return options;
+}
+
+void read_port_range(std::string_view text, HostOptions& options) {
+  const std::size_t mark = text.find_first_of("-:");
+  options.first_port = parse_number<std::uint16_t>(text.substr(0, mark)).value_or(0);
+  options.last_port = parse_number<std::uint16_t>(text.substr(mark + 1)).value_or(0);
+  if (options.first_port == 0 || options.last_port < options.first_port)
+    fail("'{}' is not a range of ports, such as 20000-20099", printable(text));
 }
 
 HostList read_host_lists(const std::vector<std::string>& lists) {

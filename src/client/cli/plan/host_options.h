@@ -16,6 +16,8 @@ inline constexpr Option kHostOptions[] = {
     {"--launcher", "auto|ssh|slurm|manual", "How daemons are started (auto)", false},
     {"--rsh", "COMMAND", "Use this in place of ssh", false},
     {"--fanout", "N", "Daemons that each daemon starts", false},
+    {"--interface", "NAME", "The interface or subnet on which daemons listen", false},
+    {"--ports", "FIRST-LAST", "The ports on which daemons listen", false},
     {"--dead-after", "S", "Silence after which a host is lost (15)", false},
 };
 inline constexpr OptionGroup kHostGroup{"Hosts", kHostOptions};
@@ -39,12 +41,17 @@ struct HostOptions {
   Millis dead_after = wire::TreeSpec().dead_after;
   Millis patience =
       150000;  // for a host whose jobs could only die without it; --dead-after ends it
-  std::uint32_t spare_count = 0;  // --spares
-  bool has_spares = false;        // the hosts that -N leaves over are spares
-  std::uint32_t fanout = 0;       // 0: the default
+  std::uint32_t spare_count = 0;        // --spares
+  bool has_spares = false;              // the hosts that -N leaves over are spares
+  std::vector<std::string> interfaces;  // as in wire::TreeSpec
+  std::uint16_t first_port = 0;
+  std::uint16_t last_port = 0;
+  std::uint32_t fanout = 0;  // 0: the default
 };
 
 HostOptions read_host_options(const Arguments& arguments);
+// "A-B", "A:B" or a single port.
+void read_port_range(std::string_view text, HostOptions& options);
 
 // Lists as -H takes them, put together.
 HostList read_host_lists(const std::vector<std::string>& lists);
