@@ -164,10 +164,18 @@ def test_a_variable_that_cannot_be_honoured_is_refused_by_name(name, value):
     assert f"${name}" in refusal(mpiexec("true", env={name: value}))
 
 
+@pytest.mark.parametrize("line, variables", [
+    ("-iface eth0", {"MPIEXEC_PORT_RANGE": "20100:20199"}),
+    ("--mca oob_tcp_if_exclude lo,docker0 --mca oob_tcp_dynamic_ipv4_ports 20100-20199", {})])
+def test_the_daemons_use_the_ports_that_are_asked_for(line, variables):
+    sockets = succeeds(mpiexec(f"{line} -host node1 -n 1 ss -Htn", env=variables))
+    assert re.search(r"10\.213\.0\.\d\]?:201\d\d\b", sockets), sockets
+
+
 @pytest.mark.parametrize("name", ["HYDRA_IFACE", "I_MPI_HYDRA_IFACE", "PRTE_MCA_prte_if_include"])
 def test_an_absent_interface_matters_only_between_hosts(name):
     succeeds(mpiexec("-n 1 true", env={name: "ib7"}))
-    assert "node1" in refusal(mpiexec("-n 1 -host node1 true", env={name: "ib7"}))
+    assert "ib7" in refusal(mpiexec("-n 1 -host node1 true", env={name: "ib7"}))
 
 
 def test_the_users_parameter_file_is_read():

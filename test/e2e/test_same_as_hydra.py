@@ -15,6 +15,7 @@ MPICH = [
     "-hosts node1:2,node2:1 -n 5",
     "-hosts node1,node2 -ppn 2",
     "-hosts node1,node2 -ppn 2 -np 5 -launcher ssh",
+    "-hosts node1,node2 -iface eth0",
     "-f counts -n 5",
     "-f turns",
     "-f pbs -ppn 3 -n 6",

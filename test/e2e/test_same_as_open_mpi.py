@@ -39,6 +39,7 @@ ONLY_4 = [
     "-np 2 -mca hwloc_base_binding_policy none -mca rmaps_base_mapping_policy slot",
     "OMPI_MCA_rmaps_base_mapping_policy=socket OMPI_MCA_hwloc_base_binding_policy=core -np 3",
     "-np 2 -mca mca_base_env_list 'A=1;INHERITED'",
+    "-np 2 -H node1,node2 -mca oob_tcp_if_include eth0 -mca btl_tcp_if_include eth0",
     "--app programs",
     "-H node1,node2,node1,node2 -np 4",
     "-machinefile pbs -np 4 --oversubscribe",

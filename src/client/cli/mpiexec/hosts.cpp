@@ -4,7 +4,6 @@
 #include <cstdlib>
 
 #include "client/cli/mpiexec/rules.h"
-#include "client/cli/plan/host_choice.h"
 #include "client/cli/tree/discovery.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
@@ -80,20 +79,15 @@ void read_launcher(const Arguments& whole, HostOptions& hosts) {
   if (whole.has("--no-tree")) hosts.fanout = limits::kHosts;
 }
 
-// Sites set these for every job. They cannot change one whose ranks are all on this host.
-void check_network(const Arguments& whole, const RunOptions& options) {
-  const auto flags = {"--iface", "--with-interfaces", "--without-interfaces", "--ports"};
-  if (std::ranges::none_of(flags, [&](const char* flag) { return whole.has(flag); })) return;
-  const HostChoice choice(options.hosts, options.job.programs);
-  ThisHost this_host;
-  for (const wire::Host& host : choice.tree().hosts) {
-    if (this_host.is_called(host.name)) continue;
-    fail(
-        "an interface or ports for the daemons are not supported, and {} is another host\n"
-        "remove -iface, HYDRA_IFACE, I_MPI_HYDRA_IFACE, oob_tcp_if_* or the range of ports; "
-        "daemons find a route themselves",
-        host.name);
-  }
+void read_network(const Arguments& whole, HostOptions& hosts) {
+  const auto add_interfaces = [&](const std::string& list, const std::string& prefix) {
+    for (const std::string_view name : split(list, ',')) {
+      if (!trim(name).empty()) hosts.interfaces.push_back(prefix + std::string(trim(name)));
+    }
+  };
+  add_interfaces(whole.text("--iface", whole.text("--with-interfaces")), "");
+  add_interfaces(whole.text("--without-interfaces"), "^");
+  if (whole.has("--ports")) read_port_range(whole.text("--ports"), hosts);
 }
 
 }  // namespace
@@ -122,7 +116,7 @@ void read_hosts(const std::vector<Arguments>& sections, const Arguments& whole,
     take_slots_from_allocation(whole, hosts);
   }
   read_launcher(whole, hosts);
-  check_network(whole, options);
+  read_network(whole, hosts);
 }
 
 void count_cores_as_slots(const Arguments& whole, const Dialect& dialect, bool counts_threads,
