@@ -10,7 +10,7 @@ import pytest
 
 from harness import (CONVENE, HOST_LIST, HOSTS, Background, convene, daemon_on, execute, host_of,
                      processes, run, succeeds, wait_until)
-from pools import WAIT_FOR_GO, await_log, detach
+from pools import WAIT_FOR_GO, await_log, detach, status_of
 
 TELL = ("sh", "-c", "echo at $CONVENE_ATTEMPT $CONVENE_RANK/$CONVENE_SIZE $(hostname); "
         + WAIT_FOR_GO)
@@ -232,3 +232,19 @@ def test_a_drained_host_finishes_its_jobs_and_leaves(pool):
     assert "can never fit" in run("-n", 6, "true").stderr
     assert succeeds(convene("grow", "-H", "node2")) == "pool default has 6 slots on 3 hosts\n"
     assert set(succeeds(run("hostname")).split()) == set(HOSTS)
+
+
+def test_a_pool_grows_and_queued_jobs_go_to_the_new_hosts(monkeypatch):
+    monkeypatch.setenv("CONVENE_POOL", "default")
+    succeeds(convene("up", "-H", "node0", "--ppn", 1))
+    try:
+        detach("sh", "-c", WAIT_FOR_GO)
+        queued = detach("-n", 1, "--report", "report", "hostname")
+        assert status_of(queued)["state"] == "queued"
+        grown = convene("grow", "default", "-H", "node1,nowhere,node2:3")
+        assert (grown.returncode, grown.stdout) == (125, "pool default has 5 slots on 3 hosts\n")
+        assert "nowhere" in grown.stderr and states() == dict.fromkeys(HOSTS, "up")
+        host = succeeds(convene("attach", queued)).strip()
+        assert host == json.loads(Path("report").read_text())["ranks"][0]["host"] != "node0"
+    finally:
+        convene("down")

@@ -91,6 +91,7 @@ class PoolScenario {
   void plan(PlannedRun& run) {
     wire::JobSpec& spec = run.order.spec;
     spec.programs = {{.argv = {"job"}, .count = 1 + cluster_.below(3)}};
+    spec.name = std::to_string(&run - runs_.data());
     spec.torch = false;
     spec.grace = 500;
     spec.max_restarts = cluster_.below(3);
@@ -259,7 +260,8 @@ class PoolScenario {
     if (const auto* event = std::get_if<wire::ToClient>(&order)) {
       on_event(*event);
     } else if (const auto* start = std::get_if<core::StartRanks>(&order)) {
-      start_ranks(host, *cluster_.node(host).find_job(start->job));
+      // After a repair, a job's launch and its end may arrive together.
+      if (const core::Job* job = cluster_.node(host).find_job(start->job)) start_ranks(host, *job);
     } else if (const auto* signal = std::get_if<wire::SignalRanks>(&order)) {
       cluster_.after(cluster_.below(30), [this, host, job = signal->job] {
         end_ranks(host, job, {.signal = SIGTERM});
@@ -290,10 +292,9 @@ class PoolScenario {
     for (const Rank rank : job.local) node.on_rank_started({spec.number, rank}, 1);
     node.on_all_started(spec.number);
     const bool leads = spec.parent == 0 && job.local.contains(0);
-    // The reply to the submission may still be on its way to another host.
-    cluster_.after(shape_.hosts * shape_.most_delay + 1 + cluster_.below(60), [=, this] {
-      PlannedRun* run = run_numbered(spec.run);
-      leads&& run != nullptr ? lead(host, spec, *run) : end_ranks(host, spec.number, {});
+    cluster_.after(1 + cluster_.below(60), [=, this] {
+      if (!leads) return end_ranks(host, spec.number, {});
+      lead(host, spec, runs_.at(std::stoul(spec.name)));
     });
   }
 
@@ -391,7 +392,12 @@ class PoolScenario {
       const bool is_hopeless = job.failures > run.order.spec.max_restarts;
       if (is_hopeless || job.hangs)
         right.insert(is_hopeless ? CauseKind::rank_failed : CauseKind::timeout);
-      if (job.attempts != std::min(job.failures, run.order.spec.max_restarts) + 1)
+      // Another job may take its slots while its spawned job ends, and its time then runs out in
+      // the queue.
+      const bool may_expire =
+          run.order.timeout > 0 && job.failures > 0 && run.order.spec.max_restarts > 0;
+      if (may_expire && !job.has_succeeded) right.insert(CauseKind::timeout);
+      if (job.attempts != std::min(job.failures, run.order.spec.max_restarts) + 1 && !may_expire)
         fail("a job of run {} ran {} times", run.number, job.attempts);
     }
     if (right.empty()) right.insert(CauseKind::none);

@@ -66,7 +66,8 @@ void Viewers::on_output_taken(ClientId client, const wire::OutputTaken& taken) {
   if (found != channels_.end()) {
     Channel& channel = found->second;
     const auto follower = channel.followers.find(client);
-    std::uint64_t& unread = follower != channel.followers.end() ? follower->second.unread : channel.unread;
+    std::uint64_t& unread =
+        follower != channel.followers.end() ? follower->second.unread : channel.unread;
     unread -= std::min(unread, taken.bytes);
     if (client != channel.reader) return;
   }
@@ -90,14 +91,16 @@ void Viewers::keep(Channel& channel, Event event) {
   // A small slice would keep the whole of a link's read buffer alive.
   if (event.payload.size() < 8 * limits::kKiB) event.payload = Bytes::copy_of(event.payload.view());
   const std::size_t size = event.payload.size() + kEventOverhead;
-  if (channel.latest.empty() && channel.start_bytes + size <= kStartBytes && kept_bytes_ + size <= kAllStartBytes) {
+  if (channel.latest.empty() && channel.start_bytes + size <= kStartBytes &&
+      kept_bytes_ + size <= kAllStartBytes) {
     channel.start_bytes += size;
     kept_bytes_ += size;
     return channel.start.push_back(std::move(event));
   }
   channel.latest_bytes += size;
   channel.latest.push_back(std::move(event));
-  for (; channel.latest_bytes > kLatestBytes && channel.latest.size() > 1; channel.latest.pop_front()) {
+  for (; channel.latest_bytes > kLatestBytes && channel.latest.size() > 1;
+       channel.latest.pop_front()) {
     channel.latest_bytes -= channel.latest.front().payload.size() + kEventOverhead;
     channel.skipped += channel.latest.front().output_bytes;
   }
@@ -134,7 +137,8 @@ void Viewers::tell_of_gap(JobNumber run, ClientId client, Follower& follower) {
 void Viewers::announce_end(const wire::RunEnded& ended, bool is_whole_run) {
   const JobNumber number = ended.run.job.number;
   std::set<ClientId> clients;
-  for (auto at = watchers_.lower_bound({number, kNoClient}); at != watchers_.end() && at->first == number;) {
+  for (auto at = watchers_.lower_bound({number, kNoClient});
+       at != watchers_.end() && at->first == number;) {
     clients.insert(at->second);
     at = watchers_.erase(at);
   }
@@ -156,7 +160,8 @@ std::set<ClientId> Viewers::clients_on(const HostSet& hosts) const {
   std::set<ClientId> clients;
   for (const auto& [run, channel] : channels_) clients.insert(channel.reader);
   for (const auto& [number, client] : watchers_) clients.insert(client);
-  std::erase_if(clients, [&](ClientId client) { return !hosts.contains(wire::host_of_client(client)); });
+  std::erase_if(clients,
+                [&](ClientId client) { return !hosts.contains(wire::host_of_client(client)); });
   return clients;
 }
 
