@@ -1,4 +1,5 @@
 """The tree mends itself when a daemon dies or a link breaks, and ranks elsewhere never notice."""
+import contextlib
 import os
 import signal
 import time
@@ -11,20 +12,20 @@ from faults import (CHAIN, DEAD_AFTER, FRONTS, OWN_PROGRAMS, WAIT, cut_off, fini
 from harness import (CONVENE, HOST_LIST, PATIENCE, Background, convene, daemon_on, in_cluster, on,
                      succeeds, wait_until)
 
-LINES = 100000
+WRITE = 'i=0; until [ -e go ]; do echo $((i += 1)); done; echo "$i in all"'
 
 
 def start_writing(*options):
-    """Ranks that are in the midst of numbered lines, which they finish after `go`."""
-    job = Background("run", *options, "--label", "sh", "-c",
-                     f"seq {LINES}; until [ -e go ]; do sleep 0.05; done; echo end")
+    """Three ranks that write numbered lines without a pause, until `go`."""
+    job = Background("run", *options, "--label", "sh", "-c", WRITE)
     job.await_output("] 1000\n", 3)
     return job
 
 
 def assert_wrote_everything_once(job, rank):
-    lines = [line[4:] for line in job.stdout.splitlines() if line.startswith(f"[{rank}] ")]
-    assert lines == [*map(str, range(1, LINES + 1)), "end"], job.stderr
+    *lines, last = [line[4:] for line in job.stdout.splitlines() if line.startswith(f"[{rank}] ")]
+    assert last == f"{len(lines)} in all", job.stderr
+    assert lines == list(map(str, range(1, len(lines) + 1)))
 
 
 @pytest.mark.quick
@@ -94,6 +95,8 @@ def test_patience_fits_the_job():
             time.sleep(20)
             moves_on.await_output("lost node1: nothing has come from it for 15 s")
             waits.await_output("nothing has come from node1 for 15 s")
+            stopped = [state_of(pid) == "T" for pid in pids_of("scripted", host="node1")]
+            assert sorted(stopped) == [False, True]
     finally:
         signal_all(launchers_host, signal.SIGCONT)
     wait_until(lambda: len(pids_of("scripted", host="node1")) == 1, "the lost rank to be ended")
@@ -112,3 +115,42 @@ def test_hosts_below_one_that_is_cut_off_find_a_new_parent():
         assert job.wait() == 125
     assert_wrote_everything_once(job, 2)
     assert "node2" not in job.stderr
+
+
+@contextlib.contextmanager
+def dropped_between(host, other):
+    succeeds(on(host, "nft", "-f", "-", input=f"""table ip cut {{
+        chain out {{ type filter hook output priority 0; ip daddr {other} drop; }}
+        chain in {{ type filter hook input priority 0; ip saddr {other} drop; }}
+    }}"""))
+    try:
+        yield
+    finally:
+        succeeds(on(host, "nft", "delete", "table", "ip", "cut"))
+
+
+def state_of(pid):
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
+
+
+@pytest.mark.sshd
+def test_a_rank_that_has_been_replaced_is_stopped_and_never_saves():
+    job = Background("run", "-H", "node1,node2", "-N", 1, "-n", 1, "--max-restarts", 1,
+                     "--dead-after", DEAD_AFTER, "sh", "-c", """
+        trap 'touch stale' TERM; echo "on $(hostname)"; until [ -e go ]; do sleep 0.05; done""")
+    job.await_output("on node1")
+    with cut_off("node1"):
+        job.await_output("on node2")
+        wait_until(lambda: not pids_of("convened", host="node1"), "node1 to give up")
+    Path("go").touch()
+    assert job.wait() == 0 and not Path("stale").exists()
+
+
+@pytest.mark.sshd
+def test_hosts_below_one_that_only_the_root_cannot_reach_are_not_lost():
+    job = start_writing("-H", HOST_LIST, "--ppn", 1, *CHAIN, "--keep-going",
+                        "--dead-after", DEAD_AFTER)
+    with dropped_between("node1", "node0"):
+        Path("go").touch()
+        assert job.wait() == 125
+    assert_wrote_everything_once(job, 2)

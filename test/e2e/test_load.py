@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import pool_soak
 import soak
 from faults import FRONTS, as_user, assert_first_message, needs_root, public_copy, scripted
 from harness import CONVENE, PREFIX, execute, on, run, succeeds
@@ -13,6 +14,10 @@ FINISH = "join,fence,finalize"
 
 
 @pytest.mark.threads
+def test_a_short_soak_of_a_pool():
+    assert len(pool_soak.soak(jobs=100, first_seed=0)) == 4
+
+
 def test_a_short_soak():
     tally = soak.soak(jobs=40, first_seed=0)
     assert set(tally) == {fault.__name__ for fault in soak.FAULTS}

@@ -86,7 +86,8 @@ TEST(a_record_cannot_be_replayed_dropped_or_reflected) {
   ASSERT_FAILS(open(replayed.parent, record), "changed or replayed");
 
   dropped.child.seal("first");
-  ASSERT_FAILS(open(dropped.parent, dropped.child.seal(std::string(100, '2'))), "changed or replayed");
+  ASSERT_FAILS(open(dropped.parent, dropped.child.seal(std::string(100, '2'))),
+               "changed or replayed");
   ASSERT_FAILS(open(reflected.child, reflected.child.seal("up")), "changed or replayed");
 }
 

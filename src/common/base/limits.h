@@ -28,7 +28,8 @@ inline constexpr std::size_t kWaitsPerRank = 1 << 16;
 inline constexpr std::size_t kFencesPerRank = 1024;
 inline constexpr std::size_t kRuns = 1 << 14;  // queued or running in one tree
 inline constexpr std::size_t kJobs = 1 << 14;  // running in one tree, spawned ones included
-inline constexpr std::size_t kQueueBytes = 1024 * kMiB;  // of the commands and variables of all runs
+inline constexpr std::size_t kQueueBytes =
+    1024 * kMiB;  // of the commands and variables of all runs
 inline constexpr std::size_t kNames = 1 << 16;
 inline constexpr std::size_t kNameValue = 64 * kKiB;
 

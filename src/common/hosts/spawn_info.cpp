@@ -139,7 +139,8 @@ std::vector<ListedHost> hosts_with_slots(const SpawnHosts& given) {
   for (ListedHost& host : hosts) {
     if (given.named.empty() || given.file.empty()) break;
     const ListedHost* listed = given.file.find(host.name);
-    if (listed == nullptr) fail("the info key 'host' names {}, which the hostfile lacks", host.name);
+    if (listed == nullptr)
+      fail("the info key 'host' names {}, which the hostfile lacks", host.name);
     if (!host.slots) host.slots = listed->slots;
   }
   if (std::erase_if(hosts, [](const ListedHost& host) { return host.slots == 0; }) > 0 &&
@@ -185,7 +186,8 @@ bool SpawnRequest::names_a_file() const {
 void SpawnRequest::apply_info() {
   std::vector<SpawnHosts> hosts(spawn.programs.size());
   for (std::size_t i = 0; i < hosts.size(); ++i) {
-    std::ranges::stable_partition(info[i], [](const auto& pair) { return pair.first != "rank_by"; });
+    std::ranges::stable_partition(info[i],
+                                  [](const auto& pair) { return pair.first != "rank_by"; });
     for (const auto& [key, value] : info[i]) {
       try {
         apply_spawn_key(key, value, *this, spawn.programs[i], hosts[i]);

@@ -25,8 +25,8 @@ std::string describe_departure(const Cause& cause) {
   constexpr const char* kWhen[] = {"", "before joining the job", "without finalizing",
                                    "after finalizing"};
   return fmt::format("{} exited with status 0 {},\nwhile {} {} for it {}", name_rank(cause),
-                     kWhen[std::min<std::size_t>(static_cast<std::size_t>(cause.departure), 3)], waiting,
-                     cause.ranks.size() == 1 ? "waits" : "wait", cause.detail);
+                     kWhen[std::min<std::size_t>(static_cast<std::size_t>(cause.departure), 3)],
+                     waiting, cause.ranks.size() == 1 ? "waits" : "wait", cause.detail);
 }
 
 std::string describe_loss(const Cause& cause) {
@@ -34,7 +34,8 @@ std::string describe_loss(const Cause& cause) {
   std::string text = cause.detail;
   if (!cause.behind.empty()) {
     const auto name_of = [&](std::uint32_t i) { return cause.behind[i]; };
-    text += "\nout of reach behind it: " + name_some(IndexSet::span(0, cause.behind.size()), name_of, kShown);
+    text += "\nout of reach behind it: " +
+            name_some(IndexSet::span(0, cause.behind.size()), name_of, kShown);
   }
   return cause.ranks.empty() ? text : text + "\nlost with it: " + cause.ranks.describe();
 }

@@ -31,6 +31,7 @@ Daemon::Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
                net::Membership membership)
     : loop_(loop),
       children_(children),
+      warden_(warden),
       spec_(std::make_shared<wire::TreeSpec>(std::move(membership.welcome.tree))),
       host_(guarded_host(warden, membership.welcome, net::patience_of(*spec_))),
       run_directory_(host_.run_directory),
@@ -73,7 +74,7 @@ Daemon::Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
                 .on_finished = [this](JobNumber job) { on_job_finished(job); }},
       tree_(loop, children, std::move(membership),
             {.core = services_.core,
-             .on_parent_lost = [this](const std::string& why) { on_parent_lost(why); },
+             .on_parent_lost = std::bind_front(&Daemon::on_parent_lost, this),
              .on_reached = [this](const std::string& address) { on_reached(address); },
              .on_child_gone = [this] { departure_.review(); }}),
       queries_(std::make_unique<Queries>(*this)) {}
@@ -142,6 +143,7 @@ void Daemon::carry_out(const core::StartRanks& order) {
   if (job->spec.queues) restore_run_directory();
   const auto runner = std::make_shared<exec::JobRunner>(services_, *job);
   runners_[order.job] = runner;
+  update_warden();
   if (departure_.has_begun()) return runner->fail_to_start("its daemon is stopping");
   try {
     runner->start(*job);
@@ -190,7 +192,7 @@ void Daemon::carry_out(const wire::ToClient& order) try {
 void Daemon::carry_out(const wire::Isolated& order) {
   for (const auto& [number, runner] : std::map(runners_)) {
     const core::Job* job = node_.find_job(number);
-    if (job != nullptr && core::can_outlive_a_host(job->spec) && !job->ending)
+    if (job != nullptr && core::can_outlive_a_host(job->spec) && !job->ending && !job->is_suspended)
       runner->signal(order.is_so ? SIGSTOP : SIGCONT, false);
   }
 }
@@ -202,7 +204,18 @@ void Daemon::carry_out(const wire::Shutdown& order) {
 
 void Daemon::on_job_finished(JobNumber job) {
   loop_.discard(std::move(runners_.extract(job).mapped()));
+  update_warden();
   departure_.review();
+}
+
+// The warden kills a frozen daemon when its parent gives it up, which depends on its jobs.
+void Daemon::update_warden() {
+  const bool is_waited_for =
+      host_.index == kRootHost || std::ranges::any_of(runners_, [&](const auto& entry) {
+        const core::Job* job = node_.find_job(entry.first);
+        return job != nullptr && !core::can_outlive_a_host(job->spec);
+      });
+  warden_.allow_freezes_of(is_waited_for ? net::patience_of(*spec_) : spec_->dead_after);
 }
 
 void Daemon::on_reached(const std::string& address) {
@@ -210,8 +223,14 @@ void Daemon::on_reached(const std::string& address) {
   for (const JobNumber job : std::exchange(awaiting_address_, {})) carry_out(wire::Prepare{job});
 }
 
-void Daemon::on_parent_lost(const std::string& why) {
+void Daemon::on_parent_lost(const std::string& why, bool has_root_gone) {
   log(LogLevel::info, "lost the parent daemon: {}", why);
+  // With time to save, a rank could write its stale state over that of its successor.
+  for (const auto& [number, runner] : std::map(runners_)) {
+    const core::Job* job = node_.find_job(number);
+    if (!has_root_gone && job != nullptr && job->spec.attempt < job->spec.max_restarts)
+      runner->signal(SIGKILL, true);
+  }
   core().on_cut_off(SIGTERM);
   carry_out_effects();
   for (const auto& [job, runner] : std::map(runners_)) runner->discard_output();

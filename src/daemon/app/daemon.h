@@ -54,13 +54,15 @@ class Daemon {
   exec::JobRunner* runner_of(JobNumber job);
   void on_job_finished(JobNumber job);
   void on_reached(const std::string& address);
-  void on_parent_lost(const std::string& why);
+  void on_parent_lost(const std::string& why, bool has_root_gone);
+  void update_warden();
   void restore_run_directory();
   void beat();
   Departure::Holdup holdup();
 
   io::Loop& loop_;
   exec::Children& children_;
+  exec::Warden& warden_;
   std::shared_ptr<wire::TreeSpec> spec_;
   exec::HostFacts host_;
   exec::RunDirectory run_directory_;

@@ -25,8 +25,10 @@ wire::Cause about_rank(const Context& context, const wire::JobSpec& spec, Rank r
 
 }  // namespace
 
-wire::Cause rank_failed(const Context& context, const wire::JobSpec& spec, const wire::RankExit& exit) {
-  wire::Cause cause = about_rank(context, spec, exit.rank, exit.pid, wire::CauseKind::rank_failed, exit.status());
+wire::Cause rank_failed(const Context& context, const wire::JobSpec& spec,
+                        const wire::RankExit& exit) {
+  wire::Cause cause =
+      about_rank(context, spec, exit.rank, exit.pid, wire::CauseKind::rank_failed, exit.status());
   cause.code = exit.code;
   cause.signal = exit.signal;
   cause.out_of_memory = exit.out_of_memory;
@@ -44,9 +46,11 @@ wire::Cause aborted(const Context& context, const wire::JobSpec& spec, Rank rank
   return cause;
 }
 
-wire::Cause rank_left(const Context& context, const wire::JobSpec& spec, Rank rank, std::int32_t pid,
-                      wire::Departure departure, const RankSet& waiting, std::string where) {
-  wire::Cause cause = about_rank(context, spec, rank, pid, wire::CauseKind::rank_left, wire::kOwnFailureStatus);
+wire::Cause rank_left(const Context& context, const wire::JobSpec& spec, Rank rank,
+                      std::int32_t pid, wire::Departure departure, const RankSet& waiting,
+                      std::string where) {
+  wire::Cause cause =
+      about_rank(context, spec, rank, pid, wire::CauseKind::rank_left, wire::kOwnFailureStatus);
   cause.departure = departure;
   cause.ranks = waiting;
   cause.detail = std::move(where);

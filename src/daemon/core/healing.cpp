@@ -1,5 +1,7 @@
 #include "daemon/core/healing.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 namespace convene::core {
@@ -116,11 +118,15 @@ void Healing::on_child_lost(HostIndex child, std::string why) {
 
 void Healing::lose(HostIndex child, std::string why) {
   const HostSet hosts = context_.shape.branch_of(child)->hosts();
+  drop(child);
+  context_.send(kRootHost, wire::HostsLost{hosts, std::move(why)});
+}
+
+void Healing::drop(HostIndex child) {
   context_.links.remove(child);
   branches_.erase(child);
   deadlines_.cancel(child);
   context_.effects.orders.emplace_back(DropChild{child});
-  context_.send(kRootHost, wire::HostsLost{hosts, std::move(why)});
 }
 
 void Healing::on_deadline() {
@@ -130,6 +136,13 @@ void Healing::on_deadline() {
       on_child_lost(*child, std::move(branch.why));
     } else if (branch.last_call == kNever) {
       context_.send(kRootHost, wire::Probe{context_.now});
+    } else if (const HostSet hosts = context_.shape.branch_of(*child)->hosts();
+               needs_patience(hosts) && context_.now < branch.since + context_.tree->patience) {
+      if (!std::exchange(branches_.at(*child).is_reported, true))
+        tell_jobs_on(hosts, fmt::format("{} has not come back since its parent was lost; the job "
+                                        "waits up to {} s for it (--dead-after)",
+                                        context_.name_of(*child), context_.tree->patience / 1000));
+      deadlines_.set(*child, context_.now + kLastCall);
     } else {
       lose(*child,
            "lost " + context_.name_of(*child) + ": it did not come back after its parent was lost");
@@ -156,7 +169,10 @@ HostSet Healing::revive(const wire::Revive& order) {
   HostSet own;
   for (const HostIndex host : order.hosts) {
     if (shape.is_root()) lives_[host] = order.life;
-    if (!shape.covers(host) || shape.branch_of(host) != nullptr) continue;
+    if (!shape.covers(host)) continue;
+    // An earlier start of it may have crossed with the news that made the root give that up.
+    if (branches_.contains(host) && shape.branch_of(host)->end == host + 1) drop(host);
+    if (shape.branch_of(host) != nullptr) continue;
     own.add(host);
     context_.links.add_leaf(host);
     branches_[host] = {.life = order.life};
@@ -166,6 +182,12 @@ HostSet Healing::revive(const wire::Revive& order) {
 
 void Healing::on_hosts_lost(const HostSet& hosts) {
   if (context_.shape.is_root()) lost_.add(hosts);
+}
+
+void Healing::tell_jobs_on(const HostSet& hosts, const std::string& message) {
+  for (const auto& [number, job] : context_.jobs) {
+    if (job.hosts_below.intersects(hosts)) context_.send(kRootHost, wire::Notice{number, message});
+  }
 }
 
 bool Healing::needs_patience(const HostSet& hosts) const {

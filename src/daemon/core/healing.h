@@ -42,6 +42,7 @@ class Healing {
 
   // Whether a job on these hosts would die without them, so that waiting is its only chance.
   bool needs_patience(const HostSet& hosts) const;
+  void tell_jobs_on(const HostSet& hosts, const std::string& message);
 
   Millis next_deadline() const { return deadlines_.next(); }
   void on_deadline();
@@ -52,7 +53,8 @@ class Healing {
     std::uint32_t life = 0;     // how its daemon is told from an earlier one on the host
     Millis since = 0;           // when it was orphaned
     Millis last_call = kNever;  // from then, orphans are taken without their parents
-    std::string why;            // it will be lost, unless it calls
+    bool is_reported = false;
+    std::string why;  // it will be lost, unless it calls
   };
 
   struct Waiting {
@@ -62,6 +64,7 @@ class Healing {
 
   bool must_wait_for_ancestor(const wire::Place& caller, const Branch& branch);
   void split_at(HostIndex host);
+  void drop(HostIndex child);
   void lose(HostIndex child, std::string why);
 
   Context& context_;

@@ -48,6 +48,7 @@ struct Job {
   RankSet dead;        // of those, the ones that failed, were lost or did not finalize
   RankSet in_library;  // the local ranks between an MPI library's init and its finalize
   bool ending = false;
+  bool is_suspended = false;  // by its user
   bool has_waited = false;
   std::optional<wire::Progress> unreported;
 };

@@ -1,6 +1,8 @@
 // The node's side of the tree and of its ranks' processes. Their requests are in requests.cpp.
 #include "daemon/core/node.h"
 
+#include <csignal>
+
 #include "daemon/core/root/root.h"
 
 namespace convene::core {
@@ -44,7 +46,7 @@ void Node::on_frame(HostIndex from, const wire::Frame& frame) {
   } else if (frame.is<wire::FenceReady>()) {
     fences_.on_ready(from, frame.as<wire::FenceReady>());
   } else if (frame.is<wire::Isolated>()) {
-    set_isolated(frame.as<wire::Isolated>().is_so);
+    update_isolation(is_itself_isolated_, frame.as<wire::Isolated>().is_so);
   } else if (root_ && from > self && frame.is<wire::Probe>()) {
     context_.forward(frame.header.sender, frame);
   } else if (from > self && Links::is_numbered(frame.header.kind)) {
@@ -171,6 +173,8 @@ void Node::on_launch(const wire::Frame& frame) {
 void Node::on_signal(Job& job, const wire::SignalRanks& order) {
   if (job.local.empty()) return;
   context_.effects.orders.emplace_back(order);
+  if (order.signal == SIGSTOP || order.signal == SIGCONT)
+    job.is_suspended = order.signal == SIGSTOP;
   if (!order.ending) return;
   job.ending = true;
   for (const Rank rank : job.local) fail_waits_of({job.number(), rank}, "the job is ending");
@@ -180,7 +184,7 @@ void Node::on_signal(Job& job, const wire::SignalRanks& order) {
 
 void Node::attach_child(HostIndex child) {
   healing_.on_attached(child);
-  if (is_isolated_)
+  if (is_itself_isolated_ || is_parent_isolated_)
     context_.links.send_unkept(
         child, {{wire::Isolated::kKind}, Bytes(wire::encode(wire::Isolated{true}))});
 }
@@ -189,11 +193,15 @@ void Node::attach_parent(HostIndex parent) {
   context_.shape.set_parent(parent);
   context_.links.attach(Links::kUp);
   fences_.send_up_again();
-  set_isolated(false);
+  update_isolation(false, false);
 }
 
-void Node::set_isolated(bool is_so) {
-  if (std::exchange(is_isolated_, is_so) == is_so) return;
+void Node::update_isolation(bool itself, bool parent) {
+  const bool was_so = is_itself_isolated_ || is_parent_isolated_;
+  const bool is_so = itself || parent;
+  is_itself_isolated_ = itself;
+  is_parent_isolated_ = parent;
+  if (is_so == was_so) return;
   const wire::Frame frame{{wire::Isolated::kKind}, Bytes(wire::encode(wire::Isolated{is_so}))};
   for (const TreeShape::Branch& branch : context_.shape.branches())
     context_.links.send_unkept(branch.child, frame);

@@ -34,7 +34,9 @@ class Node {
   void attach_child(HostIndex child);
   void attach_parent(HostIndex parent);
   void detach_parent() { context_.links.detach(Links::kUp); }
-  void set_isolated(bool is_so);
+  // Nothing comes from above, for so long that the root may have given this host up.
+  void set_isolated(bool is_so) { update_isolation(is_so, is_parent_isolated_); }
+  bool is_parent_isolated() const { return is_parent_isolated_; }
   // Ends every job here, without the root.
   void on_cut_off(int signal);
   template <class Message>
@@ -81,6 +83,7 @@ class Node {
   Job* pass_down(JobNumber number, const wire::Frame& frame);
   void pass_to_all(const wire::Frame& frame);
   void pass_to_hosts_with_jobs(const wire::Frame& frame);
+  void update_isolation(bool itself, bool parent);
   void on_launch(const wire::Frame& frame);
   void on_signal(Job& job, const wire::SignalRanks& order);
   void on_hosts_lost(const HostSet& hosts);
@@ -95,7 +98,8 @@ class Node {
   Gets gets_{context_};
   HiddenWaits hidden_waits_{context_};
   Healing healing_{context_};
-  bool is_isolated_ = false;
+  bool is_itself_isolated_ = false;
+  bool is_parent_isolated_ = false;
   std::uint32_t last_life_ = 0;
   std::unique_ptr<Root> root_;  // on the root only
 };

@@ -88,6 +88,10 @@ Warden Warden::fork_daemon() {
   _exit(status);
 }
 
+void Warden::allow_freezes_of(Millis duration) {
+  notes_->dead_after = duration;
+}
+
 void Warden::guard(const std::string& run_directory, Millis dead_after) {
   notes_->dead_after = dead_after;
   if (run_directory.size() < sizeof notes_->run_directory) {

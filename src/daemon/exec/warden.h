@@ -15,6 +15,7 @@ class Warden {
   static Warden fork_daemon();
 
   void guard(const std::string& run_directory, Millis dead_after);
+  void allow_freezes_of(Millis duration);
 
   struct Notes;
 

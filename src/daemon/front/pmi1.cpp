@@ -56,8 +56,7 @@ class SpawnBlock {
       program.argv.push_back(text(fmt::format("arg{}", i + 1)));
     }
     for (std::uint32_t i = 0, count = number("info_num"); i < count; ++i) {
-      info.emplace_back(text(fmt::format("info_key_{}", i)),
-                       text(fmt::format("info_val_{}", i)));
+      info.emplace_back(text(fmt::format("info_key_{}", i)), text(fmt::format("info_val_{}", i)));
     }
     for (std::uint32_t i = 0, count = number("preput_num"); i < count; ++i) {
       spawn.preput.push_back({Scope::global, text(fmt::format("preput_key_{}", i)),

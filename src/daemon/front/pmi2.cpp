@@ -242,7 +242,8 @@ class Pmi2Session : public Session {
   }
 
   void spawn(SpawnRequest request) {
-    const auto codes = std::min<std::uint64_t>(ranks_asked(request.spawn.programs), kMostSpawnCodes);
+    const auto codes =
+        std::min<std::uint64_t>(ranks_asked(request.spawn.programs), kMostSpawnCodes);
     spawn_codes_ = join(std::vector<std::string>(codes, "0"), ",");
     rank_.spawn(kSpawn, std::move(request), *this);
   }

@@ -7,6 +7,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/os/network.h"
+#include "common/os/system.h"
 #include "daemon/exec/inheritance.h"
 #include "daemon/net/remote_start.h"
 
@@ -123,6 +124,7 @@ void Tree::on_shell_exit(HostIndex host, const exec::Subprocess::Outcome& outcom
   if (!child.is_starting) {
     // With any status but ssh's own, the daemon has ended.
     child.time_to_call_again = outcome.exit.code == 255 ? kTimeToCallAgain / 4 : 0;
+    child.shell_ended_at = monotonic_millis();
     if (!child.link && !closing_)
       hooks_.core().healing().on_link_broken(host, child.time_to_call_again, "");
     return hooks_.on_child_gone();
@@ -249,7 +251,7 @@ void Tree::judge_silence(HostIndex host, Millis silence) {
   Child& child = children_.at(host);
   if (silence <= spec_.dead_after) {
     if (std::exchange(child.is_reported_silent, false))
-      tell_jobs_on(host, name_of(host) + " answers again");
+      hooks_.core().healing().tell_jobs_on(HostSet::only(host), name_of(host) + " answers again");
     return;
   }
   const bool is_patient = !closing_ && hooks_.core().healing().needs_patience(HostSet::only(host));
@@ -261,18 +263,11 @@ void Tree::judge_silence(HostIndex host, Millis silence) {
                            seconds(child.is_reported_silent && is_patient ? patience_of(spec_)
                                                                           : spec_.dead_after)));
   } else if (!std::exchange(child.is_reported_silent, true)) {
-    tell_jobs_on(
-        host,
+    hooks_.core().healing().tell_jobs_on(
+        HostSet::only(host),
         fmt::format(
             "nothing has come from {} for {:g} s; the job waits up to {:g} s for it (--dead-after)",
             name_of(host), seconds(spec_.dead_after), seconds(patience_of(spec_))));
-  }
-}
-
-void Tree::tell_jobs_on(HostIndex host, const std::string& message) {
-  core::Node& node = hooks_.core();
-  for (const auto& [number, job] : node.context().jobs) {
-    if (job.hosts_below.contains(host)) node.tell_root(wire::Notice{number, message});
   }
 }
 
@@ -307,6 +302,8 @@ void Tree::on_link_closed(HostIndex host, const std::string& why) {
   Child& child = children_.at(host);
   dismiss(loop_, std::move(child.link));
   if (closing_) return hooks_.on_child_gone();
+  if (monotonic_millis() - child.shell_ended_at > kTimeToCallAgain)
+    child.time_to_call_again = kTimeToCallAgain;
   hooks_.core().healing().on_link_broken(
       host, child.time_to_call_again, fmt::format("lost the daemon on {}: {}", name_of(host), why));
 }

@@ -13,7 +13,7 @@ class Tree {
  public:
   struct Hooks {
     core::Access core;
-    std::function<void(const std::string& why)> on_parent_lost;
+    decltype(Uplink::Hooks::on_lost) on_parent_lost;
     // The address at which another host has reached this one. Called once.
     std::function<void(const std::string& address)> on_reached;
     io::Callback on_child_gone;
@@ -52,7 +52,8 @@ class Tree {
     int attempts = 0;
     std::uint32_t beats_starting = 0;
     std::shared_ptr<Link> link;
-    Millis time_to_call_again = kTimeToCallAgain;
+    Millis time_to_call_again = kTimeToCallAgain;  // less, if its shell has just ended
+    Millis shell_ended_at = 0;
     bool is_reported_silent = false;
     wire::Redirect whereabouts;
     std::vector<std::shared_ptr<Link>> callers;  // its descendants, waiting to be sent on to it
@@ -78,7 +79,6 @@ class Tree {
   bool settle_address(const std::shared_ptr<Link>& link, bool is_child);
   void welcome(const wire::Place& place, const std::shared_ptr<Link>& link, bool is_new);
   void judge_silence(HostIndex host, Millis silence);
-  void tell_jobs_on(HostIndex host, const std::string& message);
   void on_child_frame(HostIndex host, const wire::Frame& frame);
   void on_link_closed(HostIndex host, const std::string& why);
   void lose(HostIndex host, std::string message);

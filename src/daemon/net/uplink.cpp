@@ -42,7 +42,7 @@ void Uplink::use(std::shared_ptr<Link> link) {
 }
 
 void Uplink::on_closed(const std::string& why) {
-  if (is_closing_) return give_up(why);
+  if (is_closing_) return give_up(why, true);
   log(LogLevel::info, "the link to the parent has broken: {}", why);
   dismiss(loop_, std::move(link_));
   hooks_.core().detach_parent();
@@ -54,17 +54,17 @@ void Uplink::on_closed(const std::string& why) {
 
 bool Uplink::wants_new_link() const {
   return !is_lost_ && !dialer_ &&
-         (!link_ || silence_ >= std::min(kSilenceBeforeCalling, spec_.dead_after / 2));
+         (!link_ || hooks_.core().is_parent_isolated() ||
+          silence_ >= std::min(kSilenceBeforeCalling, spec_.dead_after / 2));
 }
 
 // Silence is counted in beats, so time in which this daemon did not run is not held against others.
 void Uplink::beat() {
   if (is_lost_) return;
   const Millis interval = wire::Heartbeat::interval(spec_.dead_after);
-  const Millis before = silence_;
   silence_ = link_ ? link_->beat(spec_.dead_after) * interval : silence_ + interval;
-  if ((silence_ > spec_.dead_after) != (before > spec_.dead_after))
-    hooks_.core().set_isolated(silence_ > spec_.dead_after);
+  // A parent gives up a broken link much sooner than a silent one.
+  hooks_.core().set_isolated(!root_answers_ && silence_ > (link_ ? spec_.dead_after : interval));
   // While the root answers, it is the parent that is silent, and a new one will soon be found.
   const Millis limit = patience_of(spec_) + (root_answers_ ? 4 * core::Healing::kTimeToRejoin : 0);
   if (silence_ > limit) return give_up(fmt::format("nothing has come from it for {} ms", silence_));
@@ -91,10 +91,14 @@ void Uplink::on_answer(Dialer::Outcome outcome, const wire::Redirect& target, Ca
   if (callee == Callee::old_parent && !is_welcome) return next_call_.soon();
   const bool is_root = callee == Callee::root;
   if (is_root) root_answers_ = outcome.link != nullptr;
-  if (is_root && outcome.nothing_listens && !link_) return give_up("the root has gone");
+  if (is_root && outcome.nothing_listens && !link_) return give_up("the root has gone", true);
   if (!outcome.link) return next_call_.start(kPauseAfterFailure);
   if (outcome.answer.is<wire::Redirect>()) {
     const auto next = outcome.answer.as<wire::Redirect>();
+    // A parent that still answers, but is cut off itself, would only take this daemon back.
+    const bool is_parent = next.port == parent_is_at_.port &&
+                           std::ranges::is_permutation(next.addresses, parent_is_at_.addresses);
+    if (is_parent && link_ && silence_ == 0) return next_call_.start(kPauseAfterFailure);
     return next.port != 0 ? call(next, Callee::on_the_way) : next_call_.start(kPauseBetweenCalls);
   }
   if (!is_welcome) return give_up(outcome.answer.as<wire::Reply>().message);
@@ -108,11 +112,11 @@ void Uplink::on_answer(Dialer::Outcome outcome, const wire::Redirect& target, Ca
   hooks_.on_attached();
 }
 
-void Uplink::give_up(const std::string& why) {
+void Uplink::give_up(const std::string& why, bool has_root_gone) {
   is_lost_ = true;
   dismiss(loop_, std::move(link_));
   hooks_.core().detach_parent();
-  hooks_.on_lost(why);
+  hooks_.on_lost(why, has_root_gone);
 }
 
 }  // namespace convene::net

@@ -15,7 +15,8 @@ class Uplink {
   struct Hooks {
     core::Access core;
     io::Callback on_attached;  // not for the first link
-    std::function<void(const std::string& why)> on_lost;
+    // Unless the root has gone, it may have started this host's jobs again elsewhere.
+    std::function<void(const std::string& why, bool has_root_gone)> on_lost;
   };
 
   Uplink(io::Loop& loop, const Membership& membership, Hooks hooks);
@@ -40,7 +41,7 @@ class Uplink {
   void call(const wire::Redirect& target, Callee callee);
   void on_answer(Dialer::Outcome outcome, const wire::Redirect& target, Callee callee);
   bool wants_new_link() const;
-  void give_up(const std::string& why);
+  void give_up(const std::string& why, bool has_root_gone = false);
 
   io::Loop& loop_;
   Hooks hooks_;

@@ -3,6 +3,8 @@
 // once it has been stored, so it is always in one place or the other.
 #pragma once
 
+#include <functional>
+
 #include "client/cli/jobs/subject.h"
 
 namespace convene {

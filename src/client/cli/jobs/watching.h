@@ -1,6 +1,8 @@
 // Waiting for a run to end, for the commands that are not its launcher.
 #pragma once
 
+#include <functional>
+
 #include "client/cli/jobs/subject.h"
 
 namespace convene {

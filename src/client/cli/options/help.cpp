@@ -28,8 +28,7 @@ std::string examples_section(std::string_view examples) {
 }  // namespace
 
 std::string overview(std::span<const Command* const> commands) {
-  std::string text =
-      "Usage: convene COMMAND [OPTION...]    (`convene COMMAND --help` says more)\n";
+  std::string text = "Usage: convene COMMAND [OPTION...]    (`convene COMMAND --help` says more)\n";
   for (const Command* command : commands) {
     text += fmt::format("  {:14} {}\n", command->name, command->summary);
   }

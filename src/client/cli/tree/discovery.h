@@ -1,6 +1,7 @@
 // Finding this user's trees: through the daemons on this host, and through the registry.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "client/cli/tree/control.h"

@@ -109,8 +109,8 @@ std::vector<std::string> variables_for_library_of(int connection, const std::str
   const std::string environment = read_file(process + "/environ").value_or("");
   for (const std::string_view entry : split(environment, '\0')) {
     if (entry.starts_with("LD_LIBRARY_PATH=") || entry.starts_with(kInstallPrefix)) {
- variables.emplace_back(entry);
-}
+      variables.emplace_back(entry);
+    }
   }
   try_library(variables, directory);
   return variables;

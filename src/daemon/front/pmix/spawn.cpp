@@ -25,10 +25,17 @@ const std::map<std::string_view, std::string_view> kInfoKeys = {
     {PMIX_STDIN_TGT, "ompi_stdin_target"}};
 
 // These ask for what is done anyway, or are libpmix's own account of the caller.
-constexpr std::string_view kNeedless[] = {
-    PMIX_PERSONALITY, "pmix.nonpmi", PMIX_FWD_STDOUT, PMIX_FWD_STDERR,
-    PMIX_FWD_STDDIAG, PMIX_USERID,   PMIX_GRPID,      PMIX_SPAWNED,
-    PMIX_PARENT_ID,   PMIX_REQUESTOR_IS_CLIENT,       PMIX_REQUESTOR_IS_TOOL};
+constexpr std::string_view kNeedless[] = {PMIX_PERSONALITY,
+                                          "pmix.nonpmi",
+                                          PMIX_FWD_STDOUT,
+                                          PMIX_FWD_STDERR,
+                                          PMIX_FWD_STDDIAG,
+                                          PMIX_USERID,
+                                          PMIX_GRPID,
+                                          PMIX_SPAWNED,
+                                          PMIX_PARENT_ID,
+                                          PMIX_REQUESTOR_IS_CLIENT,
+                                          PMIX_REQUESTOR_IS_TOOL};
 
 bool asks_for_nothing(const pmix_info_t& info) {
   const std::string_view key = info.key;

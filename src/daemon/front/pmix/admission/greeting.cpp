@@ -53,7 +53,10 @@ Greeting parse_body(Reader body) {
   body.bytes(1);  // its buffer type
   body.text();    // its storage module
   if (body.failed() || !is_client) return {};
-  return {.state = Greeting::State::whole, .name_space = std::string(name_space), .rank = rank, .version = version};
+  return {.state = Greeting::State::whole,
+          .name_space = std::string(name_space),
+          .rank = rank,
+          .version = version};
 }
 
 }  // namespace
