@@ -13,11 +13,11 @@ from harness import CONVENE, PREFIX, execute, on, run, succeeds
 FINISH = "join,fence,finalize"
 
 
-@pytest.mark.threads
 def test_a_short_soak_of_a_pool():
     assert len(pool_soak.soak(jobs=100, first_seed=0)) == 4
 
 
+@pytest.mark.threads
 def test_a_short_soak():
     tally = soak.soak(jobs=40, first_seed=0)
     assert set(tally) == {fault.__name__ for fault in soak.FAULTS}
