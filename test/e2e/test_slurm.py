@@ -4,6 +4,7 @@ import re
 import shlex
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import mpis
 from harness import (CONVENE, HOST_LIST, PYTHON, Background, convene, daemon_on, execute, processes,
                      succeeds, wait_until)
 from placing import MPIEXEC, WHERE, by_rank, refusal, script
+from pools import await_log
 
 pytestmark = pytest.mark.slurm
 
@@ -150,6 +152,22 @@ def test_scancel_is_reported_and_each_rank_gets_one_sigterm():
     job.await_output("status 143")
     assert job.signals() == [("0", "TERM"), ("0", "USR1"), ("1", "TERM"), ("1", "USR1")]
     assert job.messages() == [f"Slurm job {job.id} was cancelled"]
+
+
+def test_scancel_ends_a_pool_and_each_rank_gets_one_sigterm():
+    job = succeeds(execute("sbatch", "--parsable", "-N2", "-o", "log", script("job", f"""
+        trap : TERM; {CONVENE} up
+        {shlex.join([CONVENE, "run", "--pool", "default", "--detach", "--name", "a", *LISTENER])}
+        {CONVENE} run --pool default --detach --name queued true
+        touch submitted; {CONVENE} wait --all"""))).strip()
+    wait_until(Path("submitted").exists)
+    await_log("a", "ready", 2)
+    succeeds(execute("scancel", job))
+    await_log("a", "got SIGTERM", 2)
+    time.sleep(0.3)  # for a second one
+    Path("leave").touch()
+    assert [convene("wait", name).returncode for name in ("a", "queued")] == [143, 143]
+    assert convene("logs", "a").stdout.count("got SIGTERM") == 2
 
 
 def test_scancel_is_reported_under_salloc_when_it_kills_the_ranks():

@@ -62,7 +62,8 @@ void OwnSignals::on_slurms_signal(int signal) {
           wire::Notice{number, fmt::format("Slurm sent {} to the ranks", signal_name(signal))});
     }
   }
-  if (is_ending && !node.context().tree->pool.empty()) on_told_to_stop(SIGTERM);
+  if (is_ending && !node.context().tree->pool.empty())  // even an idle one ends with its allocation
+    node.on_trouble({wire::CauseKind::interrupted, 128 + SIGTERM, "Slurm is ending the job"});
 }
 
 void OwnSignals::on_told_to_stop(int signal) {

@@ -60,7 +60,9 @@ void Root::on_trouble(HostIndex host, wire::Cause cause) {
   cause.host = context_.name_of(host);
   if (cause.kind == wire::CauseKind::interrupted) {
     // Slurm is ending the allocation. It tells every rank of its step, and none must hear it twice.
-    return runs_.end_all(cause, context_.tree->launcher == "slurm" ? 0 : SIGTERM);
+    runs_.end_all(cause, context_.tree->launcher == "slurm" ? 0 : SIGTERM);
+    if (!context_.tree->pool.empty()) on_client_frame({wire::kNoClient, wire::Close::kKind});
+    return;
   }
   if (cause.kind == wire::CauseKind::host_lost) {  // the daemon has been told to stop
     if (host == kRootHost) return runs_.end_all(cause, SIGTERM);
