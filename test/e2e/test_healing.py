@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from faults import (CHAIN, DEAD_AFTER, FRONTS, OWN_PROGRAMS, WAIT, cut_off, finishes, pids_of,
-                    scripted, signal_all)
+                    scripted, signal_all, start_waiting)
 from harness import (CONVENE, HOST_LIST, PATIENCE, Background, convene, daemon_on, in_cluster, on,
                      succeeds, wait_until)
 
@@ -154,3 +154,12 @@ def test_hosts_below_one_that_only_the_root_cannot_reach_are_not_lost():
         Path("go").touch()
         assert job.wait() == 125
     assert_wrote_everything_once(job, 2)
+
+
+@pytest.mark.sshd
+def test_hosts_below_one_that_is_cut_off_end_when_the_job_does():
+    job = start_waiting("native", *CHAIN, "--grace", 0.5)
+    with cut_off("node1"):
+        job.signal(signal.SIGINT)
+        assert job.wait() == 130
+        wait_until(lambda: not pids_of("scripted", host="node2"), "node2 to end its ranks")

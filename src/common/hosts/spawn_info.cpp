@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
 
 #include "common/base/error.h"
 #include "common/base/text.h"

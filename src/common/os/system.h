@@ -38,4 +38,9 @@ std::vector<char*> c_strings(const std::vector<std::string>& words);
 // Where one of convene's programs is, found from the running one: "convened", "convene-pmix".
 std::string path_of_program(std::string_view name);
 
+// The earlier of two deadlines.
+inline Millis earlier(Millis one, Millis other) {
+  return one == kForever || (other != kForever && other < one) ? other : one;
+}
+
 }  // namespace convene

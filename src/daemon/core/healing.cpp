@@ -8,7 +8,7 @@ namespace convene::core {
 namespace {
 
 // Hosts whose own parent has not turned up either are taken in this last stretch.
-constexpr Millis kLastCall = 2000;
+constexpr Millis kLastCall = 1000;
 // A host that can get through calls at least this often.
 constexpr Millis kStillCalling = 500;
 
@@ -36,7 +36,7 @@ Admission Healing::admit_new(HostIndex host) {
 
 Admission Healing::admit_again(const wire::Place& caller) {
   const TreeShape& shape = context_.shape;
-  const Admission refusal{Admission::refuse, {}, "this host has been given up"};
+  Admission refusal{Admission::refuse, {}, "this host has been given up"};
   const auto life = lives_.find(caller.host);
   if (shape.is_root() &&
       (lost_.contains(caller.host) || caller.life != (life != lives_.end() ? life->second : 0)))
@@ -80,8 +80,7 @@ void Healing::split_at(HostIndex host) {
   const Branch whole = branches_.at(context_.shape.branch_of(host)->child);
   context_.links.split_at(host);
   branches_[host] = whole;
-  deadlines_.set(
-      host, whole.last_call != kNever ? whole.last_call + kLastCall : whole.since + kTimeToRejoin);
+  deadlines_.set(host, whole.last_call != kNever ? whole.last_call + kLastCall : whole.probe_at);
 }
 
 void Healing::on_attached(HostIndex child) {
@@ -110,7 +109,10 @@ void Healing::on_child_lost(HostIndex child, std::string why) {
                            context_.shape.branch_of(child)->end > child + 1;
   if (has_orphans) {
     context_.links.detach(child);
-    found->second = {.state = Branch::orphaned, .since = context_.now};
+    // They see a crash at once. After silence, each may be in the midst of a call to the lost one.
+    const Millis time = state == Branch::away ? kStillCalling : kTimeToRejoin;
+    found->second = {
+        .state = Branch::orphaned, .since = context_.now, .probe_at = context_.now + time};
     split_at(child + 1);
   }
   lose(child, std::move(why));
@@ -154,9 +156,9 @@ void Healing::on_deadline() {
 void Healing::on_probe_back(const wire::Probe& probe) {
   for (auto& [child, branch] : branches_) {
     if (branch.state != Branch::orphaned || branch.last_call != kNever ||
-        branch.since + kTimeToRejoin > probe.sent_at)
+        branch.probe_at > probe.sent_at)
       continue;
-    branch.last_call = context_.now + 2 * kStillCalling;
+    branch.last_call = context_.now + kStillCalling;
     deadlines_.cancel(child);
     deadlines_.set(child, branch.last_call + kLastCall);
   }
@@ -193,7 +195,7 @@ void Healing::tell_jobs_on(const HostSet& hosts, const std::string& message) {
 bool Healing::needs_patience(const HostSet& hosts) const {
   return std::ranges::any_of(context_.jobs, [&](const auto& entry) {
     const Job& job = entry.second;
-    return !can_outlive_a_host(job.spec) && job.hosts_below.intersects(hosts);
+    return !can_outlive_a_host(job.spec) && !job.ending && job.hosts_below.intersects(hosts);
   });
 }
 

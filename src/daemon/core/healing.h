@@ -23,7 +23,7 @@ struct Admission {
 
 class Healing {
  public:
-  // How long the hosts below a lost child have.
+  // How long the hosts below a silent child have, before the last call.
   static constexpr Millis kTimeToRejoin = 4000;
 
   explicit Healing(Context& context);
@@ -50,8 +50,9 @@ class Healing {
  private:
   struct Branch {
     enum State { starting, up, away, orphaned } state = starting;
-    std::uint32_t life = 0;     // how its daemon is told from an earlier one on the host
-    Millis since = 0;           // when it was orphaned
+    std::uint32_t life = 0;  // how its daemon is told from an earlier one on the host
+    Millis since = 0;        // when it was orphaned
+    Millis probe_at = 0;
     Millis last_call = kNever;  // from then, orphans are taken without their parents
     bool is_reported = false;
     std::string why;  // it will be lost, unless it calls

@@ -171,12 +171,12 @@ void Node::on_launch(const wire::Frame& frame) {
 }
 
 void Node::on_signal(Job& job, const wire::SignalRanks& order) {
+  job.ending = job.ending || order.ending;
   if (job.local.empty()) return;
   context_.effects.orders.emplace_back(order);
   if (order.signal == SIGSTOP || order.signal == SIGCONT)
     job.is_suspended = order.signal == SIGSTOP;
   if (!order.ending) return;
-  job.ending = true;
   for (const Rank rank : job.local) fail_waits_of({job.number(), rank}, "the job is ending");
   context_.progress(job).ending = true;
   context_.report(job.number());

@@ -91,7 +91,7 @@ void Uplink::on_answer(Dialer::Outcome outcome, const wire::Redirect& target, Ca
   if (callee == Callee::old_parent && !is_welcome) return next_call_.soon();
   const bool is_root = callee == Callee::root;
   if (is_root) root_answers_ = outcome.link != nullptr;
-  if (is_root && outcome.nothing_listens && !link_) return give_up("the root has gone", true);
+  if (is_root && outcome.nothing_listens) return give_up("the root has gone", true);
   if (!outcome.link) return next_call_.start(kPauseAfterFailure);
   if (outcome.answer.is<wire::Redirect>()) {
     const auto next = outcome.answer.as<wire::Redirect>();

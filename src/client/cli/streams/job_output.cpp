@@ -186,7 +186,8 @@ void JobOutput::add(const wire::Output& output, Millis time) {
 }
 
 void JobOutput::show(LineMerger::Chunk chunk) {
-  destination_of(chunk.stream).merger.add(std::move(chunk));
+  LineMerger& merger = destination_of(chunk.stream).merger;
+  merger.add(std::move(chunk));
 }
 
 std::string JobOutput::error_file_of(const wire::Cause& cause) const {

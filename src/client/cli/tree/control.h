@@ -8,6 +8,7 @@
 
 #include "common/base/error.h"
 #include "common/os/frame_connection.h"
+#include "common/os/system.h"
 #include "common/wire/control_messages.h"
 
 namespace convene {
@@ -103,10 +104,5 @@ class Control {
   Millis silence_ = 0;
   bool lost_ = false;
 };
-
-// The earlier of two deadlines.
-inline Millis earlier(Millis one, Millis other) {
-  return one == kForever || (other != kForever && other < one) ? other : one;
-}
 
 }  // namespace convene
