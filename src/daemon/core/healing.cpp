@@ -109,8 +109,10 @@ void Healing::on_child_lost(HostIndex child, std::string why) {
                            context_.shape.branch_of(child)->end > child + 1;
   if (has_orphans) {
     context_.links.detach(child);
-    // They see a crash at once. After silence, each may be in the midst of a call to the lost one.
-    const Millis time = state == Branch::away ? kStillCalling : kTimeToRejoin;
+    // Its own children see a crash at once. Any others may first have to notice a silence.
+    const bool are_all_its_own =
+        context_.shape.branch_of(child)->end - child - 1 <= context_.tree->fanout;
+    const Millis time = state == Branch::away && are_all_its_own ? kStillCalling : kTimeToRejoin;
     found->second = {
         .state = Branch::orphaned, .since = context_.now, .probe_at = context_.now + time};
     split_at(child + 1);

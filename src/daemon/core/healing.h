@@ -23,8 +23,8 @@ struct Admission {
 
 class Healing {
  public:
-  // How long the hosts below a silent child have, before the last call.
-  static constexpr Millis kTimeToRejoin = 4000;
+  // How long the hosts below a lost child have at most, before the last call.
+  static constexpr Millis kTimeToRejoin = 5500;
 
   explicit Healing(Context& context);
 

@@ -66,7 +66,7 @@ void Uplink::beat() {
   // A parent gives up a broken link much sooner than a silent one.
   hooks_.core().set_isolated(!root_answers_ && silence_ > (link_ ? spec_.dead_after : interval));
   // While the root answers, it is the parent that is silent, and a new one will soon be found.
-  const Millis limit = patience_of(spec_) + (root_answers_ ? 4 * core::Healing::kTimeToRejoin : 0);
+  const Millis limit = patience_of(spec_) + (root_answers_ ? 3 * core::Healing::kTimeToRejoin : 0);
   if (silence_ > limit) return give_up(fmt::format("nothing has come from it for {} ms", silence_));
   if (!next_call_.is_pending()) next_call_.soon();
 }
