@@ -41,8 +41,8 @@ class Rig : public front::Connection {
   void close(std::string_view) override { open_ = false; }
 
  private:
-  static std::shared_ptr<const wire::TreeSpec> one_host() {
-    return std::make_shared<const wire::TreeSpec>(
+  static std::shared_ptr<wire::TreeSpec> one_host() {
+    return std::make_shared<wire::TreeSpec>(
         wire::TreeSpec{.hosts = {{.name = "host", .slots = 4}}});
   }
 

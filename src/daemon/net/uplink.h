@@ -31,6 +31,7 @@ class Uplink {
 
   // Null while there is none.
   const Link* link() const { return link_.get(); }
+  Millis silence() const { return silence_; }
   const wire::Redirect& root() const { return root_; }
 
  private:

@@ -5,6 +5,7 @@
 #include "client/cli/launch/run_job.h"
 #include "client/cli/launch/stream_options.h"
 #include "client/cli/plan/host_options.h"
+#include "client/display/console.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
 
@@ -82,6 +83,8 @@ void read_failure_policy(const Arguments& arguments, RunOptions& options) {
   options.hosts.spare_count = arguments.number("--spares", 0, 0);
   options.job.min_hosts = arguments.number("--min-hosts");
   options.job.host_wait = arguments.duration("--host-wait", options.job.host_wait);
+  if (arguments.has("--host-wait") && options.max_restarts == 0)
+    say("--host-wait has no effect without --max-restarts");
   options.report_path = arguments.text("--report");
 }
 
