@@ -159,6 +159,67 @@ def test_a_misspelt_host_is_not_waited_for():
     assert "come back" not in result.stderr
 
 
+@pytest.mark.parametrize("choice, hosts, line", [
+    (("-N", 2), ["node0", "node2"], "node2 takes over; 2 ranks on 2 hosts"),
+    (("--min-hosts", 2), ["node0", "node2"], "2 ranks on 2 hosts, not 3")])
+def test_hosts_behind_one_that_never_starts_are_started_from_elsewhere(choice, hosts, line):
+    result = run("-H", "node0,nowhere,node2", *choice, "--fanout", 1, "--max-restarts", 1,
+                 "sh", "-c", "[ $CONVENE_ATTEMPT = 0 ] || hostname")
+    assert (result.returncode, sorted(result.stdout.split())) == (0, hosts), result.stderr
+    assert restarts(result.stderr) == [f"nowhere was lost; {line}"]
+    assert "a spare is gone" not in result.stderr
+
+
+def test_a_misspelt_host_behind_another_is_not_waited_for():
+    result = run("-H", "node0,nowhere,neither", "-N", 2, "--fanout", 1, "--max-restarts", 3, "true")
+    assert result.returncode == 125 and "cannot start convened on neither" in result.stderr
+
+
+@pytest.mark.slurm
+def test_a_node_that_is_down_keeps_no_other_from_starting():
+    script = (f"scontrol update nodename=node1 state=down reason=test; {CONVENE} run --ppn 1 "
+              "--spares 1 --max-restarts 1 --host-wait 5 "
+              "sh -c '[ $CONVENE_ATTEMPT = 0 ] || hostname'")
+    try:
+        result = execute("salloc", "--quiet", "--no-kill", "-N", "3", "sh", "-c", script)
+    finally:
+        succeeds(execute("scontrol", "update", "nodename=node1", "state=resume"))
+    assert sorted(result.stdout.split()) == ["node0", "node2"], result.stderr
+    assert "cannot start convened on node1 with srun" in result.stderr
+
+
+def test_input_goes_on_to_the_hosts_that_are_left():
+    Path("input").write_bytes(bytes(3 << 20))
+    job = Background("-c", 'exec "$0" "$@" <input', CONVENE, "run", "-H", HOST_LIST,
+                     "--keep-going", "--stdin", "all", *TELL[:2], f"{TELL[2]}; wc -c", program="sh")
+    attempt(job, 0, 3)
+    crash("node1")
+    job.await_output("lost the daemon on node1")
+    Path("go").touch()
+    assert (job.wait(), job.stdout.count(str(3 << 20))) == (125, 2)
+
+
+def test_a_host_whose_daemon_is_stopped_is_not_called_a_spare():
+    job = Background("run", "-H", HOST_LIST, "-N", 2, "--max-restarts", 1, *TELL)
+    attempt(job, 0, 2)
+    os.kill(daemon_on("node1"), signal.SIGTERM)
+    attempt(job, 1, 2)
+    wait_until(lambda: "lost" in {each["state"] for each in json.loads(
+        succeeds(convene("peers", "--json")))}, "node1 to be lost")
+    finish(job)
+    assert "a spare is gone" not in job.stderr
+
+
+def test_a_spare_whose_daemon_is_stopped_is_told_of():
+    job = Background("run", "-H", HOST_LIST, "-N", 2, "--max-restarts", 1, *TELL)
+    attempt(job, 0, 2)
+    wait_until(lambda: {each["state"] for each in json.loads(
+        succeeds(convene("peers", "--json")))} == {"up"}, "the spare to be up")
+    os.kill(daemon_on("node2"), signal.SIGTERM)
+    job.await_output("a spare is gone: the daemon on node2 got SIGTERM")
+    finish(job)
+
+
 def test_a_host_that_keeps_failing_is_set_aside():
     result = run("-H", "node1,node2,node0", "-N", 2, "--max-restarts", 5, "sh", "-c",
                  "[ $(hostname) != node2 ]")

@@ -1,6 +1,8 @@
 #include "daemon/net/tree.h"
 
+#include <algorithm>
 #include <span>
+#include <utility>
 
 #include "common/base/error.h"
 #include "common/base/host_match.h"
@@ -16,6 +18,9 @@ namespace {
 
 constexpr int kMostShellAttempts = 6;
 constexpr Millis kShellRetryDelay = 200;
+constexpr std::size_t kPartsOfStep = 4;
+// Where every step fails, splitting them further would only flood Slurm.
+constexpr std::size_t kMostSilentSteps = 16;
 
 // A login, and then a connection back that may have to time out.
 Millis time_to_start(const wire::TreeSpec& tree) {
@@ -98,6 +103,10 @@ void Tree::start(const HostSet& hosts) {
     if (spec_.launcher == "ssh" && hosts.contains(host) && child.is_starting) start_shell(host);
   }
   if (spec_.launcher != "slurm" || !shape_.is_root() || hosts.empty()) return;
+  start_step(hosts);
+}
+
+void Tree::start_step(const HostSet& hosts) {
   for (Step& earlier : steps_) earlier.hosts = earlier.hosts.minus(hosts);
   wire::TreeSpec part = spec_;
   part.hosts.resize(1);
@@ -108,6 +117,17 @@ void Tree::start(const HostSet& hosts) {
   step->srun = std::make_unique<exec::Subprocess>(
       loop_, processes_, std::move(request),
       [this, step](const auto& outcome) { on_srun_exit(step, outcome); });
+}
+
+// One node that is down fails the whole step, and srun does not always say which.
+void Tree::start_in_parts(const HostSet& hosts) {
+  const std::size_t most = (hosts.size() + kPartsOfStep - 1) / kPartsOfStep;
+  HostSet part;
+  for (const HostIndex host : hosts) {
+    if (shape_.branch_of(host) != nullptr) part.add(host);
+    if (part.size() == most) start_step(std::exchange(part, {}));
+  }
+  if (!part.empty()) start_step(part);
 }
 
 void Tree::start_shell(HostIndex host) {
@@ -139,7 +159,11 @@ void Tree::on_shell_exit(HostIndex host, const exec::Subprocess::Outcome& outcom
 
 void Tree::on_srun_exit(std::list<Step>::iterator step, const exec::Subprocess::Outcome& outcome) {
   const HostSet hosts = step->hosts;
+  const bool is_worth_splitting =
+      outcome.started && !closing_ && !step->has_called && hosts.size() > 1 &&
+      std::cmp_less(std::ranges::count(steps_, false, &Step::has_called), kMostSilentSteps);
   steps_.erase(step);
+  if (is_worth_splitting) return start_in_parts(hosts);
   for (const HostIndex host : hosts) {
     if (!children_.contains(host) || !children_.at(host).is_starting) continue;
     lose(host, fmt::format("cannot start convened on {} with srun: {}", name_of(host),
@@ -166,6 +190,7 @@ void Tree::on_arrival(const std::shared_ptr<Link>& link, const wire::Hello& hell
   if (!shape_.covers(host) || host >= spec_.hosts.size())
     return refuse(fmt::format("it expects no host named '{}'", printable(hello.name)));
   if (closing_) return refuse("the tree is closing");
+  for (Step& step : steps_) step.has_called |= is_new && step.hosts.contains(host);
   core::Healing& healing = hooks_.core().healing();
   const core::Admission admission =
       is_new ? healing.admit_new(host) : healing.admit_again(hello.former);
@@ -246,14 +271,15 @@ void Tree::beat() {
   }
 }
 
+void Tree::tell_of_return(HostIndex host) {
+  if (std::exchange(children_.at(host).is_reported_silent, false))
+    hooks_.core().healing().tell_jobs_on(HostSet::only(host), name_of(host) + " answers again");
+}
+
 // Networks come back, so a job that could only die of the loss is given much longer.
 void Tree::judge_silence(HostIndex host, Millis silence) {
   Child& child = children_.at(host);
-  if (silence <= spec_.dead_after) {
-    if (std::exchange(child.is_reported_silent, false))
-      hooks_.core().healing().tell_jobs_on(HostSet::only(host), name_of(host) + " answers again");
-    return;
-  }
+  if (silence <= spec_.dead_after) return tell_of_return(host);
   const bool is_patient = !closing_ && hooks_.core().healing().needs_patience(HostSet::only(host));
   if (!is_patient || silence > patience_of(spec_)) {
     srun_is_stuck_ = true;
@@ -293,6 +319,7 @@ void Tree::on_child_frame(HostIndex host, const wire::Frame& frame) {
     lose(host,
          fmt::format("lost the daemon on {}: {}", name_of(host), frame.as<wire::Reply>().message));
   } else {
+    tell_of_return(host);  // now, since this frame may end the job
     hooks_.core().on_frame(host, frame);
   }
 }

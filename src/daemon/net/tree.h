@@ -63,6 +63,7 @@ class Tree {
   struct Step {
     HostSet hosts;
     std::unique_ptr<exec::Subprocess> srun;
+    bool has_called = false;  // one of its daemons has
   };
 
   void listen();
@@ -71,6 +72,8 @@ class Tree {
   Bootstrap bootstrap_for(HostIndex host) const;
   void start_shell(HostIndex host);
   void on_shell_exit(HostIndex host, const exec::Subprocess::Outcome& outcome);
+  void start_step(const HostSet& hosts);
+  void start_in_parts(const HostSet& hosts);
   void on_srun_exit(std::list<Step>::iterator step, const exec::Subprocess::Outcome& outcome);
   void give_up_starting(HostIndex host);
   void on_arrival(const std::shared_ptr<Link>& link, const wire::Hello& hello);
@@ -78,6 +81,7 @@ class Tree {
   // False if the caller is to call again.
   bool settle_address(const std::shared_ptr<Link>& link, bool is_child);
   void welcome(const wire::Place& place, const std::shared_ptr<Link>& link, bool is_new);
+  void tell_of_return(HostIndex host);
   void judge_silence(HostIndex host, Millis silence);
   void on_child_frame(HostIndex host, const wire::Frame& frame);
   void on_link_closed(HostIndex host, const std::string& why);

@@ -124,7 +124,11 @@ void Attempts::on_hosts_lost(const HostSet& hosts, const wire::Cause& loss, bool
     wire::Cause cause = loss;
     if (were_up) cause.ranks = ranks;
     Attempt& attempt = attempts_.at(main);
-    attempt.result.lost.add(hosts.intersection(job->spec.placement.hosts()));
+    const HostSet own = hosts.intersection(job->spec.placement.hosts());
+    attempt.result.lost.add(own.minus(members_.untried()));
+    // The reader would otherwise hold back the other hosts' input until these had taken theirs.
+    for (const HostIndex host : job->spec.input != wire::InputMode::none ? own : HostSet())
+      viewers_.tell_reader(job->spec.run, wire::InputTaken{number, host, 0, true});
     if (job->launched) tell_of_deaths(number, ranks);
     if (attempt.ulfm && were_up && job->launched) {
       tolerate(attempt, number, std::move(cause));
@@ -171,12 +175,18 @@ void Attempts::on_alarm(Alarm alarm, Job& job) {
       return;
     case Alarm::no_answer:
       members_.mark_silent(job.not_ending);
-      return give_up_on(job, job.not_ending,
-                        "did not answer; it ends its own ranks when it finds itself cut off");
-    case Alarm::no_exit:
       return give_up_on(
-          job, job.spec.placement.hosts_of(living_ranks(job.summary)).intersection(job.not_done),
-          "has ranks that outlive SIGKILL");
+          job, job.not_ending,
+          job.not_ending.size() == 1
+              ? "did not answer; it ends its own ranks when it finds itself cut off"
+              : "did not answer; each ends its own ranks when it finds itself cut off");
+    case Alarm::no_exit: {
+      const HostSet hosts =
+          job.spec.placement.hosts_of(living_ranks(job.summary)).intersection(job.not_done);
+      return give_up_on(
+          job, hosts,
+          hosts.size() == 1 ? "has ranks that outlive SIGKILL" : "have ranks that outlive SIGKILL");
+    }
   }
 }
 

@@ -29,6 +29,7 @@ void Members::mark_up(HostIndex host, std::uint32_t cpus) {
   if (!starting_.contains(host)) return;
   starting_.remove(host);
   awaited_.remove(host);
+  untried_.remove(host);
   wire::HostSummary& member = hosts_[host];
   if (tree_.hosts[host].slot_per_cpu && !has_been_up(host)) member.slots = cpus;
   member.state = wire::HostState::up;
@@ -48,6 +49,10 @@ void Members::on_heard_from(HostIndex host) {
 
 // A host that fails to come back keeps the cause of its loss.
 void Members::mark_lost(const HostSet& hosts, wire::Cause cause) {
+  for (const HostIndex host : hosts) {
+    if (hosts_[host].state == wire::HostState::starting) untried_.add(host);
+  }
+  untried_.remove(hosts.front());
   for (HostSet* set : {&awaited_, &starting_, &leaving_, &silent_, &draining_})
     *set = set->minus(hosts);
   lost_.add(hosts);

@@ -17,6 +17,7 @@ class Members {
   // It has failed to answer an order. It takes no more work until it is heard from, or lost.
   void mark_silent(const HostSet& hosts) { silent_.add(hosts); }
   void on_heard_from(HostIndex host);
+  // The first has failed, and the others lie behind it.
   void mark_lost(const HostSet& hosts, wire::Cause cause);
   void set_drained(HostIndex host, bool is_drained);
   void set_slots(HostIndex host, std::uint32_t slots) {
@@ -50,6 +51,8 @@ class Members {
   // Those that the tree was started with, other than spares, and that are neither up nor lost yet.
   const HostSet& awaited() const { return awaited_; }
   const HostSet& starting() const { return starting_; }  // for the first time, or again
+  // Those that never started only because a host above them in the tree did not.
+  const HostSet& untried() const { return untried_; }
   const HostSet& leaving() const { return leaving_; }
   const HostSet& lost() const { return lost_; }          // and not starting again
   const HostSet& draining() const { return draining_; }  // and not yet lost
@@ -68,6 +71,7 @@ class Members {
   HostSet spares_;
   HostSet awaited_;
   HostSet starting_;
+  HostSet untried_;
   HostSet leaving_;
   HostSet silent_;
   HostSet lost_;

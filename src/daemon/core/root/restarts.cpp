@@ -1,7 +1,8 @@
 // What lies between a failed attempt and the next: finding hosts for it, waiting for lost ones, and
 // telling the user.
 #include <csignal>
-#include <ranges>
+#include <set>
+#include <utility>
 
 #include "common/base/error.h"
 #include "common/base/text.h"
@@ -43,6 +44,7 @@ std::string describe_changes(const Members& members, const Run::Failure& failure
 // Gives false if a restart could never have its hosts.
 bool Runs::prepare_restart(Entry& entry, Attempts::Ended& ended) {
   ended.lost.add(ended.job.placement.hosts().intersection(root_.members.absent()));
+  ended.lost = ended.lost.minus(root_.members.untried());
   if (!entry.roster) return true;
   entry.roster->on_failure(ended.lost, ended.job.cause.host);
   return entry.roster->has_hope();
@@ -99,26 +101,44 @@ void Runs::stop_awaiting_hosts(Entry& entry) {
 
 HostSet Runs::missing_hosts(const Entry& entry) const {
   const HostSet absent = root_.members.absent();
-  return entry.roster ? absent.intersection(entry.roster->bench())
-                      : absent.minus(entry.spec.wanted.excluded);
+  if (!entry.roster) return absent.minus(entry.spec.wanted.excluded);
+  HostSet wanted = entry.roster->bench();
+  wanted.add(root_.members.untried());
+  return absent.intersection(wanted);
 }
 
 void Runs::on_hosts_changed() {
-  for (const JobNumber number : std::views::reverse(std::exchange(short_of_hosts_, {})))
-    enqueue(runs_.at(number), true);
+  const std::set<JobNumber> waiting = std::exchange(short_of_hosts_, {});
+  for (auto number = waiting.rbegin(); number != waiting.rend(); ++number)
+    enqueue(runs_.at(*number), true);
+}
+
+void Runs::tell_if_spare(HostIndex host, const wire::Cause& loss) {
+  for (const auto& [number, entry] : runs_) {
+    if (!entry.roster || !entry.roster->bench().contains(host) || entry.awaits_hosts) continue;
+    root_.viewers.tell_all(number, wire::Notice{number, "a spare is gone: " + loss.text(), number});
+  }
 }
 
 void Runs::on_hosts_lost(const HostSet& hosts, const wire::Cause& cause, bool is_news) {
+  if (is_news) tell_if_spare(hosts.front(), cause);
   bool is_wanted_back = !root_.context.tree->pool.empty();
-  for (auto& [number, entry] : runs_) {
-    is_wanted_back |= entry.spec.max_restarts > 0;
-    if (!is_news || !entry.roster || !entry.roster->bench().intersects(hosts) || entry.awaits_hosts)
-      continue;
-    root_.viewers.tell_all(number,
-                           wire::Notice{number, "a spare is gone: " + cause.text(), number});
-  }
+  for (const auto& [number, entry] : runs_) is_wanted_back |= entry.spec.max_restarts > 0;
   if (is_wanted_back) root_.members.retry_later(hosts, root_.context.now);
+  if (is_wanted_back) root_.members.retry_soon(root_.members.untried(), root_.context.now);
   on_hosts_changed();
+}
+
+// The hosts that were on their way when the attempt ended have failed to start as well.
+void Runs::give_up_restart(Entry& entry) {
+  const HostSet missing = missing_hosts(entry);
+  const wire::HostSummary& last = root_.members.hosts()[missing.back()];
+  stop(entry,
+       {wire::CauseKind::host_lost, wire::kOwnFailureStatus,
+        fmt::format("the job cannot start again without {}\n{}", root_.members.names_of(missing),
+                    last.problem),
+        0, kNoRank, last.name},
+       SIGTERM);
 }
 
 void Runs::on_host_wait(Entry& entry, HostWait step) {

@@ -66,6 +66,7 @@ void Root::on_trouble(HostIndex host, wire::Cause cause) {
   }
   if (cause.kind == wire::CauseKind::host_lost) {  // the daemon has been told to stop
     if (host == kRootHost) return runs_.end_all(cause, SIGTERM);
+    if (!members_.leaving().contains(host)) runs_.tell_if_spare(host, cause);
     members_.mark_leaving(host);
   }
   attempts_.on_trouble(std::move(cause));
@@ -74,7 +75,9 @@ void Root::on_trouble(HostIndex host, wire::Cause cause) {
 void Root::on_hosts_lost(wire::HostsLost lost) {
   lost.hosts = lost.hosts.minus(members_.lost());
   if (lost.hosts.empty()) return;
-  const bool is_news = members_.hosts()[lost.hosts.front()].state != wire::HostState::lost;
+  // A daemon that was told to stop has said so already.
+  const bool is_news = members_.hosts()[lost.hosts.front()].state != wire::HostState::lost &&
+                       !members_.leaving().contains(lost.hosts.front());
   const bool were_up = !members_.starting().contains(lost.hosts.front());
   const wire::Cause cause = causes::host_lost(context_, lost);
   members_.mark_lost(lost.hosts, cause);

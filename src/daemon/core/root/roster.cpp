@@ -1,5 +1,7 @@
 #include "daemon/core/root/roster.h"
 
+#include <utility>
+
 namespace convene::core {
 namespace {
 
@@ -35,6 +37,13 @@ Roster::Roster(const Members& members, const wire::JobSpec& spec, bool has_spare
   for (const HostIndex host : HostSet::span(0, members.size()).minus(spec.placement.hosts())) {
     if (members.hosts()[host].slots > 0) bench_.push_back(host);
   }
+}
+
+// A host that is on its first start is worth the moment that this takes.
+bool Roster::is_on_its_way(HostIndex host) const {
+  const wire::HostSummary& member = members_.hosts()[host];
+  return member.state == wire::HostState::starting ||
+         (members_.untried().contains(host) && !member.drained);
 }
 
 void Roster::vacate(std::size_t seat) {
@@ -106,18 +115,20 @@ std::optional<Roster::Lineup> Roster::line_up(const Seats& seats) const {
 }
 
 std::optional<Roster::Lineup> Roster::take_lineup() {
-  // A host that is on its first start is worth the moment that this takes.
-  const auto is_on_its_way = [&](HostIndex host) {
-    return members_.hosts()[host].state == wire::HostState::starting;
-  };
   for (std::size_t seat = 0; seat < seats_.size(); ++seat) {
     if (seats_[seat] && !members_.is_usable(*seats_[seat]) && !is_on_its_way(*seats_[seat]))
       vacate(seat);
   }
+  const auto is_untried = [&](std::optional<HostIndex> host) {
+    return host && members_.untried().contains(*host);
+  };
+  if (std::ranges::any_of(seats_, is_untried)) return std::nullopt;
   Seats seats = seats_;
   fill(seats);
   const std::size_t taken = seats.size() - std::ranges::count(seats, std::optional<HostIndex>());
-  if (taken < seats.size() && std::ranges::any_of(bench_, is_on_its_way)) return std::nullopt;
+  if (taken < seats.size() &&
+      std::ranges::any_of(bench_, [&](HostIndex host) { return is_on_its_way(host); }))
+    return std::nullopt;
   if (taken < fewest_hosts_) return std::nullopt;
   close_gaps(seats);
   std::optional<Lineup> lineup = line_up(seats);
@@ -136,8 +147,7 @@ HostSet Roster::bench() const {
 
 bool Roster::has_hope() const {
   const auto may_run = [&](std::optional<HostIndex> host) {
-    return host && (members_.has_been_up(*host) ||
-                    members_.hosts()[*host].state == wire::HostState::starting);
+    return host && (members_.has_been_up(*host) || is_on_its_way(*host));
   };
   return std::cmp_greater_equal(
       std::ranges::count_if(seats_, may_run) + std::ranges::count_if(bench_, may_run),

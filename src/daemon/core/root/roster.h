@@ -29,6 +29,7 @@ class Roster {
  private:
   using Seats = std::vector<std::optional<HostIndex>>;
 
+  bool is_on_its_way(HostIndex host) const;
   void vacate(std::size_t seat);
   bool has_fresh_spare() const;
   void fill(Seats& seats) const;

@@ -106,9 +106,10 @@ void Runs::submit(const Request& request, wire::Submit order) {
   widen_devices(variables);
   std::ranges::copy_if(variables, std::back_inserter(spec.env), selects_devices);
   const bool may_move = spec.placement.empty();
+  Run run(std::move(summary), order.array, spec.max_restarts);
   Entry& entry =
       runs_
-          .emplace(number, Entry{.run = Run(std::move(summary), order.array, spec.max_restarts),
+          .emplace(number, Entry{.run = std::move(run),
                                  .spec = std::move(spec),
                                  .environment = variables_.share(std::move(variables)),
                                  .instructions = Bytes::copy_of(order.instructions.view()),

@@ -35,6 +35,7 @@ class Runs {
   void on_reader_gone(JobNumber run);
   void on_output_taken(JobNumber run);
   // `is_news` is false for hosts that have only failed to come back.
+  void tell_if_spare(HostIndex host, const wire::Cause& loss);
   void on_hosts_lost(const HostSet& hosts, const wire::Cause& cause, bool is_news);
   // Settles the attempts that have ended, and starts what can start. Call it after every event.
   void advance();
@@ -104,6 +105,7 @@ class Runs {
   bool prepare_restart(Entry& entry, Attempts::Ended& ended);
   std::optional<Allotment> place_restart(const Entry& entry, const Hardware::View& view) const;
   void await_hosts(Entry& entry);
+  void give_up_restart(Entry& entry);
   void stop_awaiting_hosts(Entry& entry);
   HostSet missing_hosts(const Entry& entry) const;
   void on_hosts_changed();

@@ -79,6 +79,10 @@ bool Runs::start_placed(Entry& entry) {
       entry.run.next_failure() != nullptr
           ? entry.roster->take_lineup()
           : Roster::Lineup{entry.spec.placement, entry.spec.program_sizes()};
+  if (!lineup && !entry.roster->has_hope()) {
+    give_up_restart(entry);
+    return true;
+  }
   if (!lineup) {
     await_hosts(entry);
     return false;
