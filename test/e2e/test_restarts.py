@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -309,3 +310,19 @@ def test_a_pool_grows_and_queued_jobs_go_to_the_new_hosts(monkeypatch):
         assert host == json.loads(Path("report").read_text())["ranks"][0]["host"] != "node0"
     finally:
         convene("down")
+
+
+@pytest.mark.sshd
+def test_a_host_that_was_cut_off_does_not_blame_its_child():
+    job = Background("run", "-H", HOST_LIST, "--fanout", 1, *TELL)
+    attempt(job, 0, 3)
+    succeeds(execute("testnet-link", "node1", "down"))
+    try:
+        job.await_output("nothing has come from node1")
+        time.sleep(2)  # node1 counts its own heartbeats
+    finally:
+        succeeds(execute("testnet-link", "node1", "up"))
+        execute("ip", "neighbour", "flush", "all")
+    job.await_output("node1 answers again")
+    finish(job)
+    assert "node2" not in job.stderr

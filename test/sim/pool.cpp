@@ -109,7 +109,7 @@ class PoolScenario {
       job = {cluster_.one_in(4) ? 1 + cluster_.below(3) : 0,
              run.order.timeout > 0 && cluster_.one_in(4)};
 
-    const Millis start = cluster_.below(400);
+    const Millis start = cluster_.below(cluster_.one_in(3) ? 2000 : 400);
     if (spec.min_hosts > 0 && cluster_.one_in(2)) lose_a_host(start + cluster_.below(30));
     run.client = new_client();
     cluster_.after(start, [this, &run] { send(run.client, run.order); });

@@ -271,15 +271,16 @@ void Tree::beat() {
   }
 }
 
-void Tree::tell_of_return(HostIndex host) {
-  if (std::exchange(children_.at(host).is_reported_silent, false))
-    hooks_.core().healing().tell_jobs_on(HostSet::only(host), name_of(host) + " answers again");
-}
-
 // Networks come back, so a job that could only die of the loss is given much longer.
 void Tree::judge_silence(HostIndex host, Millis silence) {
   Child& child = children_.at(host);
-  if (silence <= spec_.dead_after) return tell_of_return(host);
+  const bool is_cut_off = uplink_ && uplink_->silence() > spec_.dead_after / 2;
+  child.excused_silence = is_cut_off ? silence : std::min(child.excused_silence, silence);
+  if (silence <= spec_.dead_after) {
+    if (std::exchange(child.is_reported_silent, false))
+      hooks_.core().healing().tell_jobs_on(HostSet::only(host), name_of(host) + " answers again");
+    return;
+  }
   const bool is_patient = !closing_ && hooks_.core().healing().needs_patience(HostSet::only(host));
   if (!is_patient || silence > patience_of(spec_)) {
     srun_is_stuck_ = true;
@@ -288,7 +289,8 @@ void Tree::judge_silence(HostIndex host, Millis silence) {
                            name_of(host),
                            seconds(child.is_reported_silent && is_patient ? patience_of(spec_)
                                                                           : spec_.dead_after)));
-  } else if (!std::exchange(child.is_reported_silent, true)) {
+  } else if (silence - child.excused_silence > spec_.dead_after &&
+             !std::exchange(child.is_reported_silent, true)) {
     hooks_.core().healing().tell_jobs_on(
         HostSet::only(host),
         fmt::format(
@@ -319,7 +321,6 @@ void Tree::on_child_frame(HostIndex host, const wire::Frame& frame) {
     lose(host,
          fmt::format("lost the daemon on {}: {}", name_of(host), frame.as<wire::Reply>().message));
   } else {
-    tell_of_return(host);  // now, since this frame may end the job
     hooks_.core().on_frame(host, frame);
   }
 }

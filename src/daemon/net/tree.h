@@ -54,6 +54,7 @@ class Tree {
     std::shared_ptr<Link> link;
     Millis time_to_call_again = kTimeToCallAgain;  // less, if its shell has just ended
     Millis shell_ended_at = 0;
+    Millis excused_silence = 0;  // while this daemon heard nothing from its parent either
     bool is_reported_silent = false;
     wire::Redirect whereabouts;
     std::vector<std::shared_ptr<Link>> callers;  // its descendants, waiting to be sent on to it
@@ -81,7 +82,6 @@ class Tree {
   // False if the caller is to call again.
   bool settle_address(const std::shared_ptr<Link>& link, bool is_child);
   void welcome(const wire::Place& place, const std::shared_ptr<Link>& link, bool is_new);
-  void tell_of_return(HostIndex host);
   void judge_silence(HostIndex host, Millis silence);
   void on_child_frame(HostIndex host, const wire::Frame& frame);
   void on_link_closed(HostIndex host, const std::string& why);

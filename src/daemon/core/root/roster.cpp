@@ -1,5 +1,6 @@
 #include "daemon/core/root/roster.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace convene::core {
@@ -69,7 +70,8 @@ void Roster::on_failure(const HostSet& lost, std::string_view culprit) {
     }
   }
   if (!lost.empty()) last_culprit_.clear();
-  std::ranges::stable_partition(bench_, [&](HostIndex host) { return !set_aside_.contains(host); });
+  std::stable_partition(bench_.begin(), bench_.end(),
+                        [&](HostIndex host) { return !set_aside_.contains(host); });
 }
 
 // A seat goes to a spare that has slots enough, if there is one.
