@@ -39,7 +39,8 @@ void fuzz(std::string_view input) {
   fuzzing::Rig rig;
   const auto session = front::make_native_session(rig);
   if (mode == 6) return rig.feed(*session, input);
-  const std::string ident =
-      wire::frame_of(wire::Ident{.role = static_cast<wire::Role>(mode % 3), .job = "tree"});
+  wire::Ident caller{.role = static_cast<wire::Role>(mode % 3), .job = "tree"};
+  if (caller.role == wire::Role::control) caller.version = wire::kControlVersion;
+  const std::string ident = wire::frame_of(caller);
   rig.feed(*session, mode < 3 ? std::string(input) : input[0] + as_frames(input.substr(1)), ident);
 }
