@@ -32,7 +32,7 @@ void Cluster::start_daemon(HostIndex parent, HostIndex host) {
 }
 
 Cluster::Link Cluster::connect(HostIndex parent, HostIndex child) {
-  const auto link = std::make_shared<Connection>(Connection{parent, child});
+  auto link = std::make_shared<Connection>(Connection{parent, child});
   if (const Link old = std::exchange(daemons_[parent].down[child], link)) close_above(old);
   node(parent).attach_child(child);
   return link;

@@ -187,8 +187,8 @@ bool SpawnRequest::names_a_file() const {
 void SpawnRequest::apply_info() {
   std::vector<SpawnHosts> hosts(spawn.programs.size());
   for (std::size_t i = 0; i < hosts.size(); ++i) {
-    std::ranges::stable_partition(info[i],
-                                  [](const auto& pair) { return pair.first != "rank_by"; });
+    std::stable_partition(info[i].begin(), info[i].end(),
+                          [](const auto& pair) { return pair.first != "rank_by"; });
     for (const auto& [key, value] : info[i]) {
       try {
         apply_spawn_key(key, value, *this, spawn.programs[i], hosts[i]);

@@ -18,7 +18,7 @@ constexpr Millis kPatienceOnceHeard = 600000;
 void prefer_address_that_ssh_came_from(std::vector<std::string>& addresses) {
   const char* connection = getenv("SSH_CONNECTION");
   if (connection == nullptr) return;
-  std::ranges::stable_partition(addresses, [&](const std::string& address) {
+  std::stable_partition(addresses.begin(), addresses.end(), [&](const std::string& address) {
     return address == split(connection, ' ').front();
   });
 }
@@ -27,8 +27,8 @@ void prefer_address_that_ssh_came_from(std::vector<std::string>& addresses) {
 
 wire::Redirect whereabouts_of(const Link& link, wire::Redirect called) {
   const std::string address = peer_address(link.fd());
-  std::ranges::stable_partition(called.addresses,
-                                [&](const std::string& each) { return each == address; });
+  std::stable_partition(called.addresses.begin(), called.addresses.end(),
+                        [&](const std::string& each) { return each == address; });
   return called;
 }
 
