@@ -279,7 +279,7 @@ def test_two_names_of_one_host_do_not_double_its_slots(pool):
 
 def test_a_job_that_is_refused_for_its_gpus_is_told_what_went_wrong(pool):
     result = run("-n", 1, "--gpus-per-rank", 1, "true", env={"HWLOC_XMLFILE": "/nonexistent"})
-    assert "can never fit" in result.stderr and "node0: " in result.stderr
+    assert "can never fit" in result.stderr and "cannot read HWLOC_XMLFILE" in result.stderr
 
 
 def test_what_a_rank_submits_is_not_confined_to_that_ranks_gpu(monkeypatch):
