@@ -1,6 +1,6 @@
 """Runs many jobs on one pool, with random detaches, attaches and kills, and checks every status.
 
-    CONVENE_PREFIX=DIR contrib/testnet 3 /usr/bin/python3 test/e2e/pool_soak.py [--jobs N] [--seed N]
+  CONVENE_PREFIX=DIR contrib/testnet 3 /usr/bin/python3 test/e2e/pool_soak.py [--jobs N] [--seed N]
 
 Job K of seed S is the same as job 0 of seed S+K, though its neighbours in the queue are not.
 """
@@ -66,10 +66,11 @@ class Trial:
         if self.ending != "exit":
             convene("kill", self.name)
 
+        watchers = [("run", launcher), ("attach", follower)]
         told = {"wait": convene("wait", self.name).returncode,
                 "status": status_of(self.name)["exit_status"],
-                **{who: job.wait() for who, job in [("run", launcher), ("attach", follower)] if job}}
-        right = {"exit": {self.code}, "kill": {KILLED}, "late kill": {self.code, KILLED}}[self.ending]
+                **{who: job.wait() for who, job in watchers if job}}
+        right = {"exit": {self.code}, "kill": {KILLED}}.get(self.ending, {self.code, KILLED})
         assert len(set(told.values())) == 1 and told["wait"] in right, f"{told}, not {right}"
         if self.ending == "exit":
             lines = "line\n" * max(self.indices, 1) * (1 + (self.restarts if self.code else 0))

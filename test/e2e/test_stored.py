@@ -1,7 +1,7 @@
 """What released versions have stored still opens, whole.
 
-Each folder of stored/ has the state directory of an earlier convene, and beside it what that convene
-itself printed from the state.
+Each folder of stored/ has the state directory of an earlier convene, and beside it what that
+convene itself printed from the state.
 """
 import json
 import os
