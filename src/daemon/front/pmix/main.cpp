@@ -35,7 +35,7 @@ void allow_a_descriptor_per_rank() {
 
 void try_to_host(const std::string& directory) {
   const Library library(callbacks(), "convene-trial", directory, false);
-  std::puts("ok");
+  write_all(STDOUT_FILENO, "ok\n");  // at once, since what libpmix does as it ends does not count
 }
 
 [[noreturn]] void resume_with(const Server::OtherLibrary& other, const Gate& gate) {
