@@ -2,7 +2,8 @@ ACLOCAL_AMFLAGS = -I m4
 ARFLAGS = cr
 
 AM_CPPFLAGS = -I$(srcdir)/src -I$(srcdir)/include -D_GNU_SOURCE \
-  $(EVENT_CFLAGS) $(SODIUM_CFLAGS) $(FMT_CFLAGS) $(JSON_CFLAGS) $(HWLOC_CFLAGS) $(UCX_CFLAGS)
+  $(EVENT_CFLAGS) $(SODIUM_CFLAGS) $(FMT_CFLAGS) $(JSON_CFLAGS) $(HWLOC_CFLAGS) $(UCX_CFLAGS) \
+  $(DW_CFLAGS)
 AM_CXXFLAGS = $(language_flags) $(pch_flags)
 language_flags = -std=c++20 -pthread -fPIC -fvisibility=hidden -ffunction-sections \
   -fdata-sections -Wall -Wextra -Wshadow -Wno-missing-field-initializers $(WERROR) $(SANITIZE)

@@ -23,6 +23,7 @@ PKG_CHECK_MODULES([EVENT], [libevent_core >= 2.1])
 PKG_CHECK_MODULES([SODIUM], [libsodium])
 AC_SUBST([SODIUM_SHARED_LIBS], [$SODIUM_LIBS])
 PKG_CHECK_MODULES([HWLOC], [hwloc >= 2.1])
+PKG_CHECK_MODULES([DW], [libdw >= 0.188])
 PKG_CHECK_MODULES([FMT], [fmt >= 9])
 PKG_CHECK_MODULES([JSON], [nlohmann_json])
 AC_CHECK_HEADER([msgpack/version_master.hpp], [],

@@ -6,8 +6,8 @@ namespace convene::wire {
 namespace {
 
 constexpr const char* kCauseNames[] = {
-    "",          "rank_failed", "abort",   "rank_left", "cannot_start",
-    "host_lost", "interrupted", "timeout", "killed",    "failure"};
+    "",        "rank_failed", "abort",   "rank_left", "cannot_start", "host_lost", "interrupted",
+    "timeout", "killed",      "failure", "stalled"};
 
 std::string name_rank(const Cause& cause) {
   std::string text = fmt::format("rank {}", cause.rank);
@@ -92,7 +92,7 @@ void Cause::fields(Fields& f) {
   if (!is_failure()) return;
   f("detail", detail)("other_job", other_job)("pid", pid)("code", code)("signal", signal);
   f("out_of_memory", out_of_memory)("departure", departure)("ranks", ranks)("behind", behind);
-  f("limit", limit)("was_queued", was_queued);
+  f("limit", limit)("was_queued", was_queued)("last_words", last_words);
 }
 
 }  // namespace convene::wire

@@ -23,6 +23,7 @@ enum class CauseKind : std::uint8_t {
   timeout,
   killed,
   failure,
+  stalled,
 };
 const char* name_of(CauseKind kind);
 // A name that this version does not know is a `failure`.
@@ -51,7 +52,8 @@ struct Cause {
   Departure departure = Departure::unknown;
   RankSet ranks;                    // that wait for the rank, or were lost with the host
   std::vector<std::string> behind;  // the hosts that are out of reach behind the lost one
-  Millis limit = 0;                 // of a timeout
+  Millis limit = 0;                 // of a timeout or a stall
+  std::string last_words;           // as in a RankExit
   bool was_queued = false;          // when the time ran out
 
   bool is_failure() const { return kind != CauseKind::none; }

@@ -360,14 +360,20 @@ struct Answer {
   }
 };
 
-// What a job was doing when its time ran out: each host's answer to a Query for "ranks". The cause
-// follows.
+// What a job was doing when its time ran out, or when it was found to have stalled. If that ends
+// the job, the cause follows.
 struct Evidence {
   static constexpr Kind kKind = 60;
   JobSummary job;
   TreeState tree;
-  std::vector<Answer> answers;
-  void fields(Fields& f) { f("job", job)("tree", tree)("answers", answers); }
+  std::vector<Answer> answers;  // each host's, to a Query for "ranks"
+  Bytes stacks;                 // a StacksReport
+  Millis stalled_for = 0;
+  bool is_notice = false;  // the job goes on, and its user is to be told now
+  void fields(Fields& f) {
+    f("job", job)("tree", tree)("answers", answers)("stacks", stacks);
+    f("stalled_for", stalled_for)("is_notice", is_notice);
+  }
 };
 
 // Sent on every link and control connection that is otherwise idle, at this interval.

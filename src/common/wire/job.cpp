@@ -40,6 +40,8 @@ void JobSpec::fields(Fields& f) {
   f("report_ranks", report_ranks)("environment", environment);
   f("universe_size", universe_size)("max_restarts", max_restarts);
   f("ulfm", ulfm)("min_hosts", min_hosts)("host_wait", host_wait);
+  f("stall_notice", stall_notice)("stall_after", stall_after)("watch", watch);
+  f("preimport", preimport);
   f("first_attempt", first_attempt)("attempt", attempt)("main", main)("index", index);
   f("cpu_shares", cpu_shares)("jobs_at_once", jobs_at_once);
   f("number", number)("run", run)("parent", parent)("parent_rank", parent_rank)("preput", preput);
@@ -60,7 +62,7 @@ JobNumber job_number(std::string_view tree_id, std::string_view id) {
 void RankExit::fields(Fields& f) {
   f("rank", rank)("pid", pid)("code", code)("signal", signal);
   f("ended_by_convene", ended_by_convene)("out_of_memory", out_of_memory);
-  f("outlived_grace", outlived_grace);
+  f("outlived_grace", outlived_grace)("last_words", last_words)("is_bystander", is_bystander);
   f("wall_time", wall_time)("cpu_time", cpu_time)("peak_kib", peak_kib);
 }
 

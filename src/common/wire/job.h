@@ -69,7 +69,8 @@ struct JobSpec {
   std::string directory;
   std::vector<ResourceLimit> limits;
   std::uint32_t umask = 022;
-  bool torch = true;  // set torchrun's variables
+  bool torch = true;                   // set torchrun's variables
+  std::vector<std::string> preimport;  // Python modules; ranks are forked once these are loaded
   EnvironmentPolicy environment;
   std::uint32_t universe_size = 0;  // MPI_UNIVERSE_SIZE, if it is not to be the hosts' slots
 
@@ -84,6 +85,9 @@ struct JobSpec {
   std::uint32_t min_hosts = 0;  // a restart may do with this few; 0: it needs them all
   Millis host_wait = 120000;    // how long a restart waits for lost hosts
   Millis join_notice = 60000;   // when to name the ranks that others wait for
+  Millis stall_notice = 0;      // after so long without progress the job is called stuck; 0: never
+  Millis stall_after = 0;       // and after this long it is ended
+  bool watch = false;           // ranks record their MPI calls, and their crashes
   bool report_ranks = false;    // send every rank's exit, not only the failures
 
   // The root daemon fills in the rest. A run is all that was submitted at once: a job with its
@@ -129,6 +133,8 @@ struct RankExit {
   Millis wall_time = 0;
   Millis cpu_time = 0;
   std::int64_t peak_kib = 0;
+  std::string last_words;     // of one that failed, from its standard error; safe to print
+  bool is_bystander = false;  // those say only that it lost contact with another rank
 
   int status() const { return signal != 0 ? 128 + signal : code; }
   std::string describe() const { return describe_exit(code, signal, out_of_memory); }
