@@ -35,6 +35,7 @@ void JobSpec::fields(Fields& f) {
   f("name", name)("programs", programs)("placement", placement);
   f("queues", queues)("wanted", wanted)("binding", binding);
   f("env", env)("directory", directory)("limits", limits)("umask", umask)("torch", torch);
+  f("shipment", shipment);
   f("input", input)("input_rank", input_rank)("terminal", terminal);
   f("keep_going", keep_going)("grace", grace)("join_notice", join_notice);
   f("report_ranks", report_ranks)("environment", environment);

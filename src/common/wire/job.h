@@ -53,6 +53,14 @@ struct HostRequest {
   }
 };
 
+// The files of --ship, as one archive that the root holds. See ship_messages.h.
+struct Shipment {
+  std::uint64_t id = 0;  // 0: there is none
+  std::uint64_t size = 0;
+  std::string place;  // the user's choice of a directory for the copies, if any
+  void fields(Fields& f) { f("id", id)("size", size)("place", place); }
+};
+
 inline constexpr std::uint32_t kNoIndex = UINT32_MAX;  // the job is not of an array
 
 struct JobSpec {
@@ -67,6 +75,7 @@ struct JobSpec {
 
   std::vector<std::string> env;  // the launcher's; each host leaves out what is not its own
   std::string directory;
+  Shipment shipment;  // each host puts the folder of its copies in place of `directory`
   std::vector<ResourceLimit> limits;
   std::uint32_t umask = 022;
   bool torch = true;                   // set torchrun's variables
