@@ -31,8 +31,9 @@ struct Hello {
   static constexpr Kind kKind = 64;
   HostIndex host = 0;  // 0 if the child knows only its name
   std::string name;
-  Place former;  // if it has lost its link; else its host is 0
-  void fields(Fields& f) { f("host", host)("name", name)("former", former); }
+  Place former;         // if it has lost its link; else its host is 0
+  std::string version;  // a tree takes only daemons that were built from the same sources
+  void fields(Fields& f) { f("host", host)("name", name)("former", former)("version", version); }
 };
 
 // A daemon that comes back gets only its place.
