@@ -6,6 +6,7 @@
 #include "common/base/log.h"
 #include "common/os/run_directory.h"
 #include "common/os/system.h"
+#include "common/wire/launchers.h"
 #include "daemon/app/queries.h"
 
 namespace convene::app {
@@ -44,7 +45,7 @@ Daemon::Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
                      }),
       heartbeat_(loop, [this] { beat(); }),
       departure_(loop, [this] { return holdup(); }),
-      slurm_signals_(loop, spec_->launcher == "slurm",
+      slurm_signals_(loop, wire::launcher_traits(spec_->launcher).is_job_step,
                      [this](const wire::SignalRanks& order) {
                        exec::JobRunner* runner = runner_of(order.job);
                        if (runner != nullptr) runner->signal(order.signal, order.ending);
@@ -83,7 +84,7 @@ Daemon::~Daemon() = default;
 
 void Daemon::adopt_launcher(Fd connection, std::string_view received) {
   const wire::ClientId launcher = peers_.adopt(std::move(connection), received);
-  if (spec_->launcher != "manual") return;
+  if (!wire::launcher_traits(spec_->launcher).remote_command.empty()) return;
   const wire::Bootstrap bootstrap{tree_.bootstrap_line()};
   peers_.deliver({launcher, wire::Bootstrap::kKind, 0, Bytes(wire::encode(bootstrap))});
 }

@@ -12,6 +12,7 @@
 #include "common/base/log.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
+#include "common/wire/launchers.h"
 #include "config.h"
 #include "daemon/app/daemon.h"
 #include "daemon/app/options.h"
@@ -55,7 +56,7 @@ void check(const wire::TreeSpec& tree) {
       tree.dead_after > INT64_MAX / 4) {
     fail("a tree needs a host, a fan-out and a time after which a host is lost");
   }
-  if (tree.launcher != "ssh" && tree.launcher != "slurm" && tree.launcher != "manual") {
+  if (wire::launcher_traits(tree.launcher).name.empty()) {
     fail("there is no launcher '{}'", printable(tree.launcher));
   }
   for (const wire::Host& host : tree.hosts) {

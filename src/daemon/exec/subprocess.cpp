@@ -9,6 +9,7 @@
 #include "common/io/stream.h"
 #include "common/os/system.h"
 #include "common/wire/job.h"
+#include "daemon/exec/warden.h"
 
 namespace convene::exec {
 namespace {
@@ -36,7 +37,9 @@ Started start(Starter& starter, Subprocess::Request& request) try {
                         .env = request.env.empty() ? current_environment() : std::move(request.env),
                         .parent_death_signal = request.parent_death_signal};
   const Instance instance{{request.input_fd.get(), output.writer.get(), errors.writer.get(), -1}};
-  return {starter.start(command, instance), std::move(output.reader), std::move(errors.reader)};
+  StartResult result = starter.start(command, instance);
+  if (request.ends_by_itself && result.pid > 0) Warden::spare_group(result.pid);
+  return {std::move(result), std::move(output.reader), std::move(errors.reader)};
 } catch (const Error& error) {
   return {{0, wire::kOwnFailureStatus, error.what()}};
 }
@@ -92,6 +95,7 @@ struct Subprocess::State {
 
   // Does not wait for the pipes to close: ssh may have left a ControlMaster that holds them.
   void finish(const Exit& exit) {
+    if (pid > 0) Warden::forget_group(pid);
     pid = 0;
     has_ended = true;
     deadline.cancel();

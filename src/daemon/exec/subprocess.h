@@ -15,7 +15,8 @@ class Subprocess {
     Fd input_fd;  // instead of `input`
     Millis timeout = kForever;
     int parent_death_signal = SIGKILL;
-    bool echo_errors = false;  // to the daemon's own standard error
+    bool echo_errors = false;     // to the daemon's own standard error
+    bool ends_by_itself = false;  // if the daemon dies, the warden leaves it time to
   };
 
   struct Outcome {

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <climits>
 #include <csignal>
@@ -20,9 +21,20 @@ namespace convene::exec {
 struct Warden::Notes {
   std::atomic<Millis> dead_after = 15000;
   char run_directory[PATH_MAX] = {};
+  std::atomic<pid_t> spared_groups[256] = {};  // 0 is a free place
 };
 
 namespace {
+
+Warden::Notes* own_notes = nullptr;
+
+void replace_spared_group(pid_t before, pid_t after) {
+  if (own_notes == nullptr) return;
+  for (std::atomic<pid_t>& place : own_notes->spared_groups) {
+    pid_t expected = before;
+    if (place.compare_exchange_strong(expected, after)) return;
+  }
+}
 
 void nap(Millis duration) {
   const timespec interval{0, duration * 1000000};
@@ -48,7 +60,7 @@ int await_daemon(pid_t daemon, const Warden::Notes& notes) {
 }
 
 // Each generation becomes the warden's as the one before it dies.
-void kill_orphans() {
+void kill_orphans(const Warden::Notes& notes) {
   constexpr int kMostRounds = 2000;
   for (int round = 0; round < kMostRounds; ++round) {
     while (waitpid(-1, nullptr, WNOHANG) > 0) {
@@ -56,8 +68,9 @@ void kill_orphans() {
     const std::vector<Orphan> orphans = find_orphans();
     if (orphans.empty()) return;
     for (const Orphan& orphan : orphans) {
-      // srun is left time to end by itself: its death kills the other daemons at once.
-      if (round >= kMostRounds / 2 || orphan.name != "srun") kill(orphan.pid, SIGKILL);
+      const bool is_spared = std::ranges::any_of(
+          notes.spared_groups, [&](const auto& group) { return group == orphan.group; });
+      if (round >= kMostRounds / 2 || !is_spared) kill(orphan.pid, SIGKILL);
     }
     nap(5);
   }
@@ -78,18 +91,27 @@ Warden Warden::fork_daemon() {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     prctl(PR_SET_PDEATHSIG, SIGHUP);
     if (getppid() != warden) _exit(wire::kOwnFailureStatus);
+    own_notes = notes;
     return Warden(notes);
   }
   prctl(PR_SET_NAME, kWardenName);
   for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) close(fd);
   const int status = await_daemon(daemon, *notes);
-  kill_orphans();
+  kill_orphans(*notes);
   if (notes->run_directory[0] != '\0') remove_run_directory(notes->run_directory);
   _exit(status);
 }
 
 void Warden::allow_freezes_of(Millis duration) {
   notes_->dead_after = duration;
+}
+
+void Warden::spare_group(pid_t group) {
+  replace_spared_group(0, group);
+}
+
+void Warden::forget_group(pid_t group) {
+  replace_spared_group(group, 0);
 }
 
 void Warden::guard(const std::string& run_directory, Millis dead_after) {

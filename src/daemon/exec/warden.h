@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <string>
 
 #include "common/base/ids.h"
@@ -16,6 +18,10 @@ class Warden {
 
   void guard(const std::string& run_directory, Millis dead_after);
   void allow_freezes_of(Millis duration);
+  // If the daemon dies, this process group gets a few seconds to end by itself. Any thread may call
+  // these, and without a warden they do nothing.
+  static void spare_group(pid_t group);
+  static void forget_group(pid_t group);
 
   struct Notes;
 

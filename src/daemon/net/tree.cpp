@@ -10,22 +10,10 @@
 #include "common/base/text.h"
 #include "common/os/network.h"
 #include "common/os/system.h"
-#include "daemon/exec/inheritance.h"
-#include "daemon/net/remote_start.h"
+#include "common/wire/launchers.h"
 
 namespace convene::net {
 namespace {
-
-constexpr int kMostShellAttempts = 6;
-constexpr Millis kShellRetryDelay = 200;
-constexpr std::size_t kPartsOfStep = 4;
-// Where every step fails, splitting them further would only flood Slurm.
-constexpr std::size_t kMostSilentSteps = 16;
-
-// A login, and then a connection back that may have to time out.
-Millis time_to_start(const wire::TreeSpec& tree) {
-  return tree.launcher == "ssh" ? 2 * tree.dead_after + 5000 : 2 * tree.dead_after + 60000;
-}
 
 double seconds(Millis millis) {
   return static_cast<double>(millis) / 1000;
@@ -39,7 +27,8 @@ Tree::Tree(io::Loop& loop, exec::Children& processes, Membership membership, Hoo
       hooks_(std::move(hooks)),
       secret_(membership.secret),
       spec_(*hooks_.core().context().tree),
-      shape_(hooks_.core().context().shape) {
+      shape_(hooks_.core().context().shape),
+      starter_(make_daemon_starter(starter_context())) {
   if (!shape_.branches().empty()) listen();
   for (const core::TreeShape::Branch& branch : shape_.branches()) children_[branch.child];
   if (!membership.parent) return;
@@ -86,89 +75,40 @@ Bootstrap Tree::bootstrap_for(HostIndex host) const {
 }
 
 void Tree::start_children() {
-  start(HostSet::span(1, static_cast<HostIndex>(spec_.hosts.size())));
+  starter_->start(HostSet::span(1, static_cast<HostIndex>(spec_.hosts.size())));
 }
 
 void Tree::start_again(const core::StartDaemons& order) try {
   if (closing_) return;
   for (const HostIndex host : order.children) children_[host];
   if (!order.children.empty() && !gate_) listen();
-  start(order.hosts);
+  starter_->start(order.hosts);
 } catch (const Error& error) {
   for (const HostIndex host : order.children) lose(host, error.what());
 }
 
-void Tree::start(const HostSet& hosts) {
-  for (const auto& [host, child] : children_) {
-    if (spec_.launcher == "ssh" && hosts.contains(host) && child.is_starting) start_shell(host);
-  }
-  if (spec_.launcher != "slurm" || !shape_.is_root() || hosts.empty()) return;
-  start_step(hosts);
-}
-
-void Tree::start_step(const HostSet& hosts) {
-  for (Step& earlier : steps_) earlier.hosts = earlier.hosts.minus(hosts);
-  wire::TreeSpec part = spec_;
-  part.hosts.resize(1);
-  for (const HostIndex host : hosts) part.hosts.push_back(spec_.hosts[host]);
-  exec::Subprocess::Request request = srun_request(part, bootstrap_for(kRootHost));
-  exec::mark_step_environment(request.env);
-  const auto step = steps_.insert(steps_.end(), {hosts});
-  step->srun = std::make_unique<exec::Subprocess>(
-      loop_, processes_, std::move(request),
-      [this, step](const auto& outcome) { on_srun_exit(step, outcome); });
-}
-
-// One node that is down fails the whole step, and srun does not always say which.
-void Tree::start_in_parts(const HostSet& hosts) {
-  const std::size_t most = (hosts.size() + kPartsOfStep - 1) / kPartsOfStep;
-  HostSet part;
-  for (const HostIndex host : hosts) {
-    if (shape_.branch_of(host) != nullptr) part.add(host);
-    if (part.size() == most) start_step(std::exchange(part, {}));
-  }
-  if (!part.empty()) start_step(part);
-}
-
-void Tree::start_shell(HostIndex host) {
-  log(LogLevel::info, "starting a daemon on {}", name_of(host));
-  children_.at(host).shell = std::make_unique<exec::Subprocess>(
-      loop_, processes_, ssh_request(spec_, bootstrap_for(host)),
-      [this, host](const auto& outcome) { on_shell_exit(host, outcome); });
+DaemonStarter::Context Tree::starter_context() {
+  return {.loop = loop_,
+          .processes = processes_,
+          .spec = spec_,
+          .shape = shape_,
+          .bootstrap_for = [this](HostIndex host) { return bootstrap_for(host); },
+          .is_awaited =
+              [this](HostIndex host) {
+                return children_.contains(host) && children_.at(host).is_starting;
+              },
+          .on_failed = [this](HostIndex host, std::string why) { lose(host, std::move(why)); },
+          .on_detached = [this](HostIndex host, bool has_ended) { on_detached(host, has_ended); },
+          .on_process_ended = hooks_.on_child_gone};
 }
 
 // Once a child is up its link decides, since ssh's own connection may drop and do no harm.
-void Tree::on_shell_exit(HostIndex host, const exec::Subprocess::Outcome& outcome) {
+void Tree::on_detached(HostIndex host, bool has_daemon_ended) {
   Child& child = children_.at(host);
-  child.shell.reset();
-  if (!child.is_starting) {
-    // With any status but ssh's own, the daemon has ended.
-    child.time_to_call_again = outcome.exit.code == 255 ? kTimeToCallAgain / 4 : 0;
-    child.shell_ended_at = monotonic_millis();
-    if (!child.link && !closing_)
-      hooks_.core().healing().on_link_broken(host, child.time_to_call_again, "");
-    return hooks_.on_child_gone();
-  }
-  if (ssh_is_worth_retrying(outcome) && ++child.attempts < kMostShellAttempts) {
-    child.retry = std::make_unique<io::Timer>(loop_, [this, host] { start_shell(host); });
-    return child.retry->start(kShellRetryDelay * child.attempts + host % 16 * 20);
-  }
-  lose(host, fmt::format("cannot start convened on {}: {}\n{}", name_of(host), outcome.describe(),
-                         ssh_advice(spec_, host, outcome)));
-}
-
-void Tree::on_srun_exit(std::list<Step>::iterator step, const exec::Subprocess::Outcome& outcome) {
-  const HostSet hosts = step->hosts;
-  const bool is_worth_splitting =
-      outcome.started && !closing_ && !step->has_called && hosts.size() > 1 &&
-      std::cmp_less(std::ranges::count(steps_, false, &Step::has_called), kMostSilentSteps);
-  steps_.erase(step);
-  if (is_worth_splitting) return start_in_parts(hosts);
-  for (const HostIndex host : hosts) {
-    if (!children_.contains(host) || !children_.at(host).is_starting) continue;
-    lose(host, fmt::format("cannot start convened on {} with srun: {}", name_of(host),
-                           outcome.describe()));
-  }
+  child.time_to_call_again = has_daemon_ended ? 0 : kTimeToCallAgain / 4;
+  child.detached_at = monotonic_millis();
+  if (!child.link && !closing_)
+    hooks_.core().healing().on_link_broken(host, child.time_to_call_again, "");
   hooks_.on_child_gone();
 }
 
@@ -190,7 +130,7 @@ void Tree::on_arrival(const std::shared_ptr<Link>& link, const wire::Hello& hell
   if (!shape_.covers(host) || host >= spec_.hosts.size())
     return refuse(fmt::format("it expects no host named '{}'", printable(hello.name)));
   if (closing_) return refuse("the tree is closing");
-  for (Step& step : steps_) step.has_called |= is_new && step.hosts.contains(host);
+  if (is_new) starter_->on_called(host);
   core::Healing& healing = hooks_.core().healing();
   const core::Admission admission =
       is_new ? healing.admit_new(host) : healing.admit_again(hello.former);
@@ -211,8 +151,8 @@ void Tree::on_arrival(const std::shared_ptr<Link>& link, const wire::Hello& hell
 // So it is kept waiting until another has called, and then sent to the address which that one used.
 bool Tree::settle_address(const std::shared_ptr<Link>& link, bool is_child) {
   const std::string address = local_address(link->fd());
-  const bool is_neighbour = is_child && spec_.launcher == "slurm" && spec_.hosts.size() > 2 &&
-                            peer_address(link->fd()) == address;
+  const bool is_neighbour = is_child && wire::launcher_traits(spec_.launcher).is_job_step &&
+                            spec_.hosts.size() > 2 && peer_address(link->fd()) == address;
   const auto send_on = [this](std::shared_ptr<Link> caller) {
     if (caller) caller->send(wire::Redirect{gate_->port(), {reached_at_}});
     dismiss(loop_, std::move(caller));
@@ -265,8 +205,8 @@ void Tree::beat() {
     Child& child = children_.at(host);
     if (child.link) {
       judge_silence(host, child.link->beat(spec_.dead_after) * interval);
-    } else if (child.is_starting && ++child.beats_starting * interval > time_to_start(spec_)) {
-      give_up_starting(host);
+    } else if (child.is_starting && ++child.beats_starting * interval > starter_->patience(host)) {
+      lose(host, starter_->explain_delay(host));
     }
   }
 }
@@ -283,7 +223,7 @@ void Tree::judge_silence(HostIndex host, Millis silence) {
   }
   const bool is_patient = !closing_ && hooks_.core().healing().needs_patience(HostSet::only(host));
   if (!is_patient || silence > patience_of(spec_)) {
-    srun_is_stuck_ = true;
+    is_any_host_silent_ = true;
     lose(host, fmt::format("lost {}: nothing has come from it for {:g} s\nit is cut off, down or "
                            "frozen; --dead-after sets the limit",
                            name_of(host),
@@ -297,16 +237,6 @@ void Tree::judge_silence(HostIndex host, Millis silence) {
             "nothing has come from {} for {:g} s; the job waits up to {:g} s for it (--dead-after)",
             name_of(host), seconds(spec_.dead_after), seconds(patience_of(spec_))));
   }
-}
-
-void Tree::give_up_starting(HostIndex host) {
-  const exec::Subprocess* starter =
-      steps_.empty() ? children_.at(host).shell.get() : steps_.back().srun.get();
-  const std::string said = starter != nullptr ? starter->last_words() : "";
-  lose(host, fmt::format("cannot start convened on {}: it has not answered after {:g} s{}\n"
-                         "`convene doctor` checks each host; --dead-after allows more time",
-                         name_of(host), seconds(time_to_start(spec_)),
-                         said.empty() ? "" : "; the last message was: " + said));
 }
 
 void Tree::on_child_frame(HostIndex host, const wire::Frame& frame) {
@@ -325,12 +255,12 @@ void Tree::on_child_frame(HostIndex host, const wire::Frame& frame) {
   }
 }
 
-// Its shell stays: that tells whether the daemon has ended, and then when it has cleaned up.
+// What started it stays: that tells whether the daemon has ended, and then when it has cleaned up.
 void Tree::on_link_closed(HostIndex host, const std::string& why) {
   Child& child = children_.at(host);
   dismiss(loop_, std::move(child.link));
   if (closing_) return hooks_.on_child_gone();
-  if (monotonic_millis() - child.shell_ended_at > kTimeToCallAgain)
+  if (monotonic_millis() - child.detached_at > kTimeToCallAgain)
     child.time_to_call_again = kTimeToCallAgain;
   hooks_.core().healing().on_link_broken(
       host, child.time_to_call_again, fmt::format("lost the daemon on {}: {}", name_of(host), why));
@@ -345,6 +275,7 @@ void Tree::lose(HostIndex host, std::string message) {
 void Tree::drop(HostIndex host) {
   auto entry = children_.extract(host);
   if (!entry) return;
+  starter_->cancel(host);
   dismiss(loop_, std::move(entry.mapped().link));
   for (std::shared_ptr<Link>& caller : entry.mapped().callers) dismiss(loop_, std::move(caller));
   hooks_.on_child_gone();
@@ -353,19 +284,21 @@ void Tree::drop(HostIndex host) {
 void Tree::close(const HostSet& silent) {
   dismiss(loop_, std::move(neighbour_));
   closing_ = true;
+  starter_->stop_starting();
   if (uplink_) uplink_->expect_close();
   HostSet unwanted = silent;
   for (const auto& [host, child] : children_) {
     if (!child.link) unwanted.add(host);
   }
   for (const HostIndex host : unwanted) drop(host);
-  if (!silent.empty()) srun_is_stuck_ = true;
+  if (!silent.empty()) is_any_host_silent_ = true;
 }
 
 void Tree::drop_children() {
   closing_ = true;
+  starter_->stop_starting();
   while (!children_.empty()) drop(children_.begin()->first);
-  steps_.clear();
+  starter_->cancel_all();
 }
 
 std::vector<std::pair<HostIndex, const Link*>> Tree::links() const {
@@ -378,9 +311,9 @@ std::vector<std::pair<HostIndex, const Link*>> Tree::links() const {
 }
 
 bool Tree::has_children() const {
-  const auto is_there = [](const auto& entry) { return entry.second.link || entry.second.shell; };
+  const auto is_there = [](const auto& entry) { return entry.second.link != nullptr; };
   return closing_ &&
-         ((!steps_.empty() && !srun_is_stuck_) || std::ranges::any_of(children_, is_there));
+         (starter_->is_running(is_any_host_silent_) || std::ranges::any_of(children_, is_there));
 }
 
 }  // namespace convene::net

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/core/access.h"
-#include "daemon/exec/subprocess.h"
+#include "daemon/net/daemon_starter.h"
 #include "daemon/net/gate.h"
 #include "daemon/net/uplink.h"
 
@@ -24,7 +24,7 @@ class Tree {
   void start_children();
   void start_again(const core::StartDaemons& order);
   void drop(HostIndex child);
-  // With the manual launcher, what each daemon must be given.
+  // Where the starter cannot reach the hosts, what each daemon must be given.
   std::string bootstrap_line() const { return bootstrap_for(kRootHost).to_line(); }
   void send(HostIndex hop, const wire::Frame& frame);
   // Call at the heartbeat's interval. Silence is counted in beats, not by the clock, so time in
@@ -47,36 +47,21 @@ class Tree {
 
   struct Child {
     bool is_starting = true;
-    std::unique_ptr<exec::Subprocess> shell;
-    std::unique_ptr<io::Timer> retry;
-    int attempts = 0;
     std::uint32_t beats_starting = 0;
     std::shared_ptr<Link> link;
-    Millis time_to_call_again = kTimeToCallAgain;  // less, if its shell has just ended
-    Millis shell_ended_at = 0;
+    Millis time_to_call_again = kTimeToCallAgain;  // less, if what started it has just ended
+    Millis detached_at = 0;
     Millis excused_silence = 0;  // while this daemon heard nothing from its parent either
     bool is_reported_silent = false;
     wire::Redirect whereabouts;
     std::vector<std::shared_ptr<Link>> callers;  // its descendants, waiting to be sent on to it
   };
 
-  // Under Slurm, the root starts all daemons in one job step, and later ones in steps of their own.
-  struct Step {
-    HostSet hosts;
-    std::unique_ptr<exec::Subprocess> srun;
-    bool has_called = false;  // one of its daemons has
-  };
-
   void listen();
   void tell_whereabouts();
-  void start(const HostSet& hosts);
   Bootstrap bootstrap_for(HostIndex host) const;
-  void start_shell(HostIndex host);
-  void on_shell_exit(HostIndex host, const exec::Subprocess::Outcome& outcome);
-  void start_step(const HostSet& hosts);
-  void start_in_parts(const HostSet& hosts);
-  void on_srun_exit(std::list<Step>::iterator step, const exec::Subprocess::Outcome& outcome);
-  void give_up_starting(HostIndex host);
+  DaemonStarter::Context starter_context();
+  void on_detached(HostIndex host, bool has_daemon_ended);
   void on_arrival(const std::shared_ptr<Link>& link, const wire::Hello& hello);
   HostIndex host_named(std::string_view name) const;
   // False if the caller is to call again.
@@ -100,9 +85,8 @@ class Tree {
   std::optional<Uplink> uplink_;
   std::optional<Gate> gate_;
   std::map<HostIndex, Child> children_;
-  std::list<Step> steps_;
-  // On a silent host. It is killed last, since that kills the other daemons before they clean up.
-  bool srun_is_stuck_ = false;
+  std::unique_ptr<DaemonStarter> starter_;
+  bool is_any_host_silent_ = false;
   bool closing_ = false;
 };
 

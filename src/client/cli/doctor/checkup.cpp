@@ -8,6 +8,7 @@
 #include "common/hosts/slurm.h"
 #include "common/hosts/ssh.h"
 #include "common/os/system.h"
+#include "common/wire/launchers.h"
 
 namespace convene::doctor {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 Capture probe_of(const wire::TreeSpec& tree, const wire::Host& host, const Visit& visit) {
   std::vector<std::string> probe = probe_command(visit.directory, visit.program);
   if (visit.route.empty()) return {probe, current_environment()};
-  if (visit.route == "srun") {
+  if (wire::launcher_traits(tree.launcher).is_job_step) {
     std::vector<std::string> words = srun_command({host.name});
     words.insert(words.end(), probe.begin(), probe.end());
     return {words, srun_environment()};
@@ -46,7 +47,8 @@ std::vector<Report> examine_hosts(const wire::TreeSpec& tree, const std::string&
   std::vector<Capture> probes;
   for (const wire::Host& host : tree.hosts) {
     if (host.slots == 0) continue;
-    const char* route = &host == tree.hosts.data() ? "" : tree.launcher == "slurm" ? "srun" : "ssh";
+    const std::string route(
+        &host == tree.hosts.data() ? "" : wire::launcher_traits(tree.launcher).remote_command);
     visits.push_back({route, destination_of(host), directory, program});
     probes.push_back(probe_of(tree, host, visits.back()));
     reports.push_back({{host.name}});
@@ -80,7 +82,8 @@ Finding try_launch(const wire::TreeSpec& tree) {
 
 std::vector<Report> check_up(const wire::TreeSpec& tree, const std::string& program,
                              Millis patience) {
-  if (tree.launcher == "manual") fail("doctor reaches hosts through ssh or Slurm, not by hand");
+  if (wire::launcher_traits(tree.launcher).remote_command.empty())
+    fail("doctor reaches hosts through ssh or Slurm, not by hand");
   std::vector<Report> reports = examine_hosts(tree, program, patience);
   if (count_problems(reports) == 0) reports.push_back({{}, {try_launch(tree)}});
   return reports;

@@ -10,6 +10,7 @@
 #include "client/display/console.h"
 #include "common/base/listing.h"
 #include "common/os/system.h"
+#include "common/wire/launchers.h"
 
 namespace convene {
 namespace {
@@ -35,7 +36,7 @@ Follower::Follower(Instructions instructions)
 void Follower::connect(Control& control, const wire::TreeState& tree, wire::RunSummary run) {
   control_ = &control;
   pool_ = tree.pool;
-  is_slurm_step_ = tree.launcher == "slurm" && tree.pool.empty();
+  is_slurm_step_ = wire::launcher_traits(tree.launcher).is_job_step && tree.pool.empty();
   for (const wire::HostSummary& host : tree.hosts) host_names_.push_back(host.name);
   output_.name_hosts(host_names_);
   ended_.run = std::move(run);

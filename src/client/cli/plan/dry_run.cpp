@@ -8,6 +8,7 @@
 #include "client/display/json.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
+#include "common/wire/launchers.h"
 
 namespace convene {
 namespace {
@@ -97,7 +98,8 @@ int dry_run(const HostOptions& hosts, wire::JobSpec job, bool wants_json) {
   std::optional<Control> control;
   // Slurm's CPUs per task alone are not worth a job step.
   const wire::BindingPolicy& binding = job.binding;
-  const bool shows_cpus = binding.binds_cpus() && !(binding.optional && tree.launcher == "slurm");
+  const bool shows_cpus = binding.binds_cpus() &&
+                          !(binding.optional && wire::launcher_traits(tree.launcher).is_job_step);
   if (binding.sets_rank_count() || binding.uses_gpus() || shows_cpus) {
     control.emplace(tree).await_tree();
     place_on_hardware(*control, tree, hosts, job);

@@ -7,6 +7,7 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
+#include "common/wire/launchers.h"
 
 namespace convene {
 namespace {
@@ -71,7 +72,8 @@ HostChoice::HostChoice(const HostOptions& options, const std::vector<wire::Progr
 }
 
 std::uint32_t HostChoice::cpus_per_task() const {
-  return allocation_ && options_.ranks_per_host == 0 && tree_.launcher == "slurm"
+  return allocation_ && options_.ranks_per_host == 0 &&
+                 wire::launcher_traits(tree_.launcher).is_job_step
              ? allocation_->cpus_per_task
              : 0;
 }
@@ -127,9 +129,10 @@ void HostChoice::choose_launcher(const std::vector<std::vector<ListedHost>>& gro
   tree_.launcher = options_.launcher;
   if (tree_.launcher == "auto") {
     const bool wants_ssh = !tree_.rsh.empty() && !options_.prefers_srun;
-    tree_.launcher = in_slurm && outsider.empty() && !wants_ssh ? "slurm" : "ssh";
+    tree_.launcher = in_slurm && outsider.empty() && !wants_ssh ? wire::kSlurmLauncher.name
+                                                                : wire::kSshLauncher.name;
   }
-  if (tree_.launcher != "slurm") return;
+  if (!wire::launcher_traits(tree_.launcher).is_job_step) return;
   if (!in_slurm) fail("--launcher slurm needs an allocation: run this inside salloc or sbatch");
   if (!outsider.empty()) fail("{} is not in the Slurm allocation", outsider);
 }
@@ -165,8 +168,9 @@ HostIndex HostChoice::index_of(const ListedHost& host) {
   }
   const auto next = static_cast<HostIndex>(tree_.hosts.size());
   // srun knows a host only by Slurm's name for it.
-  const std::string& name =
-      tree_.launcher == "slurm" ? allocation_->hosts.find(host.name)->name : host.name;
+  const std::string& name = wire::launcher_traits(tree_.launcher).is_job_step
+                                ? allocation_->hosts.find(host.name)->name
+                                : host.name;
   const auto [place, is_new] = indices_.try_emplace(lower_case(name), next);
   if (is_new) tree_.hosts.push_back({.name = name, .user = host.user});
   return place->second;
@@ -175,7 +179,7 @@ HostIndex HostChoice::index_of(const ListedHost& host) {
 // Under Slurm even this host's ranks get a daemon from srun. Only inside the step do they have the
 // job's CPUs and GPUs, and get its signals.
 bool HostChoice::is_local(const ListedHost& host) {
-  return tree_.launcher != "slurm" && this_host_.is_called(host.name) &&
+  return !wire::launcher_traits(tree_.launcher).is_job_step && this_host_.is_called(host.name) &&
          (host.user.empty() || is_own_user(host.user));
 }
 

@@ -4,6 +4,7 @@
 #include "common/hosts/allocation.h"
 #include "common/hosts/host_names.h"
 #include "common/placer/placer.h"
+#include "common/wire/launchers.h"
 
 namespace convene {
 
@@ -19,7 +20,8 @@ class HostChoice {
   std::uint32_t cpus_per_task() const;
   // Null unless srun starts the daemons.
   const Allocation* slurm() const {
-    return allocation_ && tree_.launcher == "slurm" ? &*allocation_ : nullptr;
+    return allocation_ && wire::launcher_traits(tree_.launcher).is_job_step ? &*allocation_
+                                                                            : nullptr;
   }
   const wire::TreeSpec& tree() const { return tree_; }
   const Exclusions& exclusions() const { return exclusions_; }

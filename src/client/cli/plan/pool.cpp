@@ -9,6 +9,7 @@
 #include "common/base/host_match.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
+#include "common/wire/launchers.h"
 
 namespace convene {
 namespace {
@@ -32,7 +33,7 @@ void place_on_members(const wire::TreeState& pool, HostOptions options, wire::Jo
   for (const wire::HostSummary& host : pool.hosts) {
     if (!lists_hosts && is_member(host)) options.file.add({.name = host.name, .slots = host.slots});
   }
-  options.launcher = "ssh";  // so that this host counts once, as in any pool
+  options.launcher = wire::kSshLauncher.name;  // so that this host counts once, as in any pool
   const wire::TreeSpec planned = plan_job(options, job);
   const Placement placement = std::exchange(job.placement, {});
   for (const Placement::Block& block : placement.blocks()) {
@@ -77,7 +78,7 @@ wire::TreeState give_each_gpu_a_slot(Control& control, const wire::TreeState& po
 
 std::optional<HostIndex> find_pool_host(const wire::TreeState& pool, const std::string& name) {
   // Under Slurm the root only leads, and its host may be listed once more.
-  const HostIndex first = pool.launcher == "slurm" ? 1 : 0;
+  const HostIndex first = wire::launcher_traits(pool.launcher).is_job_step ? 1 : 0;
   const auto name_of = [&](std::size_t i) { return std::string_view(pool.hosts[first + i].name); };
   auto found = match_host(name, pool.hosts.size() - first, name_of);
   if (!found && ThisHost().is_called(name))

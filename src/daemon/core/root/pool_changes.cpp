@@ -1,6 +1,7 @@
 #include "daemon/core/root/pool_changes.h"
 
 #include "common/base/error.h"
+#include "common/wire/launchers.h"
 
 namespace convene::core {
 
@@ -23,7 +24,8 @@ void PoolChanges::grow(const Request& request, const wire::Grow& order) {
     fail("a pool can have at most {} hosts", limits::kHosts);
   // Under Slurm the root's host takes part through a daemon of its own, in a job step.
   std::map<std::string, HostIndex> indices;
-  for (HostIndex host = context_.tree->launcher == "slurm" ? 1 : 0; host < all.size(); ++host)
+  for (HostIndex host = wire::launcher_traits(context_.tree->launcher).is_job_step ? 1 : 0;
+       host < all.size(); ++host)
     indices[all[host].name] = host;
   for (const wire::Host& host : order.hosts) {
     if (indices.contains(host.name) && members_.leaving().contains(indices.at(host.name)))

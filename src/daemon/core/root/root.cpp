@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "common/base/error.h"
+#include "common/wire/launchers.h"
 #include "daemon/core/causes.h"
 
 namespace convene::core {
@@ -60,7 +61,7 @@ void Root::on_trouble(HostIndex host, wire::Cause cause) {
   cause.host = context_.name_of(host);
   if (cause.kind == wire::CauseKind::interrupted) {
     // Slurm is ending the allocation. It tells every rank of its step, and none must hear it twice.
-    runs_.end_all(cause, context_.tree->launcher == "slurm" ? 0 : SIGTERM);
+    runs_.end_all(cause, wire::launcher_traits(context_.tree->launcher).is_job_step ? 0 : SIGTERM);
     if (!context_.tree->pool.empty()) on_client_frame({wire::kNoClient, wire::Close::kKind});
     return;
   }
