@@ -2,6 +2,7 @@ noinst_LIBRARIES += libcommon.a
 libcommon_a_SOURCES = src/common/fmt.cpp
 nodist_libcommon_a_SOURCES = \
   merged/common/base.cpp \
+  merged/common/hang.cpp \
   merged/common/hosts.cpp \
   merged/common/io.cpp \
   merged/common/os.cpp \

@@ -9,6 +9,7 @@ MAY_INCLUDE = {
     "common/base/": ["common/base/"],
     "common/wire/": ["common/base/", "common/wire/"],
     "common/placer/": ["common/base/", "common/wire/", "common/placer/"],
+    "common/hang/": ["common/base/", "common/wire/", "common/hang/"],
     "client/": ["client/", "common/"],
     "client/display/": ["client/display/", "common/"],
     "client/traffic/": ["client/traffic/", "client/display/", "common/"],
@@ -16,6 +17,8 @@ MAY_INCLUDE = {
     "client/fabric/": ["client/fabric/", "common/"],
     "daemon/": ["daemon/", "common/"],
     "daemon/core/": ["daemon/core/", "common/base/", "common/wire/", "common/placer/"],
+    "daemon/inspect/": ["daemon/", "common/", "watch/record.h", "watch/functions.h"],
+    "watch/": ["watch/"],
 }
 # Each folder of the CLI may include those before it, and only the commands may use the traffic's.
 CLI = ["options", "tree", "plan", "streams", "jobs", "state", "launch", "doctor", "mpiexec"]
@@ -26,7 +29,7 @@ for count, name in enumerate(CLI, 1):
 
 def includes(folder, opener):
     found = [(str(path.relative_to(TOP / "src")), name)
-             for path in (TOP / "src" / folder).rglob("*") if path.suffix in (".h", ".cpp")
+             for path in (TOP / "src" / folder).rglob("*") if path.suffix in (".h", ".c", ".cpp")
              for name in re.findall(rf'^#\s*include {opener}([^">]+)', path.read_text(), re.M)]
     assert found
     return found
