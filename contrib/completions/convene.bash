@@ -50,7 +50,7 @@ _convene() {
   # shellcheck disable=SC2034 # _init_completion sets them all
   local cur prev words cword split count kind command='' next=1 in_program=''
   _init_completion -s -n : || return
-  if [[ ${words[0]} == *-mpiexec ]]; then command=mpiexec; fi
+  if [[ ${words[0]} == *-mpiexec || ${words[0]} == *-torchrun ]]; then command=${words[0]##*-}; fi
   until _convene_row "$command" ''; do
     if ((next == cword)); then
       _convene_offer "${command:+$command }" '[ |]'
@@ -85,4 +85,4 @@ _convene() {
   fi
 }
 
-complete -F _convene convene convene-mpiexec
+complete -F _convene convene convene-mpiexec convene-torchrun

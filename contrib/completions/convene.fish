@@ -29,7 +29,7 @@ end
 function __convene_complete
     set -l words (commandline -opc)
     set -l token (commandline -ct)
-    set -l command (string match -rg -- '-(mpiexec)$' $words[1])
+    set -l command (string match -rg -- '-(mpiexec|torchrun)$' $words[1])
     set -e words[1]
     while not __convene_row "$command" '' >/dev/null
         if not set -q words[1]
@@ -71,7 +71,7 @@ function __convene_complete
     end
 end
 
-for name in convene convene-mpiexec
+for name in convene convene-mpiexec convene-torchrun
     complete -c $name -e
     complete -c $name -f -a '(__convene_complete)'
 end

@@ -1,4 +1,4 @@
-#compdef convene convene-mpiexec
+#compdef convene convene-mpiexec convene-torchrun
 # Completion of convene for zsh. src/client/manual makes the table.
 
 local -a table=(
@@ -24,7 +24,7 @@ _convene_jobs() {
 
 local command= row REPLY
 local -a field specs
-[[ $service == convene-mpiexec ]] && command=mpiexec
+[[ $service == convene-* ]] && command=${service#convene-}
 
 # Each word of the command's name is taken off the line.
 while [[ -z ${(M)table:#$command\|\|*} ]]; do

@@ -27,7 +27,7 @@ FILES = {
     "ranks": "rank 0=node2 slot=1:0-1\nrank 1=node1 slot=2\nrank 2=node2 slot=0:1\n",
     "programs": "-n 1 APP first\n-n 2 APP second\n",
 }
-RANK_VARIABLES = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"]
+RANK_VARIABLES = ["OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID", "RANK"]
 GPU_VARIABLES = ["CUDA_VISIBLE_DEVICES"]
 # The test's own means, and what a shell sets for itself.
 IGNORED = ["HWLOC_SYNTHETIC", "HWLOC_THISSYSTEM", "LD_PRELOAD", "MADE_UP_CPUS", "_", "SHLVL",
@@ -40,6 +40,7 @@ class Launcher:
     program: str
     peer: str = ""
     may_hang: bool = False  # after very short ranks have ended
+    page: str = "migrating.md"  # it lists the differences
 
     @property
     def directory(self):
@@ -56,6 +57,7 @@ HYDRA_4 = Launcher("Hydra", "mpiexec.mpich")
 HYDRA_5 = Launcher("Hydra", "mpiexec", "mpich5")
 INTEL = Launcher("Intel MPI", "mpiexec.hydra", "impi")
 SRUN = Launcher("srun", "srun")
+TORCHRUN = Launcher("torchrun", "torchrun", "torch", page="torchrun.md")
 
 
 def probe():
@@ -90,7 +92,7 @@ def names_in(text):
 
 def listed_differences(launcher, line):
     """The cell "What" of each row of the docs' tables that holds for this line."""
-    text = (TOP / "docs/migrating.md").read_text().partition("\n## What differs")[2]
+    text = (TOP / "docs" / launcher.page).read_text().partition("\n## What differs")[2]
     rows = [[cell.strip() for cell in row.split("|")[1:-1]]
             for row in text.splitlines() if row.startswith("| ")]
     assert rows

@@ -21,7 +21,8 @@ MAY_INCLUDE = {
     "watch/": ["watch/"],
 }
 # Each folder of the CLI may include those before it, and only the commands may use the traffic's.
-CLI = ["options", "tree", "plan", "streams", "jobs", "state", "launch", "doctor", "mpiexec"]
+CLI = ["options", "tree", "plan", "streams", "jobs", "state", "launch", "doctor", "mpiexec",
+       "torchrun", "kubernetes"]
 for count, name in enumerate(CLI, 1):
     MAY_INCLUDE[f"client/cli/{name}/"] = [
         "common/", "client/display/", *(f"client/cli/{each}/" for each in CLI[:count])]

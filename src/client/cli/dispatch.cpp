@@ -14,6 +14,8 @@ namespace convene {
 
 extern const Command kDoctorCommand;
 extern const Command kMpiexecCommand;
+extern const Command kTorchrunCommand;
+extern const Command kKubernetesCommand;
 extern const Command kRunCommand;
 extern const Command kPsCommand;
 extern const Command kStatusCommand;
@@ -37,16 +39,22 @@ namespace {
 
 // In the order of --help.
 constexpr const Command* kCommands[] = {
-    &kRunCommand,    &kPsCommand,     &kStatusCommand,      &kWhyCommand,         &kTopCommand,
-    &kKillCommand,   &kKvsCommand,    &kPeersCommand,       &kUpCommand,          &kDownCommand,
-    &kHostsCommand,  &kGrowCommand,   &kDrainCommand,       &kWaitCommand,        &kLogsCommand,
-    &kAttachCommand, &kDoctorCommand, &kFabricCheckCommand, &kFabricBenchCommand, &kMpiexecCommand,
+    &kRunCommand,      &kPsCommand,          &kStatusCommand,      &kWhyCommand,
+    &kTopCommand,      &kKillCommand,        &kKvsCommand,         &kPeersCommand,
+    &kUpCommand,       &kDownCommand,        &kHostsCommand,       &kGrowCommand,
+    &kDrainCommand,    &kWaitCommand,        &kLogsCommand,        &kAttachCommand,
+    &kDoctorCommand,   &kFabricCheckCommand, &kFabricBenchCommand, &kMpiexecCommand,
+    &kTorchrunCommand, &kKubernetesCommand,
 };
 
 bool is_mpiexec(std::string_view path) {
   std::string_view name = base_name(path);
   name = name.substr(0, name.find('.'));  // as in "mpiexec.hydra"
   return name == "convene-mpiexec" || name == "mpiexec" || name == "mpirun";
+}
+
+bool is_torchrun(std::string_view path) {
+  return base_name(path) == "convene-torchrun" || base_name(path) == "torchrun";
 }
 
 // How many of `words` name the command; 0 if they do not.
@@ -94,6 +102,7 @@ std::span<const Command* const> all_commands() {
 int dispatch(std::span<const std::string> words) {
   std::vector<std::string> rest(words.begin() + 1, words.end());
   if (is_mpiexec(words[0])) rest.insert(rest.begin(), "mpiexec");
+  if (is_torchrun(words[0])) rest.insert(rest.begin(), "torchrun");
   if (rest.empty()) {
     write_error(overview(kCommands));
     return wire::kOwnFailureStatus;

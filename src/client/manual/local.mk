@@ -15,16 +15,16 @@ manual/table: convene-manual$(EXEEXT) bin/convened$(EXEEXT)
 bash_completiondir = $(datadir)/bash-completion/completions
 zsh_completiondir = $(datadir)/zsh/site-functions
 fish_completiondir = $(datadir)/fish/vendor_completions.d
-bash_completion_DATA = manual/convene manual/convene-mpiexec
+bash_completion_DATA = manual/convene manual/convene-mpiexec manual/convene-torchrun
 zsh_completion_DATA = manual/_convene
-fish_completion_DATA = manual/convene.fish manual/convene-mpiexec.fish
+fish_completion_DATA = manual/convene.fish manual/convene-mpiexec.fish manual/convene-torchrun.fish
 
 insert_table = $(AM_V_GEN)sed -e '/@TABLE[@]/{r manual/table' -e 'd;}'
-manual/convene manual/convene-mpiexec: contrib/completions/convene.bash manual/table
+$(bash_completion_DATA): contrib/completions/convene.bash manual/table
 	$(insert_table) $(srcdir)/contrib/completions/convene.bash >$@
 manual/_convene: contrib/completions/convene.zsh manual/table
 	$(insert_table) $(srcdir)/contrib/completions/convene.zsh >$@
-manual/convene.fish manual/convene-mpiexec.fish: contrib/completions/convene.fish manual/table
+$(fish_completion_DATA): contrib/completions/convene.fish manual/table
 	$(insert_table) $(srcdir)/contrib/completions/convene.fish >$@
 
 install-manuals: manual/table

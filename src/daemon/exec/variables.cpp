@@ -245,7 +245,7 @@ constexpr Variable kTorchrun[] = {
     {"LOCAL_WORLD_SIZE", local_size},
     {"GROUP_RANK", node_rank},
     {"GROUP_WORLD_SIZE", node_count},
-    {"TORCHELASTIC_RUN_ID", torch_run_id},
+    {"TORCHELASTIC_RUN_ID", torch_run_id, yields},
     {"TORCHELASTIC_RESTART_COUNT",
      [](const JobView& j) -> Value { return to_string(j.spec.attempt); }},
     {"TORCHELASTIC_MAX_RESTARTS",

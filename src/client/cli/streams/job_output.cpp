@@ -102,6 +102,10 @@ void JobOutput::write_to_file(Piece piece) {
 OutputOrigin JobOutput::origin_of(JobNumber number, const Job& job, Rank rank) const {
   OutputOrigin origin{.rank = job.prefix + std::to_string(rank), .job_in_run = number - job.main};
   if (rank < job.placement.size()) origin.host_index = job.placement.host_of(rank);
+  if (options_.route && rank < job.placement.size()) {
+    origin.local_rank = job.placement.ranks_on(origin.host_index).index_of(rank);
+  }
+  origin.attempt = job.attempt;
   if (origin.host_index < host_names_.size()) origin.host = host_names_[origin.host_index];
   return origin;
 }
@@ -109,10 +113,11 @@ OutputOrigin JobOutput::origin_of(JobNumber number, const Job& job, Rank rank) c
 void JobOutput::on_placed(const wire::JobSummary& job, std::string prefix) {
   const bool is_spawned = job.number != job.main;
   if (is_spawned) prefix += fmt::format("job{}.", job.number);
-  Job& added = jobs_[job.number] = {job.main, std::move(prefix), job.placement};
+  Job& added = jobs_[job.number] = {job.main, std::move(prefix), job.placement, job.attempt};
   if (!files_.takes(wire::Stream::out) && !files_.takes(wire::Stream::err)) return;
   added.storing = Storing::undecided;
-  if (is_spawned || files_.has_begun(added.prefix)) begin_storing(job.number, added);
+  if (is_spawned || options_.route || files_.has_begun(added.prefix))
+    begin_storing(job.number, added);
 }
 
 void JobOutput::on_started(JobNumber job) {
@@ -167,11 +172,12 @@ void JobOutput::add(const wire::Output& output, Millis time) {
                           .last = output.last};
   backlog_ += output.data.size();
   const bool is_stored = job.storing != Storing::no && files_.takes(chunk.stream);
-  if (!is_stored && options_.label.empty()) return show(std::move(chunk));
+  if (!is_stored && options_.label.empty() && !options_.route) return show(std::move(chunk));
 
   OutputOrigin origin = origin_of(output.job, job, output.rank);
   origin.stream = chunk.stream;
   origin.time = time != 0 ? time : unix_millis();
+  if (options_.route) return send_by_route(std::move(chunk), origin);
   chunk.label = fill_pattern(options_.label, origin);
   if (!is_stored) return show(std::move(chunk));
   if (options_.tee) {
@@ -185,6 +191,19 @@ void JobOutput::add(const wire::Output& output, Millis time) {
   if (job.storing != Storing::undecided) begin_storing(output.job, job);
 }
 
+void JobOutput::send_by_route(LineMerger::Chunk chunk, const OutputOrigin& origin) {
+  const OutputRoute route = options_.route(origin.local_rank, chunk.stream);
+  if (route.stored && files_.takes(chunk.stream)) {
+    LineMerger::Chunk copy = chunk;
+    if (route.shown) copy.credit.bytes /= 2;
+    chunk.credit.bytes -= copy.credit.bytes;
+    files_.add(std::move(copy), files_.path_of(origin));
+  }
+  if (route.labelled) chunk.label = fill_pattern(options_.label, origin);
+  if (route.shown) return show(std::move(chunk));
+  if (chunk.credit.bytes > 0) destination_of(chunk.stream).writer.push({.credit = chunk.credit});
+}
+
 void JobOutput::show(LineMerger::Chunk chunk) {
   LineMerger& merger = destination_of(chunk.stream).merger;
   merger.add(std::move(chunk));
@@ -195,7 +214,10 @@ std::string JobOutput::error_file_of(const wire::Cause& cause) const {
   if (job == jobs_.end() || job->second.storing != Storing::yes) return "";
   OutputOrigin origin = origin_of(cause.job, job->second, cause.rank);
   origin.stream = options_.merge_errors ? wire::Stream::out : wire::Stream::err;
-  const bool is_hidden = cause.rank != kNoRank && !options_.tee && files_.takes(origin.stream);
+  const OutputRoute route = options_.route ? options_.route(origin.local_rank, origin.stream)
+                                           : OutputRoute{.stored = true, .shown = options_.tee};
+  const bool is_hidden =
+      cause.rank != kNoRank && route.stored && !route.shown && files_.takes(origin.stream);
   return is_hidden ? files_.path_of(std::move(origin)) : "";
 }
 

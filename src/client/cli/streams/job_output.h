@@ -68,6 +68,7 @@ class JobOutput {
     JobNumber main = 0;
     std::string prefix;
     Placement placement;
+    std::uint32_t attempt = 0;
     Storing storing = Storing::no;
     std::vector<std::pair<LineMerger::Chunk, std::string>> held;  // each with its file
   };
@@ -78,6 +79,7 @@ class JobOutput {
   OutputOrigin origin_of(JobNumber number, const Job& job, Rank rank) const;
   void begin_storing(JobNumber number, Job& job);
   void give_up_storing(Job& job);
+  void send_by_route(LineMerger::Chunk chunk, const OutputOrigin& origin);
   void show(LineMerger::Chunk chunk);
   void check_reader(Destination& destination);
 

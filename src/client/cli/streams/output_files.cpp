@@ -19,7 +19,7 @@ std::string OutputFiles::path_of(OutputOrigin origin) const {
 
 void OutputFiles::begin_job(const std::string& prefix, Rank size,
                             const std::function<OutputOrigin(Rank)>& origin_of) {
-  if (!begun_.insert(prefix).second) return;
+  if (!begun_.insert(prefix).second && has_own_names_) return;
   if (directory_ && has_own_names_) {
     for (std::string& path : directory_->take_stale_files(prefix, size)) {
       emit_({.file = std::move(path), .action = FileAction::remove});

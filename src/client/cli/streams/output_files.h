@@ -19,7 +19,8 @@ class OutputFiles {
   std::string path_of(OutputOrigin origin) const;
 
   // Empties or makes the files of a job whose ranks' names start with `prefix`, and removes what
-  // an earlier, larger job left. A later attempt at the job goes on in the same files.
+  // an earlier, larger job left. A later attempt at the job goes on in the same files,
+  // unless the pattern gives it others.
   void begin_job(const std::string& prefix, Rank size,
                  const std::function<OutputOrigin(Rank)>& origin_of);
   bool has_begun(const std::string& prefix) const { return begun_.contains(prefix); }

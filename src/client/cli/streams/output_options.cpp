@@ -29,6 +29,10 @@ std::string value_of_field(char letter, const OutputOrigin& origin) {
       return std::to_string(origin.job_in_run);
     case 'j':
       return std::to_string(origin.job_in_run + 1);
+    case 'l':
+      return std::to_string(origin.local_rank);
+    case 'a':
+      return std::to_string(origin.attempt);
     case 't':
       return origin.time != 0 ? time_stamp(origin.time) : "%t";
     case '%':

@@ -1,0 +1,45 @@
+// convene kubernetes: prints the manifests that run a job. See docs/kubernetes.md.
+
+#include "client/cli/kubernetes/manifests.h"
+#include "client/cli/options/help.h"
+#include "client/display/console.h"
+#include "common/base/text.h"
+#include "common/os/system.h"
+
+namespace convene {
+
+extern const Command kRunCommand;
+
+namespace {
+
+int print_manifests(const Arguments& arguments) {
+  std::vector<OptionGroup> groups{kubernetes::kGroups[0]};
+  groups.insert(groups.end(), kRunCommand.groups.begin(), kRunCommand.groups.end());
+  const Command with_run_options{
+      .name = "kubernetes", .groups = groups, .style = Operands::end_options};
+  const Arguments line(with_run_options, arguments.operands());
+  if (line.has("--help") || line.has("--help-all")) {
+    print(help_of(arguments.command(), line.has("--help-all")));
+    return 0;
+  }
+  const kubernetes::Job job = kubernetes::read_job(line, kRunCommand);
+  print(kubernetes::manifests_of(job, to_hex(random_bytes(32))));
+  return 0;
+}
+
+}  // namespace
+
+extern constinit const Command kKubernetesCommand{
+    .name = "kubernetes",
+    .operands = "[RUN-OPTION...] PROGRAM [ARG...]",
+    .summary = "Print the manifests that run a job on Kubernetes",
+    .groups = kubernetes::kGroups,
+    .examples =
+        "convene kubernetes --image app:1 -N 4 --cpus 8 ./app | kubectl apply -f -\n"
+        "convene kubernetes --image ml:1 -N 2 --gpus 8 --ppn gpu python train.py",
+    .main = print_manifests,
+    .max_operands = kAnyNumber,
+    .style = Operands::raw,
+};
+
+}  // namespace convene
