@@ -1,7 +1,11 @@
 #include <cerrno>
+#include <cstdlib>
+#include <fstream>
 
 #include "common/base/limits.h"
 #include "common/os/capture.h"
+#include "common/os/cpu_quota.h"
+#include "common/os/fd.h"
 #include "common/os/system.h"
 #include "common/os/text_file.h"
 #include "unit.h"
@@ -65,4 +69,25 @@ TEST(wide_text_keeps_every_character) {
   ASSERT_TEXT(clean_text(bytes_of(u"\ufeffa\u00e9\u20ac\U0001f600")), "a\u00e9\u20ac\U0001f600");
   ASSERT_TEXT(clean_text(bytes_of(U"\ufeffa\u00e9\u20ac\U0001f600")), "a\u00e9\u20ac\U0001f600");
   ASSERT_FAILS(clean_text(bytes_of(u"\ufeffa\xd83dx")), "save it as UTF-8");
+}
+
+TEST(the_tightest_cpu_quota_of_either_version_counts_and_is_rounded_up) {
+  std::string top = "/tmp/convene-cgroup-XXXXXX";
+  ck_assert(mkdtemp(top.data()) != nullptr);
+  const auto put = [&](const std::string& group, const char* name, const char* text) {
+    make_directories(top + group, 0700);
+    std::ofstream(top + group + '/' + name) << text;
+  };
+  put("/pod", "cpu.max", "250000 100000\n");
+  put("/pod/a:b", "cpu.max", "max 100000\n");
+  put("/pod/small", "cpu.max", "10000 100000\n");
+  put("/cpu", "cpu.cfs_quota_us", "400000\n");
+  put("/cpu", "cpu.cfs_period_us", "100000\n");
+  put("/cpu/free", "cpu.cfs_quota_us", "-1\n");
+  ck_assert(cpu_quota_of("0::/pod/a:b\n", top) == 3U);
+  ck_assert(cpu_quota_of("0::/pod/small\n", top) == 1U);
+  ck_assert(!cpu_quota_of("3:cpuset:/free\n0::/\n", top));
+  ck_assert(cpu_quota_of("2:cpu,cpuacct:/docker/unseen\n0::/\n", top) == 4U);
+  ck_assert(cpu_quota_of("2:cpu:/free\n", top) == 4U);
+  remove_tree(top);
 }

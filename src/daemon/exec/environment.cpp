@@ -56,6 +56,7 @@ Environment::Environment(const wire::JobSpec& spec, const wire::Program& program
   variables.merge(added);
   if (!program.directory.empty() && std::ranges::count(program.unset, "PWD") == 0) {
     variables["PWD"] = working_directory(spec, program);
+    if (!variables["PWD"].starts_with('/')) variables.erase("PWD");  // the job has no directory
   }
   for (const std::string& entry : any_binding.env) {
     variables.erase(std::string(variable_name(entry)));

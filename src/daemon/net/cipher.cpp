@@ -42,6 +42,10 @@ std::string Cipher::greeting_after(std::string_view earlier_key) const {
   return std::string(kMagic) + own + proof(std::string(earlier_key) + own);
 }
 
+std::string Cipher::empty_greeting() {
+  return std::string(kMagic) + std::string(kKeySize + kProofSize, '\0');
+}
+
 std::string Cipher::shake_hands(wire::Inbox& received) {
   const Bytes bytes = received.bytes();
   check_magic(bytes.view());
@@ -51,7 +55,7 @@ std::string Cipher::shake_hands(wire::Inbox& received) {
   const bool is_child = side_ == Side::child;
   const std::string expected = proof(is_child ? std::string(keys_->public_key()) + theirs : theirs);
   if (sodium_memcmp(expected.data(), bytes.data() + kMagic.size() + kKeySize, kProofSize) != 0) {
-    fail("it does not hold the tree's secret");
+    throw OtherSecret("it does not hold the tree's secret");
   }
   if (!is_child) keys_.emplace();
   if (!keys_->agree(secret_, theirs, is_child)) fail("its public key is not valid");

@@ -21,15 +21,20 @@ class Cipher {
   struct OtherVersion : Error {
     using Error::Error;
   };
+  struct OtherSecret : Error {
+    using Error::Error;
+  };
 
   Cipher(Side side, std::string secret);
 
   Side side() const { return side_; }
   // What a child sends first.
   std::string greeting() const { return greeting_after({}); }
+  // A greeting that proves nothing, from which a child learns that the secrets differ.
+  static std::string empty_greeting();
   bool is_established() const { return keys_ && keys_->agreed(); }
   // Consumes the other side's greeting, once it is all there, and gives what to send back.
-  // Throws Error if that side does not hold the secret.
+  // Throws OtherSecret if that side does not hold the secret.
   std::string shake_hands(wire::Inbox& received);
 
   std::string seal(std::string_view plain);

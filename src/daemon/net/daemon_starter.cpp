@@ -15,6 +15,7 @@ std::unique_ptr<DaemonStarter> make_daemon_starter(DaemonStarter::Context contex
       {wire::kSshLauncher.name, make_ssh_starter},
       {wire::kSlurmLauncher.name, make_slurm_starter},
       {wire::kManualLauncher.name, make_manual_starter},
+      {wire::kRendezvousLauncher.name, make_rendezvous_starter},
   };
   for (const auto& [name, make] : kStarters) {
     if (name == context.spec.launcher) return make(std::move(context));

@@ -61,6 +61,7 @@ std::unique_ptr<DaemonStarter> make_daemon_starter(DaemonStarter::Context contex
 std::unique_ptr<DaemonStarter> make_ssh_starter(DaemonStarter::Context context);
 std::unique_ptr<DaemonStarter> make_slurm_starter(DaemonStarter::Context context);
 std::unique_ptr<DaemonStarter> make_manual_starter(DaemonStarter::Context context);
+std::unique_ptr<DaemonStarter> make_rendezvous_starter(DaemonStarter::Context context);
 
 // `convened --join`, with what must be the same on every host.
 std::vector<std::string> join_command();

@@ -22,8 +22,10 @@ class Dialer {
   struct Outcome {
     std::shared_ptr<Link> link;  // which holds its further frames until it is handed over
     wire::Frame answer;
-    std::string problem;           // if there is no link
-    bool nothing_listens = false;  // at the first address
+    std::string problem;            // if there is no link
+    bool nothing_listens = false;   // at the first address
+    bool has_other_secret = false;  // something has answered, but with the wrong proof
+    std::string attempts;           // each address, with what went wrong there
   };
 
   // `on_done` is called once, later. It may discard the dialer, but not destroy it.
@@ -44,6 +46,7 @@ class Dialer {
   io::Timer deadline_;
   std::size_t tried_ = 0;
   int rounds_ = 0;
+  bool has_other_secret_ = false;
   std::map<std::string, std::shared_ptr<Link>> attempts_;
   std::map<std::string, std::string> problems_;
 };

@@ -39,8 +39,13 @@ void Gate::on_connection(Fd socket) {
     log(LogLevel::warn, "dropped a connection to the tree's port: {}", why);
     drop(stranger);
   };
+  Link::Handlers handlers{on_frame, on_closed};
+  if (on_other_secret_)
+    handlers.on_other_secret = [this, stranger] {
+      on_other_secret_(peer_address(stranger->link->fd()));
+    };
   stranger->link = std::make_shared<Link>(loop_, std::move(socket), Cipher::Side::parent, secret_,
-                                          Link::Handlers{on_frame, on_closed});
+                                          std::move(handlers));
   if (!patience_.is_pending()) patience_.start(kHandshakeDeadline);
 }
 

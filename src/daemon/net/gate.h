@@ -18,6 +18,11 @@ class Gate {
   Gate(io::Loop& loop, Fd listener, std::string secret, OnArrival on_arrival);
 
   std::uint16_t port() const { return port_; }
+  // Where users bring the secret, a wrong one is a slip that both ends should hear of. Otherwise
+  // such a caller is told nothing.
+  void explain_refusals(std::function<void(const std::string& address)> on_other_secret) {
+    on_other_secret_ = std::move(on_other_secret);
+  }
 
  private:
   struct Stranger {
@@ -34,6 +39,7 @@ class Gate {
   io::Loop& loop_;
   std::string secret_;
   OnArrival on_arrival_;
+  std::function<void(const std::string&)> on_other_secret_;
   std::uint16_t port_;
   io::Listener listener_;
   std::list<Stranger> strangers_;

@@ -50,6 +50,12 @@ void Link::on_bytes(wire::Inbox& received) {
     if (cipher_.side() == Cipher::Side::parent)
       stream_.send(Cipher::kMagic);  // so that it can say so too
     return end(error.what());
+  } catch (const Cipher::OtherSecret& error) {
+    if (!handlers_.on_other_secret) return end(error.what());
+    if (cipher_.side() == Cipher::Side::parent)
+      stream_.send(std::string_view(Cipher::empty_greeting()));
+    handlers_.on_other_secret();
+    return end(error.what());
   } catch (const Error& error) {
     return end(error.what());
   }

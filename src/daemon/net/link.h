@@ -14,6 +14,8 @@ class Link {
     std::function<void(const wire::Frame&)> on_frame;
     std::function<void(const std::string& why)> on_closed;  // not after `close`
     io::Callback on_established;
+    // Before `on_closed`. A parent that has this handler lets the child know as well.
+    io::Callback on_other_secret;
   };
 
   Link(io::Loop& loop, Fd socket, Cipher::Side side, const std::string& secret, Handlers handlers);

@@ -4,6 +4,7 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/os/cpu_quota.h"
 #include "daemon/topo/cpus.h"
 #include "daemon/topo/gpu_choice.h"
 #include "daemon/topo/location.h"
@@ -19,7 +20,8 @@ std::uint32_t count_slots(const Machine& machine, const wire::BindingPolicy& pol
   } else if (policy.ranks_per_object > 0) {
     slots = std::uint64_t{policy.ranks_per_object} * parts_named(machine, policy.map_by).size();
   } else if (!policy.slot_part.empty()) {
-    const std::size_t parts = parts_named(machine, policy.slot_part).size();
+    const std::size_t parts = std::min<std::size_t>(parts_named(machine, policy.slot_part).size(),
+                                                    cpu_quota().value_or(UINT32_MAX));
     slots = std::max<std::size_t>(parts / std::max(policy.cpus_per_rank, 1U), 1);
   }
   return static_cast<std::uint32_t>(std::min<std::uint64_t>(slots, limits::kRanks));

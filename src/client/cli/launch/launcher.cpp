@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "client/cli/jobs/history_files.h"
+#include "client/cli/launch/rendezvous.h"
 #include "client/cli/tree/state_directory.h"
 #include "client/display/console.h"
 #include "common/base/text.h"
@@ -64,6 +65,7 @@ int Launcher::run() {
 
 void Launcher::follow() try {
   tree_.control->send(order_);
+  if (tree_.copies != nullptr) hear_copies();
   for (;; wait()) {
     while (const auto frame = tree_.control->next()) on_frame(*frame);
     progress_.advance(follower_, *tree_.control);
@@ -123,7 +125,9 @@ void Launcher::leave_tree() {
 
 void Launcher::wait() {
   JobOutput& output = follower_.output();
-  std::vector<pollfd> waits{{signals_.fd(), POLLIN, 0}, input_.wait()};
+  std::vector<pollfd> waits{{signals_.fd(), POLLIN, 0},
+                            input_.wait(),
+                            {tree_.copies != nullptr ? tree_.copies->fd() : -1, POLLIN, 0}};
   output.add_waits(waits);
   if (connected_) {
     tree_.control->wait(waits, earlier(earlier(register_at_, progress_.deadline()),
@@ -132,6 +136,7 @@ void Launcher::wait() {
     poll(waits.data(), waits.size(), output.deadline() == kForever ? -1 : kStallCheck);
   }
   if (waits[0].revents != 0) take_signals();
+  if (waits[2].revents != 0) hear_copies();
   try {
     if (waits[1].revents != 0) input_.forward(*tree_.control);
   } catch (const Error& error) {
@@ -147,8 +152,38 @@ void Launcher::take_signals() {
       if (signal == SIGTSTP || signal == SIGCONT) continue;
       if (signal == SIGTERM && follower_.stop_if_slurm_is_ending()) continue;
     }
-    ends_job(signal) ? interrupt(signal) : forward(signal);
+    if (ends_job(signal)) {
+      interrupt(signal);
+    } else if (tree_.copies == nullptr || !tree_.copies->is_echo(signal, 0)) {
+      forward(signal);
+    }
   }
+}
+
+void Launcher::hear_copies() {
+  for (const wire::Frame& frame : tree_.copies->take_frames()) {
+    if (frame.is<wire::rendezvous::Remark>())
+      follower_.output().say(frame.as<wire::rendezvous::Remark>().text);
+    if (frame.is<wire::rendezvous::Signalled>())
+      on_signal_to_copy(frame.as<wire::rendezvous::Signalled>());
+  }
+}
+
+// Every copy may get the same signal at once, so only a second one to the same copy kills.
+void Launcher::on_signal_to_copy(const wire::rendezvous::Signalled& news) {
+  if (!ends_job(news.signal)) {
+    if (!tree_.copies->is_echo(news.signal, news.index)) forward(news.signal);
+    return;
+  }
+  const wire::Cause cause{wire::CauseKind::interrupted, 128 + news.signal,
+                          fmt::format("interrupted by {} to the copy with index {}",
+                                      signal_name(news.signal), news.index)};
+  const bool is_first = !std::exchange(is_ended_by_copy_, true) && interrupted_at_ == kForever;
+  if (follower_.has_ended() || (!is_first && !news.insists)) return;
+  input_.end();
+  follower_.output().say(cause.detail +
+                         (news.insists ? "; killing the ranks" : "; ending the job"));
+  follower_.stop(cause, news.insists ? SIGKILL : news.signal);
 }
 
 void Launcher::interrupt(int signal) {
@@ -163,7 +198,7 @@ void Launcher::interrupt(int signal) {
     tree_.control->limit_silence(kSilenceWhenEnding);
     output.say(cause.detail + (signal == SIGINT ? "; ending the job (Ctrl-C again kills it)"
                                                 : "; ending the job"));
-    follower_.stop(cause, signal);
+    if (!is_ended_by_copy_) follower_.stop(cause, signal);
   } else if (signal == SIGINT || now - interrupted_at_ > kEcho) {
     if (!has_killed_ && !follower_.has_ended()) output.say("interrupted again; killing the ranks");
     output.limit_patience(std::exchange(has_killed_, true) ? 0 : kStall);

@@ -6,6 +6,7 @@
 #include "client/cli/launch/timing.h"
 #include "client/cli/launch/tree.h"
 #include "client/cli/streams/job_input.h"
+#include "common/wire/rendezvous_messages.h"
 
 namespace convene {
 
@@ -23,6 +24,8 @@ class Launcher {
   void leave_tree();
   void wait();
   void take_signals();
+  void hear_copies();
+  void on_signal_to_copy(const wire::rendezvous::Signalled& news);
   void interrupt(int signal);
   void forward(int signal);
 
@@ -40,6 +43,7 @@ class Launcher {
   bool connected_ = true;
   Millis interrupted_at_ = kForever;
   bool has_killed_ = false;
+  bool is_ended_by_copy_ = false;
 };
 
 }  // namespace convene

@@ -4,6 +4,8 @@
 
 namespace convene {
 
+class Rendezvous;
+
 // The daemons that a launcher's run is on.
 struct Tree : FoundTree {
   static Tree start(wire::TreeSpec spec, bool stays) {
@@ -15,6 +17,7 @@ struct Tree : FoundTree {
   }
 
   std::optional<wire::TreeSpec> own;  // unless it is a pool
+  Rendezvous* copies = nullptr;       // if the other hosts' daemons are theirs
 };
 
 }  // namespace convene

@@ -179,6 +179,8 @@ HostIndex HostChoice::index_of(const ListedHost& host) {
 // Under Slurm even this host's ranks get a daemon from srun. Only inside the step do they have the
 // job's CPUs and GPUs, and get its signals.
 bool HostChoice::is_local(const ListedHost& host) {
+  if (wire::launcher_traits(tree_.launcher).has_copy_on_each_host)
+    return host.name == this_host_.name();
   return !wire::launcher_traits(tree_.launcher).is_job_step && this_host_.is_called(host.name) &&
          (host.user.empty() || is_own_user(host.user));
 }

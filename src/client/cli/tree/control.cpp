@@ -93,7 +93,8 @@ void Control::accept(wire::Frame frame) {
     const Millis dead_after = frame.as<wire::Heartbeat>().dead_after;
     if (dead_after > 0) dead_after_ = dead_after;
   } else if (frame.is<wire::Bootstrap>()) {
-    print(std::string(trim(frame.as<wire::Bootstrap>().line)) + '\n');
+    const std::string line = std::string(trim(frame.as<wire::Bootstrap>().line)) + '\n';
+    bootstrap_taker_ ? bootstrap_taker_(line) : print(line);
   } else {
     received_.push_back(std::move(frame));
   }

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <deque>
+#include <functional>
 #include <span>
 
 #include "common/base/error.h"
@@ -81,6 +82,11 @@ class Control {
   void release_tree() { daemon_ = 0; }
   pid_t root_pid() const { return daemon_; }
 
+  // Takes the line for daemons that the tree cannot start itself. By default it is printed.
+  void send_bootstrap_to(std::function<void(const std::string&)> taker) {
+    bootstrap_taker_ = std::move(taker);
+  }
+
   bool has_hung_up() const { return connection_.closed(); }
 
   // Known once any reply has come.
@@ -98,6 +104,7 @@ class Control {
   std::string host_;  // the daemon's, if it is not this one
   std::deque<wire::Frame> received_;
   std::uint32_t last_tag_ = 0;
+  std::function<void(const std::string&)> bootstrap_taker_;
   wire::IdentReply ident_;
   Millis dead_after_ = wire::TreeSpec().dead_after;
   Millis silence_limit_ = kForever;
