@@ -63,10 +63,14 @@ Daemon::Daemon(io::Loop& loop, exec::Children& children, exec::Warden& warden,
           },
           socket_path_in(host_.run_directory)),
       recorder_(loop, children, peers_, [this] { departure_.review(); }),
+      shipper_(
+          loop, children, [this]() -> core::Node& { return core(); },
+          [this] { departure_.review(); }),
       services_{.loop = loop,
                 .children = children,
                 .host = host_,
                 .master_ports = master_ports_,
+                .shipper = shipper_,
                 .core = [this]() -> core::Node& { return core(); },
                 .serve_pmi = [this](Proc rank, Fd fd) { peers_.add_pmi(rank, std::move(fd)); },
                 .read_last_words = [this](Proc rank) { peers_.read_pmi_now(rank); },
@@ -259,7 +263,9 @@ void Daemon::beat() {
 Departure::Holdup Daemon::holdup() {
   if (!runners_.empty()) return Departure::Holdup::ranks;
   recorder_.dismiss();
-  if (tree_.has_children() || recorder_.is_running()) return Departure::Holdup::children;
+  shipper_.dismiss();
+  if (tree_.has_children() || recorder_.is_running() || shipper_.is_running())
+    return Departure::Holdup::children;
   const bool is_flushed =
       !effects_due_.is_pending() && tree_.is_flushed() && peers_.clients_are_flushed();
   return is_flushed ? Departure::Holdup::none : Departure::Holdup::unsent_frames;

@@ -5,6 +5,7 @@
 #include "daemon/app/recorder_process.h"
 #include "daemon/exec/job_runner.h"
 #include "daemon/exec/run_directory.h"
+#include "daemon/exec/shipper.h"
 #include "daemon/exec/warden.h"
 #include "daemon/front/peers.h"
 #include "daemon/net/tree.h"
@@ -46,6 +47,7 @@ class Daemon {
   void carry_out(const wire::ToClient& order);
   void carry_out(const core::StartDaemons& order) { tree_.start_again(order); }
   void carry_out(const core::DropChild& order) { tree_.drop(order.child); }
+  void carry_out(const core::ToShipper& order) { shipper_.pass(order.frame); }
   void carry_out(const wire::Isolated& order);
   void carry_out(const wire::Shutdown& order);
   void carry_out(const wire::Leave&) { departure_.begin(); }
@@ -76,6 +78,7 @@ class Daemon {
   OwnSignals own_signals_;
   front::Peers peers_;
   RecorderProcess recorder_;
+  exec::Shipper shipper_;
   exec::MasterPorts master_ports_;
   exec::Services services_;
   std::map<JobNumber, std::shared_ptr<exec::JobRunner>> runners_;

@@ -46,10 +46,15 @@ struct DropChild {
   HostIndex child;
 };
 
+// A frame for this host's convene-ship.
+struct ToShipper {
+  wire::Frame frame;
+};
+
 using Order =
-    std::variant<StartRanks, Want, StartDaemons, DropChild, wire::Isolated, wire::SignalRanks,
-                 wire::Input, wire::OutputTaken, wire::Prepare, wire::Query, wire::Forget,
-                 wire::ToClient, wire::Shutdown, wire::Leave, wire::Died>;
+    std::variant<StartRanks, Want, StartDaemons, DropChild, ToShipper, wire::Isolated,
+                 wire::SignalRanks, wire::Input, wire::OutputTaken, wire::Prepare, wire::Query,
+                 wire::Forget, wire::ToClient, wire::Shutdown, wire::Leave, wire::Died>;
 
 // Orders go first, so that a rank is signalled before its calls fail for the same reason.
 struct Effects {

@@ -47,6 +47,8 @@ void Node::on_frame(HostIndex from, const wire::Frame& frame) {
     fences_.on_ready(from, frame.as<wire::FenceReady>());
   } else if (frame.is<wire::Isolated>()) {
     update_isolation(is_itself_isolated_, frame.as<wire::Isolated>().is_so);
+  } else if (wire::is_between_shippers(frame.header.kind)) {
+    context_.effects.orders.emplace_back(ToShipper{{{frame.header.kind, from}, frame.payload}});
   } else if (root_ && from > self && frame.is<wire::Probe>()) {
     context_.forward(frame.header.sender, frame);
   } else if (from > self && Links::is_numbered(frame.header.kind)) {
@@ -120,6 +122,10 @@ void Node::deliver(const wire::Frame& frame) {
       pass_to_all(frame);
       orders.emplace_back(frame.as<wire::Shutdown>());
       return;
+    case wire::ShipRelease::kKind:
+      pass_to_all(frame);
+      orders.emplace_back(ToShipper{frame});
+      return;
     case wire::OutputTaken::kKind:
       orders.emplace_back(frame.as<wire::OutputTaken>());
       return;
@@ -162,6 +168,16 @@ void Node::on_client_frame(const wire::FromClient& message) {
   tell_root(message);
 }
 
+void Node::tell_client(const wire::ToClient& message) {
+  context_.send(wire::host_of_client(message.client), message);
+}
+
+void Node::tell_shipper(HostIndex link, const wire::Frame& frame) {
+  const TreeShape::Branch* branch = context_.shape.branch_of(link);
+  const bool exists = link == Links::kUp ? !root_ : branch != nullptr && branch->child == link;
+  if (exists) context_.links.send_unkept(link, frame);
+}
+
 void Node::on_launch(const wire::Frame& frame) {
   wire::JobSpec spec = frame.as<wire::Launch>().spec;
   const JobNumber number = spec.number;
@@ -193,6 +209,7 @@ void Node::attach_parent(HostIndex parent) {
   context_.shape.set_parent(parent);
   context_.links.attach(Links::kUp);
   fences_.send_up_again();
+  context_.effects.orders.emplace_back(ToShipper{{{wire::ShipRelinked::kKind}}});
   update_isolation(false, false);
 }
 
@@ -272,6 +289,13 @@ void Node::on_ranks_bound(JobNumber number, std::vector<wire::RankBinding> bindi
   for (std::size_t i = 0; job != nullptr && i < bindings.size(); ++i) {
     job->ranks.at(i).binding = std::move(bindings[i]);
   }
+}
+
+void Node::on_job_moved(JobNumber number, std::string directory,
+                        std::vector<wire::Program> programs) {
+  wire::JobSpec& spec = context_.jobs.at(number).spec;
+  spec.directory = std::move(directory);
+  spec.programs = std::move(programs);
 }
 
 void Node::on_rank_started(Proc proc, std::int32_t pid) {

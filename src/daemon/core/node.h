@@ -43,9 +43,14 @@ class Node {
   void tell_root(const Message& message) {
     context_.send(kRootHost, message);
   }
+  void tell_client(const wire::ToClient& message);
+  // For the convene-ship at the other end of a link. The frame is dropped if that is broken.
+  void tell_shipper(HostIndex link, const wire::Frame& frame);
 
   // The ranks' processes. Every local rank must exit, even one that never started.
   void on_ranks_bound(JobNumber number, std::vector<wire::RankBinding> bindings);
+  // The job runs among shipped files, whose folder is this host's own.
+  void on_job_moved(JobNumber number, std::string directory, std::vector<wire::Program> programs);
   void on_rank_started(Proc proc, std::int32_t pid);
   void on_all_started(JobNumber number);
   void on_rank_exit(JobNumber number, wire::RankExit exit);

@@ -50,6 +50,7 @@ JobRunner::JobRunner(const Services& services, const core::Job& job)
                services_.core().tell_root(
                    wire::InputTaken{number_, services_.host.index, taken, closed});
              }),
+      copies_(services_, job),
       mpi_(services_, job),
       kill_timer_(services_.loop,
                   [this] {
@@ -100,6 +101,11 @@ void JobRunner::fail_to_start(std::string_view problem) {
 void JobRunner::prepare() {
   const core::Job* job = services_.core().find_job(number_);
   if (job == nullptr) return start_ranks();
+  if (copies_.are_missing()) {
+    return copies_.fetch([this](const std::string& problem) {
+      if (is_preparing_) problem.empty() ? prepare() : fail_to_start(problem);
+    });
+  }
   mpi_.prepare(*job, [this] {
     if (is_preparing_) start_ranks();
   });
@@ -255,7 +261,7 @@ void JobRunner::on_all_gone() {
   services_.hang_up(number_);
   if (has_crash_) MpiSegments::remove_abandoned_since(began_at_);
   if (oom_watch_) MpiSegments::remove_openmp_files_since(began_at_);  // not for the shortest jobs
-  mpi_.finish([this] { output_.drain([this] { finish(); }); });
+  mpi_.finish([this] { output_.drain([this] { copies_.report_results([this] { finish(); }); }); });
 }
 
 void JobRunner::finish() {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/exec/binder.h"
+#include "daemon/exec/job_copies.h"
 #include "daemon/exec/leftovers.h"
 #include "daemon/exec/lifeline.h"
 #include "daemon/exec/mpi/support.h"
@@ -75,6 +76,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   RankOutput output_;
   RankInput input_;
   std::unique_ptr<Binder> binder_;
+  JobCopies copies_;
   MpiSupport mpi_;
   io::Timer kill_timer_;
   io::Timer start_timer_;

@@ -23,7 +23,7 @@ bool main_thread_has_child(idtype_t which, pid_t pid, siginfo_t& exit) {
 }
 
 bool ends_by_itself(const std::string& name, const std::string& directory) {
-  if (name != "ssh") return name == kWardenName || name == "convened";
+  if (name != "ssh") return name == kWardenName || name == "convened" || name == "convene-ship";
   // To read the title of a process that is stuck in the kernel would block.
   if (read_file(directory + "/status").value_or("").find("State:\tD") != std::string::npos) {
     return true;

@@ -7,12 +7,15 @@
 
 namespace convene::exec {
 
+class Shipper;
+
 // What a JobRunner needs from the rest of the daemon.
 struct Services {
   io::Loop& loop;
   Children& children;
   const HostFacts& host;
   MasterPorts& master_ports;
+  Shipper& shipper;
   core::Access core;
   std::function<void(Proc, Fd)> serve_pmi;
   std::function<void(Proc)> read_last_words;

@@ -35,6 +35,7 @@ constexpr Option kJobOptions[] = {
     {"--pool", "NAME", "Run on the daemons of `convene up`", false},
     {"--detach", "", "Print the job's id and return", false},
     {"--array", "FIRST-LAST", "One job for each CONVENE_ARRAY_INDEX"},
+    {"--ship", "PATH", "Send it to each host, and run among the copies", false},
     {"--no-torch", "", "Do not set torchrun's variables", false},
     {"--timing", "", "Print where the start-up time went", false},
 };
@@ -93,6 +94,7 @@ void read_job_options(const Arguments& arguments, RunOptions& options) {
   options.job.torch = !arguments.has("--no-torch");
   options.pool = arguments.text("--pool");
   options.detach = arguments.has("--detach");
+  options.shipped = arguments.all("--ship");
   options.timing = arguments.has("--timing");
   if (!arguments.has("--array")) return;
   options.array = RankSet::parse(arguments.text("--array")).value_or(RankSet());

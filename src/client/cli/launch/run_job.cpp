@@ -8,12 +8,14 @@
 
 #include "client/cli/launch/detach.h"
 #include "client/cli/launch/launcher.h"
+#include "client/cli/launch/ship_upload.h"
 #include "client/cli/launch/surroundings.h"
 #include "client/cli/plan/dry_run.h"
 #include "client/cli/plan/hardware.h"
 #include "client/cli/plan/pool.h"
 #include "client/cli/tree/state_directory.h"
 #include "client/display/console.h"
+#include "common/base/listing.h"
 #include "common/base/text.h"
 
 namespace convene {
@@ -100,6 +102,15 @@ std::string draw_on_pool(Tree& pool, const wire::JobSpec& job, bool as_json) {
   return draw_placement(*pool.control, hosts, reply.placed, as_json);
 }
 
+std::optional<ShipList> list_shipped_files(RunOptions& options) {
+  if (options.shipped.empty()) return std::nullopt;
+  ShipList list(options.shipped);
+  for (wire::Program& program : options.job.programs) list.aim_at_copies(program);
+  if (!list.left_out().empty())
+    say("--ship leaves out sockets, pipes and devices: " + name_some(list.left_out()));
+  return list;
+}
+
 Instructions instructions_of(const RunOptions& options) {
   return {.output = options.output,
           .report_path = options.report_path,
@@ -148,8 +159,13 @@ int run_job(RunOptions options) {
   } else {
     follower.emplace(instructions);
   }
+  const std::optional<ShipList> shipped = list_shipped_files(options);
   Tree tree = pool ? std::move(*pool) : start_tree(options, timing);
   check_reader(options.job);
+  if (shipped) {
+    options.job.shipment = upload_shipment(*shipped, *tree.control);
+    timing.mark("packing the shipped files");
+  }
   Timing* shown_timing = options.timing ? &timing : nullptr;
   const wire::Submit order = order_of(std::move(options));
   if (follower) return Launcher(order, std::move(tree), *follower, shown_timing).run();

@@ -24,6 +24,7 @@ struct RunOptions {
   // keep_going, grace and join_notice. The launcher adds its environment, directory and limits.
   wire::JobSpec job{.input = wire::InputMode::one_rank, .grace = default_grace()};
   std::optional<Leader> leader;
+  std::vector<std::string> shipped;  // the paths of --ship
 
   OutputOptions output;
   Millis timeout = kForever;  // 0 is no limit either, as for timeout(1)

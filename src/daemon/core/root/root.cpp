@@ -149,6 +149,8 @@ void Root::on_request(const Request& request, const wire::Frame& frame) {
       }
       return;
     }
+    case wire::ShipUpload::kKind:
+      return shipments_.on_upload({request.client, request.kind, request.tag, frame.payload});
     case wire::Stored::kKind:
       return records_.on_stored(frame.as<wire::Stored>());
     case wire::Input::kKind:
@@ -193,6 +195,7 @@ void Root::on_client_gone(ClientId client) {
   const std::vector<JobNumber> unread = viewers_.runs_read_by(client);
   viewers_.forget(client);
   records_.on_client_gone(client);
+  shipments_.on_client_gone(client);
   for (const JobNumber run : unread) runs_.on_reader_gone(run);
   if (client == owner_) phase_ = std::max(phase_, Phase::ends_when_idle);
 }

@@ -6,6 +6,7 @@
 //   Resources  what is free on each        Attempts  the jobs that have hosts, and their faults
 //   Viewers    who hears of which run      Records   outcomes that are not yet on a disk
 //   PoolChanges  hosts that join or leave
+//   Shipments  how long the files of --ship are needed
 #pragma once
 
 #include "daemon/core/root/pool_changes.h"
@@ -45,7 +46,8 @@ class Root {
   Attempts attempts_{context_, members_, resources_, viewers_};
   Records records_{context_, members_, viewers_};
   PoolChanges pool_changes_{context_, members_, resources_, viewers_, records_};
-  Runs runs_{{context_, members_, polls_, resources_, viewers_, attempts_, records_}};
+  Shipments shipments_{context_};
+  Runs runs_{{context_, members_, polls_, resources_, viewers_, attempts_, records_, shipments_}};
 
   enum class Phase { undescribed, open, ends_when_idle, closing, shut_down };
   Phase phase_ = Phase::undescribed;

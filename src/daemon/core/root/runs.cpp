@@ -120,6 +120,7 @@ void Runs::submit(const Request& request, wire::Submit order) {
                                  .may_move = may_move})
           .first->second;
   bytes_ += bytes;
+  root_.shipments.hold(entry.spec.shipment.id);
   if (!entry.spec.queues && entry.spec.max_restarts > 0)
     entry.roster =
         std::make_unique<Roster>(root_.members, entry.spec, root_.context.tree->pool.empty());
@@ -391,6 +392,7 @@ void Runs::erase(Entry& entry) {
   const JobNumber number = entry.number();
   variables_.release(entry.environment);
   bytes_ -= entry.bytes;
+  root_.shipments.release(entry.spec.shipment.id);
   output_directories_.erase(entry.output_directory);
   unconfirmed_.erase(number);
   deadlines_.cancel({number, 0});

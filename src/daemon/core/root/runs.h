@@ -9,6 +9,7 @@
 #include "daemon/core/root/roster.h"
 #include "daemon/core/root/run.h"
 #include "daemon/core/root/shared_variables.h"
+#include "daemon/core/root/shipments.h"
 
 namespace convene::core {
 
@@ -22,6 +23,7 @@ class Runs {
     Viewers& viewers;
     Attempts& attempts;
     Records& records;
+    Shipments& shipments;
   };
 
   explicit Runs(Parts parts) : root_(parts), hardware_(parts.context, parts.members, parts.polls) {}

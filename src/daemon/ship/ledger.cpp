@@ -1,0 +1,78 @@
+#include "daemon/ship/ledger.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "common/base/text.h"
+#include "common/os/fd.h"
+
+namespace convene::ship {
+namespace {
+
+// A copy has its original's time, in whole seconds, so any write changes its stamp.
+std::string stamp_of(const std::string& path, const struct stat& facts) {
+  return fmt::format("{} {} {}.{} {}", facts.st_ino, facts.st_size, facts.st_mtim.tv_sec,
+                     facts.st_mtim.tv_nsec, path);
+}
+
+void note_result(const std::string& path, Ledger::Results& results) {
+  constexpr std::size_t kNamed = 3;
+  if (results.count++ < kNamed) results.first_names.push_back(path);
+}
+
+}  // namespace
+
+Ledger::Ledger(std::string_view saved) {
+  for (const std::string_view stamp : split(saved, '\0')) stamps_.emplace(stamp);
+}
+
+void Ledger::add(const std::string& path, const struct stat& facts) {
+  stamps_.insert(stamp_of(path, facts));
+}
+
+std::string Ledger::save() const {
+  std::string saved;
+  for (const std::string& stamp : stamps_) saved.append(stamp).push_back('\0');
+  return saved;
+}
+
+Ledger::Results Ledger::find_results(int parent, const std::string& name) const {
+  Results results;
+  walk(parent, name, "", false, results);
+  return results;
+}
+
+void Ledger::remove_copies(int parent, const std::string& name) const {
+  Results results;
+  walk(parent, name, "", true, results);
+}
+
+void Ledger::walk(int parent, const std::string& name, const std::string& prefix, bool removes,
+                  Results& results) const {
+  const Fd folder(openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!folder) {
+    if (errno != ENOENT) note_result(prefix, results);
+    return;
+  }
+  std::vector<std::string> entries = list_directory(fmt::format("/proc/self/fd/{}", folder.get()));
+  std::ranges::sort(entries);
+  for (const std::string& entry : entries) {
+    const std::string path = prefix + entry;
+    struct stat facts {};
+    if (fstatat(folder.get(), entry.c_str(), &facts, AT_SYMLINK_NOFOLLOW) != 0) continue;
+    const bool is_pythons_cache = name == "__pycache__" && entry.ends_with(".pyc");
+    if (S_ISDIR(facts.st_mode)) {
+      walk(folder.get(), entry, path + '/', removes, results);
+    } else if (!is_pythons_cache && !stamps_.contains(stamp_of(path, facts))) {
+      note_result(path, results);
+    } else if (removes) {
+      unlinkat(folder.get(), entry.c_str(), 0);
+    }
+  }
+  if (removes) unlinkat(parent, name.c_str(), AT_REMOVEDIR);  // fails unless it is empty
+}
+
+}  // namespace convene::ship
