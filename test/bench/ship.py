@@ -3,8 +3,8 @@
 
 contrib/testnet 17 contrib/with-sshd test/bench/ship.py PREFIX [MEGABYTES [ROUNDS]]
 
-Both write to the disk of /var/tmp, which needs room for one more copy than there are hosts. The time
-of convene includes starting its daemons, running a rank on each host and removing the copies.
+Both write to the disk of /var/tmp, which needs room for one more copy than there are hosts. The
+time of convene includes starting its daemons, running a rank on each host and removing the copies.
 """
 import os
 import statistics

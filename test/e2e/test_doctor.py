@@ -1,6 +1,7 @@
 """convene doctor. A faulty host is an --rsh command that alters the remote shell."""
 import json
 import os
+import re
 import resource
 import shutil
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import mpis
-from harness import CONVENE, HOST_LIST, HOSTS, PREFIX, build, convene, execute, succeeds
+from harness import CONVENE, HOST_LIST, HOSTS, PREFIX, build, convene, execute, on, succeeds
 from placing import script
 
 
@@ -67,18 +68,20 @@ def test_a_shell_that_eats_input_is_a_problem():
 
 @pytest.mark.parametrize("stand_in, text", [("echo convened 0.0.1", "is convened 0.0.1, but"),
                                             ("echo no libx.so >&2", "does not run")])
-def test_another_daemon_is_a_problem(stand_in, text):
+def test_another_daemon_is_only_a_note_over_ssh(stand_in, text):
     daemon = script("convened", stand_in)
     swap = f"s|{PREFIX}/bin/convened|{daemon}|"
     rsh = script("rsh", f'exec ssh "$1" "$(printf %s "$2" | sed "{swap}")"')
     found = findings("-H", "node1", "--rsh", rsh)["node1", "version"]
-    assert found.startswith("problem") and text in found and "install convene" in found
+    assert found.startswith("note") and text in found and "a launch sends its own" in found
 
 
 def test_it_works_where_there_is_no_daemon():
     shutil.copy(CONVENE, "convene")
-    result = execute("./convene", "doctor", "-H", "node1")
-    assert result.returncode == 1 and "convened is not installed" in result.stdout
+    result = execute("./convene", "doctor", "-H", "node0,node1")
+    assert result.returncode == 1
+    assert re.findall(r"(\w+) +version +convened is not installed", result.stdout) == [
+        "problem", "note"]
 
 
 def test_low_limits_are_named():
@@ -100,6 +103,51 @@ def test_a_program_and_a_directory_that_only_this_host_has(monkeypatch):
     assert found["node0", "program"].startswith("ok")
     assert found["node1", "program"].startswith("problem: ./my app was not found")
     assert found["node1", "directory"].startswith("problem: /run/doctor is missing")
+
+
+@pytest.fixture
+def project(monkeypatch):
+    """A folder of which each host has its own copy. Gives a way to run a command in one."""
+    home = Path("/run/project")
+
+    def change(host, command):
+        succeeds(on(host, "sh", "-c", f"mkdir -p {home}; cd {home}; {command}"))
+
+    for host in HOSTS:
+        change(host, "echo import model >train.py; touch model.py 'my data'; cp /bin/true app")
+    monkeypatch.chdir(home)
+    yield change
+    for host in HOSTS:
+        change(host, f"rm -r {home}")
+
+
+def test_a_script_that_differs_is_named_with_its_hosts(project):
+    command = ("-H", "node1,node2", "--ppn", 2, "--label", "python3", "train.py", "--json")
+    assert "Ready" in succeeds(convene("doctor", *command))
+    project("node2", "echo older >>train.py")
+    found = findings(*command)
+    assert ("node1", "files") not in found
+    assert found["node2", "files"].startswith(
+        "problem: train.py differs from the one on node0; launch with --ship train.py")
+    project("node1", "rm model.py")
+    assert "problem: model.py is missing, though node0" in findings(*command)["node1", "files"]
+
+
+def test_a_program_or_an_argument_that_differs_is_a_warning(project):
+    project("node1", "echo >>app; echo >>'my data'")
+    found = findings("-H", "node2", "true", ":", "-H", "node1", "./app", "--in=my data")
+    assert found["node1", "program"].startswith("warning: app differs from the one on node0")
+    assert "--ship 'my data'" in found["node1", "files"]
+    assert found["node2", "program"].endswith("/true; None")
+
+
+def test_with_ship_it_names_what_would_not_be_among_the_copies(project):
+    project("node1", "rm -r $PWD")
+    command = ("-H", "node1", "python3", "train.py")
+    assert findings("--ship", "train.py", *command)[None, "ship"] == (
+        "problem: model.py will not be among the copies; add --ship model.py")
+    assert "Ready" in succeeds(convene("doctor", "--ship", ".", *command))
+    assert "Ready" in succeeds(convene("doctor", "--ship", "app", "-H", "node1", "./app"))
 
 
 def test_the_directory_has_the_name_that_a_launch_would_use():

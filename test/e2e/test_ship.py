@@ -176,7 +176,7 @@ def test_after_a_kill_only_the_results_stay(place, victims):
     signal_all(pids, signal.SIGKILL)
     job.wait()
     wait_until(lambda: not pids_of("convene-ship", "convened"), "the tree to end")
-    succeeds(run(*EACH, "true"))  # it sweeps away the run directories
+    succeeds(run(*EACH, "--wdir", "/", "true"))  # it sweeps away the run directories
     if "convene-ship" in victims:
         assert "c" in files_in(place).values()
         succeeds(run("--ship", "copy", *EACH, "true"))

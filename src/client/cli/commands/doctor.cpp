@@ -1,7 +1,7 @@
 // convene doctor: say whether a job could start, and how to mend what would stop it.
+#include "client/cli/commands/run.h"
 #include "client/cli/doctor/checkup.h"
 #include "client/cli/plan/host_options.h"
-#include "client/cli/plan/plan.h"
 #include "client/display/console.h"
 
 namespace convene {
@@ -14,9 +14,10 @@ constexpr Option kDoctorOptions[] = {
 constexpr OptionGroup kDoctorGroups[] = {kHostGroup, {"Checks", kDoctorOptions}};
 
 int examine(const Arguments& arguments) {
-  const auto reports =
-      doctor::check_up(plan_tree(read_host_options(arguments)), arguments.operand(0),
-                       arguments.duration("--timeout", 30000));
+  const RunOptions options = arguments.operands().empty()
+                                 ? RunOptions{.hosts = read_host_options(arguments)}
+                                 : read_run_options(arguments);
+  const auto reports = doctor::check_up(options, arguments.duration("--timeout", 30000));
   print(arguments.has("--json") ? doctor::as_json(reports) : doctor::as_text(reports));
   return doctor::count_problems(reports) == 0 ? 0 : 1;
 }
@@ -25,12 +26,16 @@ int examine(const Arguments& arguments) {
 
 extern constinit const Command kDoctorCommand{
     .name = "doctor",
-    .operands = "[PROGRAM]",
+    .operands = "[OPTION OF RUN...] [PROGRAM [ARG...]]",
     .summary = "Check that hosts can run jobs, and say how to mend them",
     .groups = kDoctorGroups,
-    .examples = "convene doctor -H node[1-4] ./app",
+    .examples =
+        "convene doctor -H node[1-4] ./app\n"
+        "convene doctor -H a,b --ppn 8 python train.py",
     .main = examine,
-    .max_operands = 1,
+    .max_operands = kAnyNumber,
+    .style = Operands::end_options,
+    .accepts_options_of = &kRunCommand,
 };
 
 }  // namespace convene

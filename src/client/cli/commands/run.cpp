@@ -1,4 +1,6 @@
 // convene run: from its words to RunOptions.
+#include "client/cli/commands/run.h"
+
 #include <algorithm>
 
 #include "client/cli/launch/placement_options.h"
@@ -105,6 +107,12 @@ void read_job_options(const Arguments& arguments, RunOptions& options) {
 }
 
 int run(const Arguments& arguments) {
+  return run_job(read_run_options(arguments));
+}
+
+}  // namespace
+
+RunOptions read_run_options(const Arguments& arguments) {
   const std::vector<Arguments> parts = split_programs(arguments);
   const Arguments whole = Arguments::merge(parts);
   RunOptions options{.hosts = read_host_options(whole)};
@@ -115,10 +123,8 @@ int run(const Arguments& arguments) {
   read_streams(whole, options);
   read_failure_policy(whole, options);
   read_job_options(whole, options);
-  return run_job(std::move(options));
+  return options;
 }
-
-}  // namespace
 
 extern constinit const Command kRunCommand{
     .name = "run",

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "client/cli/doctor/report.h"
-#include "common/wire/control_messages.h"
+#include "client/cli/launch/run_options.h"
 
 namespace convene::doctor {
 
-// `program` may be empty. Each host gets `patience` to answer.
-std::vector<Report> check_up(const wire::TreeSpec& tree, const std::string& program,
-                             Millis patience);
+// There need be no program. Each host gets `patience` to answer.
+std::vector<Report> check_up(RunOptions options, Millis patience);
 
 }  // namespace convene::doctor

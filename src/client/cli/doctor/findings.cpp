@@ -136,8 +136,11 @@ Findings examine(const Visit& visit, const Capture& probe, const Facts& facts) {
   Findings findings;
   if (!visit.route.empty()) findings.push_back({Verdict::ok, visit.route, "needs no prompt"});
   if (visit.route == "ssh") findings.push_back(examine_shell(probe, facts));
-  findings.push_back(examine_version(facts));
-  for (const Findings& more : {examine_limits(facts), examine_program(visit, facts)}) {
+  Finding version = examine_version(facts);
+  const bool gets_copy = visit.route == "ssh" && version.verdict == Verdict::problem;
+  if (gets_copy) version = {Verdict::note, "version", version.text + "; a launch sends its own"};
+  findings.push_back(version);
+  for (const Findings& more : {examine_limits(facts), examine_program(visit, facts, gets_copy)}) {
     findings.insert(findings.end(), more.begin(), more.end());
   }
   return findings;

@@ -5,7 +5,7 @@
 
 namespace convene::doctor {
 
-enum class Verdict { ok, warning, problem };
+enum class Verdict { ok, note, warning, problem };
 
 // All of its text is safe to print.
 struct Finding {
@@ -24,7 +24,8 @@ struct Visit {
 };
 
 std::vector<Finding> examine(const Visit& visit, const Capture& probe, const Facts& facts);
-// The part of that which concerns the program.
-std::vector<Finding> examine_program(const Visit& visit, const Facts& facts);
+// The part of that which concerns the program. A host that `gets_copy` of convene also gets
+// its PMIx server.
+std::vector<Finding> examine_program(const Visit& visit, const Facts& facts, bool gets_copy);
 
 }  // namespace convene::doctor

@@ -12,6 +12,7 @@ namespace {
 constexpr std::string_view kStart = "convene-doctor-starts\n";
 
 // It is sent as one line, and has no '!', for the sake of csh. See probe_command for $1 to $5.
+// Of a large file only the size and the first 64 MiB count, since it may be a data set.
 constexpr std::string_view kScript = R"sh(
 tell() { while IFS= read -r line; do printf "%s=%s\n" "$1" "$line"; done; };
 echo convene-doctor-starts;
@@ -29,7 +30,7 @@ test -w "$base" || base=${CONVENE_TMPDIR:-/tmp};
 printf "%s\n" "$base" | tell base;
 test -w "$base" && echo base_is_writable=yes;
 df -Pk /dev/shm 2>/dev/null | tail -n 1 | tell shm;
-cd "$2" 2>/dev/null && echo directory=yes;
+cd "${2:-/}" 2>/dev/null && echo directory=yes || cd /;
 export PATH="$4:$PATH" LD_LIBRARY_PATH="$5";
 case $3 in "") program= ;; */*) program=$3 ;; *) program=$(IFS=:; for place in $PATH .; do
   test -f "$place/$3" && printf %s "$place/$3" && break; done) ;; esac;
@@ -40,6 +41,13 @@ if test -f "$program"; then
   cksum <"$program" | tell checksum;
   ldd "$program" 2>/dev/null | tell library;
 fi;
+shift 5;
+number=0;
+for file in "$@"; do
+  test -f "$file" && test -r "$file" &&
+    echo "file$number=$(wc -c <"$file") $(head -c 67108864 <"$file" | cksum)";
+  number=$((number + 1));
+done;
 echo end=yes)sh";
 
 std::string variable(const char* name) {

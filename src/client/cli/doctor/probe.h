@@ -9,7 +9,9 @@ namespace convene::doctor {
 // What the script expects on its standard input.
 inline constexpr char kProbeInput[] = "convene\n";
 
-// The words of the command. `program` may be empty.
+// The words of the command. `program` may be empty, and so may `directory`, for a
+// job that runs among copies. Any further words name files, whose checksums become the facts file0,
+// file1 and so on.
 std::vector<std::string> probe_command(const std::string& directory, const std::string& program);
 
 class Facts {

@@ -27,7 +27,7 @@ Finding examine_file(const Visit& visit, const Facts& facts) {
     return {Verdict::problem, "program", fmt::format("{} was not found", printable(visit.program)),
             visit.program.find('/') == std::string::npos
                 ? "put it on PATH or in the working directory, or give its path"
-                : "copy it there, or keep it on a file system that the hosts share"};
+                : "launch with --ship, or keep it on a file system that the hosts share"};
   }
   if (facts["executable"].empty()) {
     return {Verdict::problem, "program", path + " is not executable",
@@ -47,7 +47,7 @@ Finding examine_file(const Visit& visit, const Facts& facts) {
           "install that there, or export LD_LIBRARY_PATH before the launch"};
 }
 
-Finding examine_mpi(const Facts& facts) {
+Finding examine_mpi(const Facts& facts, bool gets_copy) {
   if (facts["first_line"].starts_with("#!")) {
     return {Verdict::ok, "mpi", "unknown for a script; name the program that it starts"};
   }
@@ -57,7 +57,7 @@ Finding examine_mpi(const Facts& facts) {
     if (!mpi || library.is_missing()) continue;
     const std::string text = fmt::format("{} ({}), over {}", mpi->family, printable(library.path),
                                          mpi->speaks_pmix ? "PMIx" : "PMI");
-    if (mpi->speaks_pmix && (facts["pmix"].empty() || !facts["pmix_lacks"].empty())) {
+    if (mpi->speaks_pmix && !gets_copy && (facts["pmix"].empty() || !facts["pmix_lacks"].empty())) {
       return {Verdict::problem, "mpi", text + ", but convene's PMIx server cannot run there",
               "install libpmix there, and build convene with it"};
     }
@@ -68,15 +68,15 @@ Finding examine_mpi(const Facts& facts) {
 
 }  // namespace
 
-std::vector<Finding> examine_program(const Visit& visit, const Facts& facts) {
+std::vector<Finding> examine_program(const Visit& visit, const Facts& facts, bool gets_copy) {
   std::vector<Finding> findings;
   if (facts["directory"].empty()) {
     findings.push_back({Verdict::problem, "directory", printable(visit.directory) + " is missing",
-                        "create it there, or launch with --wdir"});
+                        "create it there, or launch with --wdir or --ship"});
   }
   if (visit.program.empty()) return findings;
   findings.push_back(examine_file(visit, facts));
-  if (findings.back().verdict == Verdict::ok) findings.push_back(examine_mpi(facts));
+  if (findings.back().verdict == Verdict::ok) findings.push_back(examine_mpi(facts, gets_copy));
   return findings;
 }
 

@@ -11,7 +11,8 @@ namespace convene::doctor {
 namespace {
 
 const char* name_of(Verdict verdict) {
-  return verdict == Verdict::ok ? "ok" : verdict == Verdict::warning ? "warning" : "problem";
+  constexpr const char* kNames[] = {"ok", "note", "warning", "problem"};
+  return kNames[static_cast<int>(verdict)];
 }
 
 std::vector<Report> fold_alike(const std::vector<Report>& reports) {

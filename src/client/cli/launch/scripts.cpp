@@ -135,6 +135,7 @@ class ScriptReader {
     const File file = look_up(path);
     if (!S_ISREG(file.mode)) return false;
     if (!read_.emplace(file.identity).second) return true;
+    scripts_.paths.push_back(path);
     add({without_comment_lines(read_file(path, kMostScriptBytes).value_or("")),
          path.substr(0, path.rfind('/')), path.ends_with(".py")});
     return true;

@@ -13,6 +13,7 @@ struct Scripts {
   std::string text;      // of the command and all the files, less their comment lines
   bool is_whole = true;  // false if there was more than is worth reading before a launch
   std::set<std::string, std::less<>> commands;  // the words of all but Python's files, less paths
+  std::vector<std::string> paths;               // of the files
 
   bool run(std::string_view program) const { return commands.contains(program); }
   bool mention(std::string_view words) const { return text.find(words) != std::string::npos; }

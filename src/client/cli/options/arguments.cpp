@@ -25,6 +25,9 @@ std::vector<const Option*> options_of(const Command& command) {
     for (const Option& option : group.options) options.push_back(&option);
   }
   for (const Option& option : kHelpOptions) options.push_back(&option);
+  if (command.accepts_options_of != nullptr) {
+    for (const Option* option : options_of(*command.accepts_options_of)) options.push_back(option);
+  }
   return options;
 }
 

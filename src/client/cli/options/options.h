@@ -47,6 +47,8 @@ struct Command {
   Operands style = Operands::anywhere;
   // Said of an unknown option that is like none of its own, since it may be a habit from elsewhere.
   std::string_view advice;
+  // It also takes this command's options, which its own help does not list.
+  const Command* accepts_options_of = nullptr;
 };
 
 inline constexpr std::size_t kAnyNumber = -1;
