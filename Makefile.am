@@ -54,11 +54,11 @@ include src/common/local.mk
 include src/daemon/local.mk
 include src/daemon/front/pmix/local.mk
 include src/daemon/inspect/local.mk
+include src/daemon/ship/local.mk
 include src/daemon/topo/local.mk
 include src/client/lib/local.mk
 include src/client/display/local.mk
 include src/client/cli/local.mk
-include src/daemon/ship/local.mk
 include src/client/recorder/local.mk
 include src/client/manual/local.mk
 include src/client/fabric/local.mk

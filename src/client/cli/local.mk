@@ -16,7 +16,7 @@ nodist_libcli_a_SOURCES = \
 
 bin_PROGRAMS += bin/convene
 bin_convene_SOURCES = src/client/cli/main.cpp
-bin_convene_LDADD = libcli.a libtraffic.a libdisplay.a libcommon.a
+bin_convene_LDADD = libcli.a libtraffic.a libdisplay.a libcommon.a $(SODIUM_LIBS)
 bin_convene_LDFLAGS = $(AM_LDFLAGS) $(START_PATH_LDFLAGS)
 
 # Hard links, because the names must survive tools that resolve symbolic ones.

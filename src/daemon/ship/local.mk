@@ -6,6 +6,3 @@ libexec_convene_convene_ship_SOURCES = src/daemon/ship/main.cpp
 libexec_convene_convene_ship_LDADD = libship.a libcommon.a $(SODIUM_LIBS)
 libexec_convene_convene_ship_LDFLAGS = $(AM_LDFLAGS) $(START_PATH_LDFLAGS)
 unit_test_sources += test/unit/ship_test.cpp
-
-# The launcher packs the archive, and makes its checksum.
-bin_convene_LDADD += $(SODIUM_LIBS)
