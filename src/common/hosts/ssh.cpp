@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "common/base/text.h"
+
 namespace convene {
 
 std::vector<std::string> remote_shell_of(const wire::TreeSpec& tree) {
@@ -26,6 +28,25 @@ std::vector<std::string> ssh_command(const wire::TreeSpec& tree, const wire::Hos
   }
   argv.insert(argv.end(), {destination_of(host), shell_line});
   return argv;
+}
+
+std::string exec_line(const std::vector<std::string>& command) {
+  std::string line = "exec";
+  for (const std::string& word : command) {
+    line += ' ';
+    if (word.find_first_of("\\!") == std::string::npos) {
+      line += shell_quote(word);
+      continue;
+    }
+    // Even between single quotes, csh gives '!' a meaning and fish a backslash.
+    line += '\'';
+    for (const char letter : word) {
+      const bool is_special = letter == '\'' || letter == '\\' || letter == '!';
+      line += is_special ? fmt::format("'\\{}'", letter) : std::string(1, letter);
+    }
+    line += '\'';
+  }
+  return line;
 }
 
 std::string ssh_input(const std::string& line) {

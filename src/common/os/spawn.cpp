@@ -22,7 +22,6 @@ pid_t spawn_program(const std::vector<std::string>& words,
       posix_spawn_file_actions_adddup2(&actions, stream, fd);
     }
   }
-  if (options.leaves_directory) posix_spawn_file_actions_addchdir_np(&actions, "/");
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t none;

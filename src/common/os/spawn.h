@@ -15,7 +15,6 @@ struct SpawnOptions {
   // Otherwise it blocks the signals that this process does, and so outlives one that is sent to
   // a whole job, as Slurm's SIGTERM is.
   bool own_session = false;
-  bool leaves_directory = false;  // it runs in "/", so that it keeps no file system busy
 };
 
 // The first word is looked for in PATH. Gives the pid, or -1 and errno.

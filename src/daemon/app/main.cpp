@@ -2,7 +2,6 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -11,11 +10,17 @@
 #include "common/base/error.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/os/close_range.h"
 #include "common/os/system.h"
 #include "common/wire/launchers.h"
 #include "config.h"
 #include "daemon/app/daemon.h"
 #include "daemon/app/options.h"
+#include "daemon/net/bootstrap_file.h"
+#include "daemon/travel/own_copy.h"
+#include "daemon/travel/sender.h"
+#include "daemon/travel/stream.h"
+#include "daemon/travel/version.h"
 
 namespace convene::app {
 namespace {
@@ -28,7 +33,7 @@ void point_at_null(int fd) {
 // Leaves behind whatever the starter had set, so that none of it reaches the ranks.
 void detach() {
   occupy_standard_descriptors();
-  syscall(SYS_close_range, STDERR_FILENO + 1, ~0U, 0);
+  close_descriptors_from(STDERR_FILENO + 1);
   setsid();
   sigset_t all;
   sigfillset(&all);
@@ -110,10 +115,23 @@ void lead(io::Loop& loop, exec::Children& children, exec::Warden& warden) {
   daemon->run();
 }
 
-void follow(io::Loop& loop, exec::Children& children, exec::Warden& warden, std::string name) {
+net::Bootstrap find_bootstrap(const Options& options) {
+  if (!options.bootstrap_file.empty()) return net::take_bootstrap_file(options.bootstrap_file);
+  if (options.expected_version.empty() || !options.copy_of.empty()) {
+    return net::read_bootstrap(STDIN_FILENO);
+  }
+  constexpr int kPatience = 10000;  // short, since the parent then tries another way
+  const std::optional<net::Bootstrap> bootstrap = net::await_bootstrap(STDIN_FILENO, kPatience);
+  if (!bootstrap) _exit(travel::kNoInputStatus);
+  return *bootstrap;
+}
+
+void follow(io::Loop& loop, exec::Children& children, exec::Warden& warden,
+            const Options& options) {
+  std::string name = options.name;
   const char* slurms_name = getenv("SLURMD_NODENAME");
   if (name.empty()) name = slurms_name != nullptr ? slurms_name : host_name();
-  net::Membership membership = net::join_tree(loop, net::read_bootstrap(STDIN_FILENO), name);
+  net::Membership membership = net::join_tree(loop, find_bootstrap(options), name);
   const std::shared_ptr<net::Link> parent = membership.parent;
   std::optional<Daemon> daemon;
   try {
@@ -127,6 +145,7 @@ void follow(io::Loop& loop, exec::Children& children, exec::Warden& warden, std:
 
 int serve(const Options& options) try {
   detach();
+  if (!options.copy_of.empty()) travel::unpack_own_copy(options.copy_of);
   exec::Warden warden = exec::Warden::fork_daemon();
   point_at_null(STDOUT_FILENO);
   io::Loop loop;
@@ -134,7 +153,7 @@ int serve(const Options& options) try {
   if (options.mode == Options::Mode::root) {
     lead(loop, children, warden);
   } else {
-    follow(loop, children, warden, options.name);
+    follow(loop, children, warden, options);
   }
   return 0;
 } catch (const std::exception& error) {
@@ -147,6 +166,11 @@ int serve(const Options& options) try {
 int run(const Options& options) {
   if (options.mode == Options::Mode::help) return fputs(kUsage, stdout) < 0 ? 1 : 0;
   if (options.mode == Options::Mode::version) return puts("convened " PACKAGE_VERSION) < 0 ? 1 : 0;
+  if (options.mode == Options::Mode::send) return travel::send_copy();
+  if (!options.expected_version.empty() && options.expected_version != travel::kVersion) {
+    fprintf(stderr, "convened: this is version %s\n", travel::kVersion);
+    return wire::kCannotRunStatus;
+  }
   return serve(options);
 }
 

@@ -1,5 +1,7 @@
 #include "daemon/app/options.h"
 
+#include <unistd.h>
+
 #include <cstdlib>
 
 #include "common/base/error.h"
@@ -25,6 +27,8 @@ const char* const kUsage =
     "  --root             lead a new tree; standard input is a socket to its launcher\n"
     "  --join             join a tree; standard input holds its bootstrap line\n"
     "  --name NAME        this host's name in the tree, if the line does not say which it is\n"
+    "  --bootstrap FILE   take that line from this private file instead, and remove the file\n"
+    "  --chdir DIR        work in this directory\n"
     "  --tmpdir DIR       where the run directory goes (CONVENE_TMPDIR)\n"
     "  --log-level LEVEL  error, warn, info or debug, on standard error (CONVENE_LOG)\n"
     "  --version, --help\n";
@@ -46,6 +50,16 @@ Options parse_options(std::span<char*> words) {
       options.mode = word == "--help" ? Options::Mode::help : Options::Mode::version;
     } else if (word == "--name") {
       options.name = value();
+    } else if (word == "--send") {
+      options.mode = Options::Mode::send;
+    } else if (word == "--bootstrap") {
+      options.bootstrap_file = value();
+    } else if (word == "--expect") {
+      options.expected_version = value();
+    } else if (word == "--copy-of") {
+      options.copy_of = value();
+    } else if (word == "--chdir") {
+      if (chdir(value()) != 0) fail_errno("cannot enter " + printable(words[i]));
     } else if (word == "--tmpdir") {
       setenv("CONVENE_TMPDIR", value(), 1);
     } else if (word == "--log-level") {

@@ -1,7 +1,6 @@
 #include "daemon/exec/process.h"
 
 #include <fcntl.h>
-#include <linux/close_range.h>
 #include <linux/mempolicy.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -12,6 +11,7 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/os/close_range.h"
 #include "common/os/system.h"
 #include "common/wire/job.h"
 
@@ -30,6 +30,7 @@ enum class Step { none, descriptors, directory, binding, exec };
 struct Plan {
   int fds[4];
   int highest_fd;
+  bool shares_descriptors;
   pid_t parent;
   int parent_death_signal;
   int umask;
@@ -66,9 +67,9 @@ UNINSTRUMENTED Step prepare_child(const Plan& plan) {
     syscall(SYS_prctl, PR_SET_PDEATHSIG, plan.parent_death_signal);
     if (syscall(SYS_getppid) != plan.parent) syscall(SYS_exit, 1);
   }
-  // The table is shared so far. This copies only its low end; Linux before 5.9 copies it all.
-  if (syscall(SYS_close_range, plan.highest_fd + 1, ~0U, CLOSE_RANGE_UNSHARE) != 0 &&
-      syscall(SYS_unshare, CLONE_FILES) != 0) {
+  // The table is shared so far. This copies only its low end;
+  if (plan.shares_descriptors &&
+      syscall(kCloseRangeCall, plan.highest_fd + 1, ~0U, kCloseRangeUnshare) != 0) {
     return Step::descriptors;
   }
   for (int i = 0; i < 4; ++i) {
@@ -118,8 +119,10 @@ UNINSTRUMENTED int run_child(void* argument) {
 pid_t clone_child(Plan& plan) {
   alignas(16) char stack[32 * 1024];
   plan.failed_step = Step::none;
-  return __clone(run_child, stack + sizeof stack, CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD,
-                 &plan);
+  // Without close_range the kernel copies the whole table, and exec closes what is not wanted.
+  plan.shares_descriptors = has_close_range();
+  const int flags = CLONE_VM | CLONE_VFORK | SIGCHLD | (plan.shares_descriptors ? CLONE_FILES : 0);
+  return __clone(run_child, stack + sizeof stack, flags, &plan);
 }
 
 std::vector<unsigned long> bit_mask(const RankSet& members) {

@@ -10,6 +10,7 @@
 #include "common/os/system.h"
 #include "common/wire/job.h"
 #include "daemon/exec/warden.h"
+#include "daemon/travel/own_copy.h"
 
 namespace convene::exec {
 namespace {
@@ -33,8 +34,10 @@ Started start(Starter& starter, Subprocess::Request& request) try {
   }
   Pipe output = make_pipe();
   Pipe errors = make_pipe();
+  if (request.env.empty()) request.env = current_environment();
+  travel::prepare_side_program(request.argv.front(), request.env);
   const Command command{.argv = std::move(request.argv),
-                        .env = request.env.empty() ? current_environment() : std::move(request.env),
+                        .env = std::move(request.env),
                         .parent_death_signal = request.parent_death_signal};
   const Instance instance{{request.input_fd.get(), output.writer.get(), errors.writer.get(), -1}};
   StartResult result = starter.start(command, instance);

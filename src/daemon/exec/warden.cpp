@@ -15,6 +15,7 @@
 #include "common/wire/job.h"
 #include "daemon/exec/orphans.h"
 #include "daemon/exec/run_directory.h"
+#include "daemon/travel/own_copy.h"
 
 namespace convene::exec {
 
@@ -99,6 +100,7 @@ Warden Warden::fork_daemon() {
   const int status = await_daemon(daemon, *notes);
   kill_orphans(*notes);
   if (notes->run_directory[0] != '\0') remove_run_directory(notes->run_directory);
+  travel::remove_own_copy();
   _exit(status);
 }
 

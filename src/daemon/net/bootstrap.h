@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "common/base/ids.h"
 #include "common/wire/codec.h"
 
@@ -20,7 +22,10 @@ struct Bootstrap {
   std::string to_line() const;
 };
 
-// Skips anything before the line. Throws Error if it does not come.
+// Skips anything before the line. Gives nothing if the input ends first or is silent for
+// `patience`, and throws Error if the line is damaged.
+std::optional<Bootstrap> await_bootstrap(int fd, int patience);
+// The same, but it also throws if no line comes.
 Bootstrap read_bootstrap(int fd);
 
 }  // namespace convene::net

@@ -3,6 +3,7 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/os/network.h"
+#include "daemon/travel/version.h"
 
 namespace convene::net {
 namespace {
@@ -58,6 +59,7 @@ void Dialer::on_failure(const std::string& address, const std::string& why) {
 void Dialer::on_established(const std::string& address) {
   next_.cancel();
   std::erase_if(attempts_, [&](const auto& attempt) { return attempt.first != address; });
+  call_.hello.version = travel::kVersion;
   attempts_.at(address)->send(call_.hello);
   deadline_.start(call_.patience_once_heard);
 }

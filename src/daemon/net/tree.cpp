@@ -11,12 +11,19 @@
 #include "common/os/network.h"
 #include "common/os/system.h"
 #include "common/wire/launchers.h"
+#include "daemon/travel/version.h"
 
 namespace convene::net {
 namespace {
 
 double seconds(Millis millis) {
   return static_cast<double>(millis) / 1000;
+}
+
+std::string describe_other_version(const std::string& host, const std::string& version) {
+  return fmt::format("{} has {}, but the tree runs convene {}", host,
+                     version.empty() ? "an older convene" : "convene " + excerpt(version),
+                     travel::kVersion);
 }
 
 }  // namespace
@@ -136,6 +143,11 @@ void Tree::on_arrival(const std::shared_ptr<Link>& link, const wire::Hello& hell
       is_new ? healing.admit_new(host) : healing.admit_again(hello.former);
   if (admission.verdict == core::Admission::refuse) return refuse(admission.why);
   const bool is_child = admission.verdict == core::Admission::accept;
+  if (is_new && is_child && hello.version != travel::kVersion) {
+    const std::string why = describe_other_version(name_of(host), hello.version);
+    refuse(why);
+    return lose(host, why + "\ninstall the same version on every host");
+  }
   if (is_new && shape_.is_root() && !settle_address(link, is_child)) return;
   if (is_child) return welcome(admission.place, link, is_new);
   link->hand_over({[](const wire::Frame&) {}, [](const std::string&) {}});

@@ -1,6 +1,7 @@
 #include "client/cli/plan/host_options.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "common/base/error.h"
 #include "common/base/text.h"
@@ -24,6 +25,14 @@ HostList pick_from(const HostList& file, const HostList& list) {
   return picked;
 }
 
+// A site with a firewall sets this for all its users.
+void read_ports_of_site(HostOptions& options) try {
+  const char* range = getenv("MPIEXEC_PORT_RANGE");
+  if (range != nullptr && *range != '\0') read_port_range(range, options);
+} catch (const Error& error) {
+  fail("$MPIEXEC_PORT_RANGE: {}", error.what());
+}
+
 }  // namespace
 
 HostOptions read_host_options(const Arguments& arguments) {
@@ -40,7 +49,11 @@ HostOptions read_host_options(const Arguments& arguments) {
   for (const std::string& list : arguments.all("--interface")) {
     for (const std::string_view name : split(list, ',')) options.interfaces.emplace_back(name);
   }
-  if (arguments.has("--ports")) read_port_range(arguments.text("--ports"), options);
+  if (arguments.has("--ports")) {
+    read_port_range(arguments.text("--ports"), options);
+  } else {
+    read_ports_of_site(options);
+  }
   options.dead_after = arguments.duration("--dead-after", options.dead_after);
   if (arguments.has("--dead-after")) options.patience = 0;
   if (options.dead_after == 0) fail("--dead-after must be more than 0");

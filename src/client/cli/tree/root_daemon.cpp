@@ -17,7 +17,9 @@ pid_t start_root_daemon(const Fd& control_socket, bool stays) {
   std::vector<std::string> words{path_of_program("convened"), "--root"};
   const std::string base = stays ? run_directory_base() : "/";
   if (!base.starts_with('/')) words.insert(words.end(), {"--tmpdir", absolute_path(base)});
-  const SpawnOptions options{{control_socket.get(), -1, stays ? -1 : STDERR_FILENO}, true, stays};
+  // A daemon that stays must keep no file system busy.
+  if (stays) words.insert(words.end(), {"--chdir", "/"});
+  const SpawnOptions options{{control_socket.get(), -1, stays ? -1 : STDERR_FILENO}, true};
   const pid_t daemon = spawn_program(words, current_environment(), options);
   if (daemon < 0) fail_errno(fmt::format("cannot start {} on {}", words[0], host_name()));
   return daemon;

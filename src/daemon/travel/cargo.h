@@ -1,0 +1,24 @@
+// The files that make up a copy of convene.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "common/os/fd.h"
+
+namespace convene::travel {
+
+struct CargoFile {
+  std::string name;
+  Fd contents;
+  std::uint64_t size = 0;  // of a program, without its symbols and debug information
+};
+
+// The running program, even if another has been installed over it.
+CargoFile open_daemon();
+// What libexec holds for daemons. With `with_libraries`, also the shared libraries that it needs
+// and that a host may lack, such as hwloc and libpmix.
+std::vector<CargoFile> open_side_files(bool with_libraries);
+
+}  // namespace convene::travel

@@ -1,0 +1,119 @@
+#include "daemon/travel/script.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "common/base/text.h"
+#include "daemon/travel/stream.h"
+#include "daemon/travel/version.h"
+
+namespace convene::travel {
+namespace {
+
+constexpr char kCheckOwner[] =
+    R"sh(test -h "$0" && exit 126; test -O "$0" || test "$(stat -c %u "$0")" = 0 || exit 126; )sh"
+    R"sh(exec "$@")sh";
+
+// A place will do if nobody else can rename it or anything above it. The owner of "/" stands for
+// root, which has another number inside a user namespace.
+constexpr std::string_view kReceive = R"sh(
+give_up() { printf '%s\n' "it lacks $wanted, and $1" >&2; exit "$refused"; };
+is_guarded() (
+  cd -P "$1" || exit;
+  while :; do
+    facts=$(stat -c '%u %A' .);
+    case ${facts% *} in 0 | "$me" | "$top") ;; *) exit 1 ;; esac;
+    case ${facts#* } in ?????-??-? | *[tT]) ;; *) exit 1 ;; esac;
+    [ "$PWD" = / ] && exit;
+    cd -P .. || exit;
+  done
+);
+has_room() { set -- $(stat -f -c '%b %a %S' "$1"); [ "$1" = 0 ] || [ $(($2 * $3)) -gt "$size" ]; };
+try_place() {
+  why='does not exist'; base=$(cd -P -- "$1" && pwd) || return;
+  why='has a colon in its path'; case $base in *:*) return 1 ;; esac;
+  why='can be changed by other users'; is_guarded "$base" || return;
+  why='is not writable'; [ -w "$base" ] || return;
+  why="has less than $((size / 1048576 + 1)) MiB free"; has_room "$base" || return;
+  why='is not writable'; copy=$(mktemp -d "$base/convene-copy-$(uname -n)-XXXXXXXXXX") || return;
+  why='does not let programs run (noexec)';
+  mkdir "$copy/bin" && touch "$copy/bin/convened" && chmod 700 "$copy/bin/convened" &&
+    "$copy/bin/convened" && return;
+  rm -rf "$copy"; copy=; return 1;
+};
+find_place() {
+  for place; do
+    [ -n "$place" ] || continue;
+    try_place "$place" 2>/dev/null && return;
+    reasons="${reasons:+$reasons; }$place $why";
+  done;
+  give_up "has no place for a copy: $reasons";
+};
+[ "$(uname -m)" = "$machine" ] ||
+  give_up "cannot run a copy: its architecture is $(uname -m), not $machine";
+copy= reasons= me=$(id -u) top=$(stat -c %u /) chosen=${chosen:-$CONVENE_TMPDIR};
+trap : HUP INT TERM PIPE;
+trap '[ -z "$copy" ] || rm -rf "$copy"' EXIT;
+if [ -n "$chosen" ]; then find_place "$chosen"; else
+  find_place "$TMPDIR" /tmp /var/tmp /dev/shm "$HOME"; fi;
+said=$(dd of="$copy/bin/convened" bs="$block" count="$blocks" iflag=fullblock 2>&1);
+[ "$(stat -c %s "$copy/bin/convened")" = $((block * blocks)) ] ||
+  give_up "the copy to $base broke off: ${said%%"$newline"*}";
+"$copy/bin/convened" "$@";
+exit)sh";
+
+// The script is one line, so a newline in a word has to come from a variable.
+std::string quote_on_one_line(std::string_view word) {
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(word, '\n')) lines.push_back(shell_quote(line));
+  return join(lines, "\"$newline\"");
+}
+
+bool is_open_to_all(const std::string& folder) {
+  struct stat facts {};
+  return stat(folder.c_str(), &facts) == 0 && (facts.st_mode & S_IWOTH) != 0;
+}
+
+}  // namespace
+
+std::vector<std::string> unless_planted(std::vector<std::string> command) {
+  std::string path = command.front();
+  for (std::size_t slash = path.rfind('/'); slash != std::string::npos; slash = path.rfind('/')) {
+    if (is_open_to_all(path.substr(0, slash + 1))) {
+      command.insert(command.begin(), {"/bin/sh", "-c", kCheckOwner, path});
+    }
+    path.resize(slash);
+  }
+  return command;
+}
+
+std::vector<std::string> command_to_receive(const std::string& tag) {
+  return {"/bin/sh", "-c",
+          fmt::format(R"(while read -r line; do case $line in {}=*) eval "$line";; esac; done; )"
+                      "exit {}",
+                      tag, kNoInputStatus)};
+}
+
+std::string script_to_receive(const Delivery& delivery) {
+  utsname system{};
+  uname(&system);
+  const char* chosen = getenv("CONVENE_TMPDIR");
+  const std::string& installed = delivery.command.front();
+  std::string script = fmt::format(
+      R"({}=; newline=$(printf '\n.'); newline=${{newline%.}}; wanted={} machine={} chosen={} )"
+      "refused={} size={} block={} blocks={}; set -- --copy-of",
+      delivery.tag, shell_quote(fmt::format("convene {} at {}", kVersion, printable(installed))),
+      shell_quote(system.machine), quote_on_one_line(chosen != nullptr ? chosen : ""),
+      kCannotCopyStatus, delivery.total_size, kBlockSize, delivery.daemon_blocks);
+  for (const std::string& word : delivery.command) script += ' ' + quote_on_one_line(word);
+  script += ';';
+  script += kReceive;
+  std::ranges::replace(script, '\n', ' ');
+  return script + '\n';
+}
+
+}  // namespace convene::travel

@@ -1,0 +1,81 @@
+#include "daemon/travel/sender.h"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+
+#include "common/base/error.h"
+#include "common/base/text.h"
+#include "common/hosts/ssh.h"
+#include "common/os/system.h"
+#include "common/wire/job.h"
+#include "daemon/travel/cargo.h"
+#include "daemon/travel/script.h"
+#include "daemon/travel/stream.h"
+
+namespace convene::travel {
+namespace {
+
+void write_stream(int to, const SendOrder& order, const CargoFile& daemon,
+                  const std::vector<CargoFile>& side_files) {
+  const auto say = [to](std::string_view bytes) {
+    if (!write_all(to, bytes)) fail_errno("cannot send the copy");
+  };
+  const std::uint64_t blocks = (daemon.size + kBlockSize - 1) / kBlockSize;
+  Delivery delivery{order.tag, order.command, blocks, blocks * kBlockSize};
+  for (const CargoFile& file : side_files) delivery.total_size += file.size + kBlockSize;
+  say(ssh_input(script_to_receive(delivery)));
+  copy_bytes(daemon.contents.get(), to, daemon.size, daemon.name);
+  say(std::string(blocks * kBlockSize - daemon.size, '\0'));
+  for (const CargoFile& file : side_files) {
+    say(fmt::format("{} {}\n", file.size, file.name));
+    copy_bytes(file.contents.get(), to, file.size, file.name);
+  }
+  say('\n' + order.input);
+}
+
+pid_t start_login(const std::vector<std::string>& words, int input) {
+  const pid_t login = fork();
+  if (login < 0) fail_errno("cannot make a process");
+  if (login > 0) return login;
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  dup2(input, STDIN_FILENO);
+  execvp(words.front().c_str(), c_strings(words).data());
+  fprintf(stderr, "cannot run %s: %s\n", printable(words.front()).c_str(),
+          describe_errno(errno).c_str());
+  _exit(wire::kOwnFailureStatus);
+}
+
+pid_t start_and_feed_login(const SendOrder& order) {
+  const CargoFile daemon = open_daemon();
+  // A daemon that is a copy has the libraries among its side files.
+  const std::vector<CargoFile> side_files =
+      open_side_files(order.command.front() == path_of_program("convened"));
+  Pipe stream = make_pipe();
+  const pid_t login = start_login(order.login, stream.reader.get());
+  stream.reader.reset();
+  signal(SIGPIPE, SIG_IGN);
+  try {
+    write_stream(stream.writer.get(), order, daemon, side_files);
+  } catch (const Error&) {
+    if (errno != EPIPE) throw;  // otherwise the login has ended, and says why
+  }
+  return login;
+}
+
+}  // namespace
+
+int send_copy() {
+  prctl(PR_SET_NAME, "convene-send");
+  const auto order = wire::decode<SendOrder>(Bytes(read_all(STDIN_FILENO).value_or("")));
+  if (order.login.empty() || order.command.empty()) fail("--send is only for convened's own use");
+  int status = 0;
+  if (waitpid(start_and_feed_login(order), &status, 0) < 0) fail_errno("cannot wait for the login");
+  if (WIFSIGNALED(status)) raise(WTERMSIG(status));
+  return WIFEXITED(status) ? WEXITSTATUS(status) : wire::kOwnFailureStatus;
+}
+
+}  // namespace convene::travel
