@@ -260,6 +260,12 @@ CallFinding find_absent_ranks(const WaitGraph& graph, std::uint32_t job_size) {
                                 absent.describe(), absent.size() == 1 ? "is" : "are")}};
 }
 
+// A loop around a poll may have other things to test, or a time limit.
+bool may_go_on(const wire::MpiCall& call) {
+  return call.has_free_thread || call.function.starts_with("MPI_Test") ||
+         call.function == "MPI_Iprobe" || call.function == "MPI_Improbe";
+}
+
 CallFinding find_cause(const WaitGraph& graph, std::uint32_t job_size) {
   if (auto finding = find_mismatched_collective(graph)) return *finding;
   if (graph.stuck().empty()) return find_absent_ranks(graph, job_size);
@@ -268,7 +274,7 @@ CallFinding find_cause(const WaitGraph& graph, std::uint32_t job_size) {
   if (!finding) finding = find_waits_for_finalized(graph);
   if (!finding) finding = {graph.stuck(), false, {"No rank is left that could send a message."}};
   finding->is_deadlock = std::ranges::none_of(graph.pending(), [&](const auto& pending) {
-    return pending.call->has_free_thread && graph.stuck().contains(pending.call->rank);
+    return may_go_on(*pending.call) && graph.stuck().contains(pending.call->rank);
   });
   return *finding;
 }
@@ -317,8 +323,10 @@ std::string wait_line(const WaitGraph& graph, const AlikeWaits& alike) {
   std::string details;
   if (kind == MpiKind::collective) details = collective_wait_words(graph, alike.first);
   if (kind == MpiKind::send || kind == MpiKind::receive) details = message_words(graph, alike);
-  return fmt::format("{} in {}{}.", ranks_that(alike.ranks, "waits", "wait"),
-                     printable(alike.first.call->function), details);
+  const wire::MpiCall& call = *alike.first.call;
+  return fmt::format("{} in {}{}{}.", ranks_that(alike.ranks, "waits", "wait"),
+                     printable(call.function), details,
+                     call.operations.size() > 1 ? ", unless that part is done" : "");
 }
 
 std::vector<AlikeWaits> fold_waits(const WaitGraph& graph) {
