@@ -55,6 +55,7 @@ include src/daemon/local.mk
 include src/daemon/front/pmix/local.mk
 include src/daemon/inspect/local.mk
 include src/daemon/ship/local.mk
+include src/daemon/rendezvous/local.mk
 include src/daemon/topo/local.mk
 include src/client/lib/local.mk
 include src/client/display/local.mk

@@ -42,9 +42,13 @@ constexpr Option kJobOptions[] = {
     {"--timing", "", "Print where the start-up time went", false},
 };
 constexpr OptionGroup kRunGroups[] = {
-    {"Each program", kProgramOptions}, kHostGroup,
-    {"Placement", kPlacementOptions},  {"Input and output", kStreamOptions},
-    {"Failures", kFailureOptions},     {"The job", kJobOptions},
+    {"Each program", kProgramOptions},
+    kHostGroup,
+    {"Placement", kPlacementOptions},
+    {"Input and output", kStreamOptions},
+    {"Failures", kFailureOptions},
+    {"The job", kJobOptions},
+    kRendezvousGroup,
 };
 
 // One Arguments for each program, whose operands may run on into the next program's words.
@@ -123,6 +127,7 @@ RunOptions read_run_options(const Arguments& arguments) {
   read_streams(whole, options);
   read_failure_policy(whole, options);
   read_job_options(whole, options);
+  options.rendezvous = read_rendezvous_options(whole);
   return options;
 }
 

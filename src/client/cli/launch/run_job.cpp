@@ -8,6 +8,7 @@
 
 #include "client/cli/launch/detach.h"
 #include "client/cli/launch/launcher.h"
+#include "client/cli/launch/rendezvous.h"
 #include "client/cli/launch/ship_upload.h"
 #include "client/cli/launch/surroundings.h"
 #include "client/cli/plan/dry_run.h"
@@ -55,7 +56,8 @@ void settle_restarts(RunOptions& options) {
 // queued for more, a full pool would wait for ever. That job gets the slots of its parent instead.
 std::optional<Tree> find_pool_to_join(RunOptions& options) {
   const bool is_by_default = options.pool.empty();
-  if (is_by_default && !options.leader) options.pool = pool_of_environment("");
+  if (is_by_default && !options.leader && !options.rendezvous)
+    options.pool = pool_of_environment("");
   if (options.pool.empty()) return std::nullopt;
   const char* parent_id = is_by_default && !options.detach ? getenv("CONVENE_JOB") : nullptr;
   Tree pool{require_pool(options.pool, parent_id != nullptr ? parent_id : "")};
@@ -70,7 +72,7 @@ std::optional<Tree> find_pool_to_join(RunOptions& options) {
   return pool;
 }
 
-Tree start_tree(RunOptions& options, Timing& timing) {
+Tree start_tree(RunOptions& options, Timing& timing, Rendezvous* copies) {
   wire::JobSpec& job = options.job;
   const bool is_array = !options.array.empty();
   wire::TreeSpec spec = is_array ? plan_array(options.hosts, job) : plan_job(options.hosts, job);
@@ -84,6 +86,7 @@ Tree start_tree(RunOptions& options, Timing& timing) {
   }
   timing.mark("choosing the hosts");
   Tree tree = Tree::start(std::move(spec), options.detach);
+  if (copies != nullptr) copies->connect(tree);
   if (is_array || (!job.binding.sets_rank_count() && !options.report_bindings)) return tree;
   tree.state = tree.control->await_tree();
   place_on_hardware(*tree.control, *tree.own, options.hosts, job);
@@ -130,9 +133,7 @@ wire::Submit order_of(RunOptions options) {
   return order;
 }
 
-}  // namespace
-
-int run_job(RunOptions options) {
+int launch_job(RunOptions options, Rendezvous* copies) {
   Timing timing;
   if (options.json && !options.dry_run) {
     fail("--json goes with --dry-run; `convene run --report FILE` describes a real run");
@@ -145,6 +146,7 @@ int run_job(RunOptions options) {
   settle_restarts(options);
   if (options.dry_run && !pool) return dry_run(options.hosts, options.job, options.json);
   describe_surroundings(options.job);
+  if (copies != nullptr) leave_surroundings_to_hosts(options.job);
   if (options.dry_run) {
     print(draw_on_pool(*pool, options.job, options.json));
     return 0;
@@ -160,7 +162,7 @@ int run_job(RunOptions options) {
     follower.emplace(instructions);
   }
   const std::optional<ShipList> shipped = list_shipped_files(options);
-  Tree tree = pool ? std::move(*pool) : start_tree(options, timing);
+  Tree tree = pool ? std::move(*pool) : start_tree(options, timing, copies);
   check_reader(options.job);
   if (shipped) {
     options.job.shipment = upload_shipment(*shipped, *tree.control);
@@ -171,6 +173,13 @@ int run_job(RunOptions options) {
   if (follower) return Launcher(order, std::move(tree), *follower, shown_timing).run();
   submit_detached(order, instructions, tree);
   return 0;
+}
+
+}  // namespace
+
+int run_job(RunOptions options) {
+  if (options.rendezvous) return Rendezvous::run(*options.rendezvous, options, launch_job);
+  return launch_job(std::move(options), nullptr);
 }
 
 }  // namespace convene

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "client/cli/launch/rendezvous_options.h"
 #include "client/cli/launch/slurm_state.h"
 #include "client/cli/options/arguments.h"
 #include "client/cli/plan/plan.h"
@@ -24,7 +25,8 @@ struct RunOptions {
   // keep_going, grace and join_notice. The launcher adds its environment, directory and limits.
   wire::JobSpec job{.input = wire::InputMode::one_rank, .grace = default_grace()};
   std::optional<Leader> leader;
-  std::vector<std::string> shipped;  // the paths of --ship
+  std::optional<RendezvousOptions> rendezvous;  // the same command is started on every host
+  std::vector<std::string> shipped;             // the paths of --ship
 
   OutputOptions output;
   Millis timeout = kForever;  // 0 is no limit either, as for timeout(1)
