@@ -4,6 +4,7 @@
 #include "daemon/app/own_signals.h"
 #include "daemon/app/recorder_process.h"
 #include "daemon/exec/job_runner.h"
+#include "daemon/exec/python/warm_runs.h"
 #include "daemon/exec/run_directory.h"
 #include "daemon/exec/shipper.h"
 #include "daemon/exec/warden.h"
@@ -51,6 +52,8 @@ class Daemon {
   void carry_out(const wire::Isolated& order);
   void carry_out(const wire::Shutdown& order);
   void carry_out(const wire::Leave&) { departure_.begin(); }
+  void carry_out(const wire::WarmUp& order) { warm_runs_.warm_up(order.spec); }
+  void carry_out(const wire::CoolDown& order) { warm_runs_.cool_down(order.run); }
   void carry_out(const wire::Died& news) { peers_.on_died(news); }
 
   exec::JobRunner* runner_of(JobNumber job);
@@ -80,6 +83,7 @@ class Daemon {
   RecorderProcess recorder_;
   exec::Shipper shipper_;
   exec::MasterPorts master_ports_;
+  exec::python::WarmRuns warm_runs_{services_};
   exec::Services services_;
   std::map<JobNumber, std::shared_ptr<exec::JobRunner>> runners_;
   std::vector<JobNumber> awaiting_address_;

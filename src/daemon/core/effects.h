@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "common/wire/preimport_messages.h"
 #include "common/wire/tree_messages.h"
 
 namespace convene::core {
@@ -51,10 +52,10 @@ struct ToShipper {
   wire::Frame frame;
 };
 
-using Order =
-    std::variant<StartRanks, Want, StartDaemons, DropChild, ToShipper, wire::Isolated,
-                 wire::SignalRanks, wire::Input, wire::OutputTaken, wire::Prepare, wire::Query,
-                 wire::Forget, wire::ToClient, wire::Shutdown, wire::Leave, wire::Died>;
+using Order = std::variant<StartRanks, Want, StartDaemons, DropChild, ToShipper, wire::Isolated,
+                           wire::SignalRanks, wire::Input, wire::OutputTaken, wire::Prepare,
+                           wire::Query, wire::Forget, wire::ToClient, wire::Shutdown, wire::Leave,
+                           wire::Died, wire::WarmUp, wire::CoolDown>;
 
 // Orders go first, so that a rank is signalled before its calls fail for the same reason.
 struct Effects {

@@ -132,6 +132,12 @@ void Node::deliver(const wire::Frame& frame) {
     case wire::Prepare::kKind:
       orders.emplace_back(frame.as<wire::Prepare>());
       return;
+    case wire::WarmUp::kKind:
+      orders.emplace_back(frame.as<wire::WarmUp>());
+      return;
+    case wire::CoolDown::kKind:
+      orders.emplace_back(frame.as<wire::CoolDown>());
+      return;
     case wire::ToClient::kKind:
       orders.emplace_back(frame.as<wire::ToClient>());
       return;

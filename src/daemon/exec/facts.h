@@ -7,6 +7,10 @@
 
 namespace convene::exec {
 
+namespace python {
+class WarmJob;
+}
+
 // What the daemon knows of its own host.
 struct HostFacts {
   std::string tree_id;
@@ -30,7 +34,8 @@ struct JobFacts {
   std::uint16_t pmix_port = 0;  // 0 if there is no loopback interface to listen on
   std::string pmix_store;       // the directory of libpmix's shared-memory store, if there is one
   bool needs_hwloc_plugins = true;
-  bool pmi_on_terminal = false;  // so that it outlasts a program's shutdown()
+  bool pmi_on_terminal = false;           // so that it outlasts a program's shutdown()
+  std::shared_ptr<python::WarmJob> warm;  // with --preimport
 };
 
 }  // namespace convene::exec

@@ -9,6 +9,7 @@
 #include "common/os/system.h"
 #include "daemon/core/causes.h"
 #include "daemon/exec/group_signal.h"
+#include "daemon/exec/python/warm_runs.h"
 
 namespace convene::exec {
 namespace {
@@ -52,6 +53,7 @@ JobRunner::JobRunner(const Services& services, const core::Job& job)
              }),
       copies_(services_, job),
       mpi_(services_, job),
+      warm_(services_.warm_runs.for_job(job.spec)),
       kill_timer_(services_.loop,
                   [this] {
                     grace_has_run_out_ = true;
@@ -117,6 +119,7 @@ void JobRunner::start_ranks() {
   const core::Job& job = *services_.core().find_job(number_);
   JobFacts facts = facts_of(job, services_);
   mpi_.describe(facts);
+  facts.warm = warm_;
   const auto recipe = std::make_shared<const RankRecipe>(job, services_.host, facts);
   std::uint32_t local_rank = 0;
   for (const Rank rank : ranks_) {
@@ -131,6 +134,7 @@ void JobRunner::start_ranks() {
 }
 
 void JobRunner::on_started(Rank rank, StartedRank& started) {
+  if (warm_) services_.warm_runs.report(*warm_);
   const auto& [pid, status, problem] = started.result;
   if (!unstarted_.contains(rank)) {  // it has been given up
     if (pid != 0) killpg(pid, SIGKILL);
@@ -232,6 +236,7 @@ void JobRunner::signal(int number, bool ending) {
   if (ending) {
     cancelled_ = true;
     is_ending_ = true;
+    if (warm_) warm_->cancel();
     const Millis now = monotonic_millis();
     kill_at_ = std::min(kill_at_, now + (number == SIGKILL ? 0 : grace_));
     leftovers_.on_ending(kill_at_);

@@ -78,6 +78,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   std::unique_ptr<Binder> binder_;
   JobCopies copies_;
   MpiSupport mpi_;
+  const std::shared_ptr<python::WarmJob> warm_;  // only with --preimport
   io::Timer kill_timer_;
   io::Timer start_timer_;
   io::Timer precautions_timer_;

@@ -7,6 +7,10 @@
 
 namespace convene::exec {
 
+namespace python {
+class WarmRuns;
+}
+
 class Shipper;
 
 // What a JobRunner needs from the rest of the daemon.
@@ -15,6 +19,7 @@ struct Services {
   Children& children;
   const HostFacts& host;
   MasterPorts& master_ports;
+  python::WarmRuns& warm_runs;
   Shipper& shipper;
   core::Access core;
   std::function<void(Proc, Fd)> serve_pmi;

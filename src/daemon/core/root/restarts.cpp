@@ -111,6 +111,17 @@ void Runs::on_hosts_changed() {
   const std::set<JobNumber> waiting = std::exchange(short_of_hosts_, {});
   for (auto number = waiting.rbegin(); number != waiting.rend(); ++number)
     enqueue(runs_.at(*number), true);
+  if (!root_.context.tree->pool.empty()) return;  // it has many runs, and no spares
+  for (auto& [number, entry] : runs_) warm_spares(entry);
+}
+
+void Runs::warm_spares(Entry& entry) {
+  if (entry.spec.preimport.empty() || !entry.roster) return;
+  for (const HostIndex spare : entry.warm_hosts.cold_among(entry.roster->bench(), root_.members)) {
+    wire::JobSpec spec = entry.spec;
+    spec.env = SharedVariables::copy_of(entry.environment);
+    entry.warm_hosts.warm_up(root_.context, spare, std::move(spec));
+  }
 }
 
 void Runs::tell_if_spare(HostIndex host, const wire::Cause& loss) {
@@ -122,6 +133,7 @@ void Runs::tell_if_spare(HostIndex host, const wire::Cause& loss) {
 
 void Runs::on_hosts_lost(const HostSet& hosts, const wire::Cause& cause, bool is_news) {
   if (is_news) tell_if_spare(hosts.front(), cause);
+  for (auto& [number, entry] : runs_) entry.warm_hosts.on_lost(hosts);
   bool is_wanted_back = !root_.context.tree->pool.empty();
   for (const auto& [number, entry] : runs_) is_wanted_back |= entry.spec.max_restarts > 0;
   if (is_wanted_back) root_.members.retry_later(hosts, root_.context.now);

@@ -27,6 +27,8 @@ void Root::on_host_frame(HostIndex host, const wire::Frame& frame) {
         viewers_.send({viewers_.reader_of(job->run), frame.header.kind}, frame.payload);
       }
       return;
+    case wire::NotForked::kKind:
+      return runs_.on_not_forked(frame.as<wire::NotForked>());
     case wire::Notice::kKind: {
       auto notice = frame.as<wire::Notice>();
       return attempts_.notify(notice.job, std::move(notice.message));

@@ -168,6 +168,7 @@ void Runs::accept(Entry& entry) {
         wire::RecordRun{wire::RecordRun::Step::note, summary, entry.instructions});
   }
   enqueue(entry, false);
+  warm_spares(entry);
 }
 
 // A queued run has no channel, and its recorder knows nothing of it, so it costs them nothing.
@@ -254,6 +255,12 @@ void Runs::on_output_taken(JobNumber run) {
   if (const auto found = runs_.find(run); found != runs_.end()) enqueue(found->second, false);
 }
 
+void Runs::on_not_forked(const wire::NotForked& news) {
+  if (!runs_.contains(news.run)) return;
+  const std::string text = runs_.at(news.run).warm_hosts.notice_of(root_.context, news);
+  if (!text.empty()) root_.viewers.tell_all(news.run, wire::Notice{news.run, text, news.run});
+}
+
 void Runs::advance() {
   if (std::exchange(epoch_, root_.members.epoch()) != root_.members.epoch()) on_hosts_changed();
   for (bool is_moving = true; is_moving;) {
@@ -271,6 +278,7 @@ void Runs::advance() {
 void Runs::on_attempt_ended(Attempts::Ended ended) {
   const wire::JobSummary& job = ended.job;
   Entry& entry = runs_.at(job.run);
+  if (!entry.spec.preimport.empty()) entry.warm_hosts.add(job.placement.hosts().minus(ended.lost));
   const bool is_moved = job.cause.kind == wire::CauseKind::cannot_start &&
                         set_host_aside(entry, job) && ended.is_untold;
   if (ended.is_untold && !is_moved)
@@ -390,6 +398,7 @@ void Runs::finish(Entry& entry) {
 
 void Runs::erase(Entry& entry) {
   const JobNumber number = entry.number();
+  entry.warm_hosts.cool_down(root_.context, number);
   variables_.release(entry.environment);
   bytes_ -= entry.bytes;
   root_.shipments.release(entry.spec.shipment.id);

@@ -10,6 +10,7 @@
 #include "daemon/core/root/run.h"
 #include "daemon/core/root/shared_variables.h"
 #include "daemon/core/root/shipments.h"
+#include "daemon/core/root/warm_hosts.h"
 
 namespace convene::core {
 
@@ -36,6 +37,7 @@ class Runs {
   void release_output(JobNumber run);
   void on_reader_gone(JobNumber run);
   void on_output_taken(JobNumber run);
+  void on_not_forked(const wire::NotForked& news);
   // `is_news` is false for hosts that have only failed to come back.
   void tell_if_spare(HostIndex host, const wire::Cause& loss);
   void on_hosts_lost(const HostSet& hosts, const wire::Cause& cause, bool is_news);
@@ -73,6 +75,7 @@ class Runs {
     bool may_move = false;
     bool has_run_somewhere = false;
     std::map<HostIndex, std::string> set_aside;  // with the problem, until that has been told
+    WarmHosts warm_hosts;
 
     JobNumber number() const { return spec.run; }
     bool is_array() const { return run.as_submitted().is_array(); }
@@ -111,6 +114,7 @@ class Runs {
   void stop_awaiting_hosts(Entry& entry);
   HostSet missing_hosts(const Entry& entry) const;
   void on_hosts_changed();
+  void warm_spares(Entry& entry);
   void on_host_wait(Entry& entry, HostWait step);
   void tell_of_restart(const Entry& entry, const Run::Try& next, const Placement& placement);
 
