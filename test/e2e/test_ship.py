@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from faults import CHAIN, pids_of, signal_all
-from harness import (HOST_LIST, HOSTS, PYTHON, SANITIZE, Background, convene, daemon_on, on, run,
-                     succeeds, wait_until)
+import mpis
+from faults import CHAIN, as_user, needs_root, pids_of, signal_all
+from harness import (CONVENE, HOST_LIST, HOSTS, PYTHON, SANITIZE, Background, convene, daemon_on,
+                     execute, on, run, succeeds, wait_until)
 from placing import script
 from pools import detach
 
@@ -220,6 +221,44 @@ def test_a_detached_job_needs_no_pool(place):
     succeeds(convene("wait", job))
     assert sorted(convene("logs", job).stdout.split()) == HOSTS
     await_empty(place)
+
+
+@pytest.mark.parametrize("mpi", mpis.params(mpis.MPICH5, mpis.OPENMPI4))
+def test_spawned_ranks_run_among_the_copies_of_their_own_host(mpi):
+    shutil.copy(mpi.build("mpi_dynamic.c"), "app")
+    output = succeeds(run("--ship", "app", "-H", "node1,node2", "-n", 1, "./app", "spawn", 2,
+                          env=mpi.env))
+    places = re.findall(r"on (node.) in \S+/convene-ship-(node.)-", output)
+    assert ("node2", "node2") in places and all(host == owner for host, owner in places)
+
+
+@pytest.mark.slurm
+def test_in_an_allocation(place):
+    script("app", "hostname")
+    output = succeeds(execute("salloc", "-Q", "-N3", CONVENE, "run", "--ppn", 1, "--ship", "app",
+                              "./app"))
+    assert sorted(output.split()) == HOSTS and not list(place.iterdir())
+
+
+@needs_root
+def test_another_user_can_neither_read_the_copies_nor_steer_the_sweep(place):
+    public = Path(tempfile.mkdtemp(dir="/mnt"))
+    public.chmod(0o1777)
+    write(place / "partial/mine", "kept")
+    stranger = as_user(65534)
+    succeeds(execute(*stranger, "sh", "-c", f"""
+        ln -s {place} convene-ship-node0-link; mkdir -p convene-ship-node0-own/partial
+        echo open >readable""", cwd=public))
+    write("data", "private")
+    job = Background("run", "--ship", "data", "-n", 1, "sh", "-c", f"pwd; {AWAIT_GO}",
+                     env={"CONVENE_SHIP_DIR": str(public)})
+    job.await_output("ready")
+    attempt = execute(*stranger, "cat", "readable", f"{job.stdout.split()[0]}/data", cwd=public)
+    go()
+    assert job.wait() == 0
+    assert attempt.stdout == "open\n" and "Permission denied" in attempt.stderr
+    assert (place / "partial/mine").exists()
+    assert (public / "convene-ship-node0-own/partial").exists()
 
 
 def start_held_up():

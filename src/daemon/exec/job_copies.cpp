@@ -6,7 +6,7 @@
 namespace convene::exec {
 namespace {
 
-constexpr Millis kSurveyPatience = 3000;
+constexpr Millis kSurveyPatience = 10000;
 
 // A rank that spawns may name its directory or program by the folder of its own host's copies.
 void move_into(const std::string& folder, const wire::Shipment& shipment, std::string& path) {

@@ -30,7 +30,7 @@ std::span<const Rule> flag_rules() {
        "preload the library with -genv LD_PRELOAD, or put the tool before the program"},
       {"index-argv-by-rank", refused, "a wrapper script can run exec -a NAME-$CONVENE_RANK"},
       {"preload-binary preload-files set-cwd-to-session-dir hybrid-hosts", refused,
-       "nothing is copied: put the files at one path on every host, and name it with -wdir"},
+       "nothing is copied: use `convene run --ship`, or put the files at one path on every host"},
       {"file", refused, "put the programs and their flags in a -configfile"},
       {"pset", refused, "split MPI_COMM_WORLD by the attribute MPI_APPNUM"},
 
