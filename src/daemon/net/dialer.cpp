@@ -44,9 +44,9 @@ void Dialer::try_next_address() {
   };
   attempts_[address] = std::make_shared<Link>(
       loop_, std::move(socket), Cipher::Side::child, secret_,
-      Link::Handlers{on_answer,
-                     [this, &address](const std::string& why) { on_failure(address, why); },
-                     [this, &address] { on_established(address); }});
+      Link::Handlers{
+          on_answer, [this, &address](const std::string& why) { on_failure(address, why); },
+          [this, &address] { on_established(address); }, [this] { has_other_secret_ = true; }});
   next_.start(kHeadStart);
 }
 
@@ -72,7 +72,9 @@ void Dialer::give_up() {
                           problems_[call_.target.addresses.front()] == describe_errno(ECONNREFUSED);
   finish({.problem = fmt::format("cannot reach the parent daemon on port {} at {}",
                                  call_.target.port, join(parts, ", ")),
-          .nothing_listens = is_refused});
+          .nothing_listens = is_refused,
+          .has_other_secret = has_other_secret_,
+          .attempts = join(parts, ", ")});
 }
 
 void Dialer::finish(Outcome outcome) {

@@ -41,7 +41,7 @@ Follower::Follower(const Meeting& meeting, TryToLead try_to_lead)
       next_remark_(monotonic_millis() + kFirstRemark),
       daemon_(meeting.loop, [this](const std::string& complaint) { on_daemon_exit(complaint); }),
       next_call_(meeting.loop, [this] { look_up(); }),
-      next_daemon_(meeting.loop, [this] { start_daemon(); }),
+      next_daemon_(meeting.loop, [this] { try_daemon_again(); }),
       beat_(meeting.loop, [this] { beat(); }),
       farewell_(meeting.loop, [this] { meeting_.conclude(*outcome_); }) {
   next_call_.soon();
@@ -106,6 +106,7 @@ void Follower::on_start(Start start) {
   lost_at_ = 0;
   if (start_ && start_->bootstrap == start.bootstrap) return;
   start_ = std::move(start);
+  has_started_daemon_ = false;
   if (start_->host != kRootHost) return start_daemon();
   meeting_.tell_command(
       Remark{"the job has started without this copy, which waits for its end\n"
@@ -126,14 +127,21 @@ void Follower::start_daemon() {
   bootstrap.host = start_->host;
   prefer_address(leader_address_, bootstrap.addresses);
   daemon_.start(bootstrap);
+  has_started_daemon_ = true;
 }
 
 void Follower::on_daemon_exit(const std::string& complaint) {
   if (outcome_) return meeting_.conclude(*outcome_);
   failed_starts_ = complaint.empty() ? 0 : failed_starts_ + 1;
-  if (failed_starts_ == (start_->has_restarts ? kFailedStartsToReport : 1))
+  complaint_ = complaint;
+  next_daemon_.start(kPauseAfterDaemon);
+}
+
+void Follower::try_daemon_again() {
+  const std::string complaint = std::exchange(complaint_, {});
+  if (!complaint.empty() && failed_starts_ == (start_->has_restarts ? kFailedStartsToReport : 1))
     meeting_.tell_command(Remark{"this host cannot join the job\n" + complaint});
-  if (start_->has_restarts) next_daemon_.start(kPauseAfterDaemon);
+  if (start_->has_restarts || !has_started_daemon_) start_daemon();
 }
 
 void Follower::on_command(const wire::Frame& frame) {
@@ -200,6 +208,7 @@ void Follower::check_leader() {
 
 void Follower::hang_up() {
   next_call_.cancel();
+  next_daemon_.cancel();
   beat_.cancel();
   lookup_.reset();
   dialer_.reset();

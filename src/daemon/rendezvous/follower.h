@@ -30,6 +30,7 @@ class Follower final : public Role {
   void on_link_lost(const std::string& why);
   void start_daemon();
   void on_daemon_exit(const std::string& complaint);
+  void try_daemon_again();
   void on_signal(Signalled signalled);
   void beat();
   void check_start();
@@ -53,7 +54,9 @@ class Follower final : public Role {
   Millis next_remark_;
   Millis pause_ = 0;  // between calls
   std::optional<Start> start_;
+  bool has_started_daemon_ = false;  // for that start
   int failed_starts_ = 0;
+  std::string complaint_;  // of the last daemon
   std::vector<Signalled> unsent_signals_;
   std::optional<Outcome> outcome_;
   LocalDaemon daemon_;

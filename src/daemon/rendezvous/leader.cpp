@@ -66,19 +66,22 @@ void Leader::on_call(const std::shared_ptr<net::Link>& link) {
   link->hand_over({[this, &caller](const wire::Frame& frame) { on_frame(caller, frame); },
                    [this, &caller](const std::string&) { drop(caller); }});
   link->send(Waiting{});
-  if (outcome_) link->send(*outcome_);
 }
 
 void Leader::on_frame(Caller& caller, const wire::Frame& frame) {
-  if (outcome_) return;
   if (frame.is<Arrival>() && !caller.arrival) return on_arrival(caller, frame.as<Arrival>());
-  if (!frame.is<Signalled>() || caller.index == 0) return;
+  if (!frame.is<Signalled>() || caller.index == 0 || outcome_) return;
   auto signalled = frame.as<Signalled>();
   signalled.index = caller.index;
   meeting_.tell_command(signalled);
 }
 
 void Leader::on_arrival(Caller& caller, Arrival arrival) {
+  if (outcome_) {
+    // A new copy belongs to the next job at this port, and will call again.
+    if (std::ranges::count(seats_, arrival.token, &Seat::token) > 0) caller.link->send(*outcome_);
+    return drop(caller);
+  }
   if (arrival.copies != seats_.size()) {
     return turn_away(caller, fmt::format("its -N asks for {}, but that of index 0 for {}",
                                          counted(arrival.copies, "host"), seats_.size()));
@@ -223,7 +226,9 @@ void Leader::give_up() {
 void Leader::finish(const Outcome& outcome) {
   if (outcome_) return;
   outcome_ = outcome;
-  for (const Caller& caller : callers_) caller.link->send(outcome);
+  for (const Caller& caller : callers_) {
+    if (caller.arrival) caller.link->send(outcome);
+  }
   farewell_.start(callers_.empty() ? 0 : kFarewellPatience);
 }
 
