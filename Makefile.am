@@ -54,6 +54,7 @@ include src/common/local.mk
 include src/daemon/local.mk
 include src/daemon/front/pmix/local.mk
 include src/daemon/inspect/local.mk
+include src/daemon/preimport/local.mk
 include src/daemon/ship/local.mk
 include src/daemon/rendezvous/local.mk
 include src/daemon/topo/local.mk

@@ -4,6 +4,7 @@ unit_test_sources += test/unit/core_test.cpp
 nodist_libdaemon_a_SOURCES = \
   merged/daemon/exec.cpp \
   merged/daemon/exec/mpi.cpp \
+  merged/daemon/exec/python.cpp \
   merged/daemon/exec/torch.cpp \
   merged/daemon/front.cpp \
   merged/daemon/net.cpp \

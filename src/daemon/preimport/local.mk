@@ -1,11 +1,9 @@
-nodist_libdaemon_a_SOURCES += merged/daemon/exec/python.cpp
-
 # What --preimport puts into a user's Python. No sanitizer's run time is there, so the library has
 # flags of its own. It is linked as a program, because libtool would install it under other names.
 pkglibexec_PROGRAMS += libexec/convene/preimport-getenv.so
 libexec_convene_preimport_getenv_so_SOURCES = src/daemon/preimport/getenv.c
 libexec_convene_preimport_getenv_so_CFLAGS = -fPIC -Wall -Wextra $(WERROR)
-libexec_convene_preimport_getenv_so_LDFLAGS = -XCClinker -shared
+libexec_convene_preimport_getenv_so_LINK = $(CC) $(CFLAGS) $(LDFLAGS) -shared -o $@
 
 preimportdir = $(pkglibexecdir)/convene_preimport
 dist_preimport_DATA = \

@@ -7,5 +7,3 @@ libexec_convene_convene_topo_LDADD = libtopo.a libcommon.a $(HWLOC_LIBS)
 libexec_convene_convene_topo_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LDFLAGS)
 
 unit_test_sources += test/unit/topo_test.cpp
-
-include src/daemon/preimport/local.mk

@@ -46,6 +46,7 @@ class RequestText {
  public:
   explicit RequestText(const RankOrder& order) {
     add("job", order.job);
+    add("directory", order.command.directory);
     for (const std::string& entry : order.command.env) add("variable", entry);
     for (const std::string& entry : order.instance.env) add("variable", entry);
     for (const std::uint32_t cpu : order.instance.cpus) add("cpu", cpu);

@@ -36,7 +36,8 @@ void WarmRuns::report(WarmJob& job) {
 
 void WarmRuns::warm_up(const wire::JobSpec& spec) {
   const auto job = std::make_shared<core::Job>(spec, services_.core().context().shape);
-  if (job->local.empty() || entries_.contains(spec.run)) return;
+  // Shipped files are unpacked only for a job that runs.
+  if (job->local.empty() || spec.shipment.id != 0 || entries_.contains(spec.run)) return;
   Entry& entry = entry_for(spec);
   if (!spec.binding.needs_topology()) return start_on_spare(*job);
   wire::BindRequest request;

@@ -53,7 +53,8 @@ class WarmProcess:
         """Whether a new warm process would do better. Raises Unfit if neither would do."""
         self.variables.check_program(imports.text_of_program())
         is_new_job = request.numbers("job") not in (self.last_job, self.setup.numbers("job"))
-        if is_new_job and self.sources.have_changed():
+        has_moved = request.texts("directory") != self.setup.texts("directory")
+        if has_moved or (is_new_job and self.sources.have_changed()):
             return True
         try:
             self.check_likeness(request)
