@@ -57,6 +57,7 @@ SEEDS = {
     "pmix_greeting": [bytes(8) + len(GREETING).to_bytes(8, sys.byteorder) + GREETING],
     "host_list": [b"a,b:2,me@c,node[01-04,7]", b"[::1]:2,r[1-2]n[1-3].example"],
     "hostfile": [HOSTFILE.encode(encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16")],
+    "python_line": [b"/usr/bin/env -S python3 -uW error -Xdev -I -m a\r\nimport b"],
     "watch_record": [bytes([1, 104, 0, function, 3, 16, 0, 2]) for function in range(1, 120, 3)],
 }
 
