@@ -34,7 +34,12 @@ std::string login_advice(LoginWay way, const wire::TreeSpec& tree, HostIndex hos
                          const exec::Subprocess::Outcome& outcome) {
   const std::string installed = printable(travel::installed_daemon());
   const int status = outcome.exit.code;
-  if (!outcome.started) return "install an ssh client, or name another command with --rsh";
+  if (has_said(outcome, "GLIBC_")) {
+    return "its C library is older than this build needs; build convene on the oldest system";
+  }
+  if (!outcome.started && way != LoginWay::copy) {
+    return "install an ssh client, or name another command with --rsh";
+  }
   if (way == LoginWay::copy && status == travel::kCannotCopyStatus) {
     return has_said(outcome, "its architecture is")
                ? "install convene there, at that path"
@@ -73,7 +78,8 @@ std::optional<LoginWay> next_login_way(LoginWay way, const exec::Subprocess::Out
   if (way == LoginWay::installed && status == travel::kNoInputStatus) return LoginWay::file;
   if (way == LoginWay::installed && lacks_this_version(outcome)) return LoginWay::copy;
   // Not even /bin/sh was found, so the starter took the whole line for a program's name.
-  if (way == LoginWay::copy && (status == wire::kNotFoundStatus || status == kPbsCannotRunStatus)) {
+  if (way == LoginWay::copy && (status == wire::kNotFoundStatus || status == kPbsCannotRunStatus) &&
+      !has_said(outcome, "shared libraries")) {
     return LoginWay::words;
   }
   return std::nullopt;

@@ -26,6 +26,11 @@ constexpr std::string_view kStayingLibraries[] = {"libc",       "libm",     "lib
                                                   "libpthread", "libutil",  "libresolv", "libanl",
                                                   "libgcc_s",   "libstdc++"};
 
+bool does_library_stay(std::string_view name) {
+  return name.starts_with("ld-") || name.starts_with("ld64.") ||
+         std::ranges::count(kStayingLibraries, name.substr(0, name.find(".so"))) > 0;
+}
+
 // The part of an ELF file that the loader reads. It is `size` for any other file.
 std::uint64_t loaded_size(int fd, std::uint64_t size) {
   ElfW(Ehdr) header{};
@@ -87,10 +92,7 @@ std::map<std::string, std::string> libraries_of(const std::string& top,
     const std::size_t address = line.rfind(" (0x");
     if (arrow == std::string_view::npos || address == std::string_view::npos) continue;
     const std::string_view name = trim(line.substr(0, arrow));
-    if (name.find('/') != std::string_view::npos ||
-        std::ranges::count(kStayingLibraries, name.substr(0, name.find(".so"))) > 0) {
-      continue;
-    }
+    if (name.find('/') != std::string_view::npos || does_library_stay(name)) continue;
     paths.emplace(name, line.substr(0, address).substr(arrow + kArrow.size()));
   }
   return paths;
@@ -98,8 +100,21 @@ std::map<std::string, std::string> libraries_of(const std::string& top,
 
 }  // namespace
 
-CargoFile open_daemon() {
-  return open_cargo("convened", "/proc/self/exe");
+std::vector<CargoFile> open_daemon_files() {
+  std::vector<std::string> loaded;
+  dl_iterate_phdr(
+      [](dl_phdr_info* object, std::size_t, void* paths) {
+        static_cast<std::vector<std::string>*>(paths)->emplace_back(object->dlpi_name);
+        return 0;
+      },
+      &loaded);
+  std::vector<CargoFile> files;
+  files.push_back(open_cargo("bin/convened", "/proc/self/exe"));
+  for (const std::string& path : loaded) {
+    if (!path.starts_with('/') || does_library_stay(base_name(path))) continue;
+    files.push_back(open_cargo(fmt::format("lib/{}", base_name(path)), path));
+  }
+  return files;
 }
 
 std::vector<CargoFile> open_side_files(bool with_libraries) {

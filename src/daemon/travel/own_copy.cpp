@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <climits>
+#include <cstdlib>
 #include <ctime>
 
 #include "common/base/error.h"
@@ -25,6 +26,8 @@ struct OwnCopy {
 };
 
 OwnCopy own_copy;
+
+constexpr char kLibraryPath[] = "LD_LIBRARY_PATH";
 
 std::string parent_of(const std::string& path) {
   return path.substr(0, path.rfind('/'));
@@ -86,6 +89,18 @@ void unpack_file(std::string_view header) {
   copy_bytes(STDIN_FILENO, file.get(), *size, path);
 }
 
+// The script put the daemon's own libraries first, and ranks must not get those.
+void restore_library_path() {
+  const char* value = getenv(kLibraryPath);
+  const std::string path = value != nullptr ? value : "";
+  const std::size_t colon = path.find(':');
+  if (colon == std::string::npos) {
+    unsetenv(kLibraryPath);
+  } else {
+    setenv(kLibraryPath, path.substr(colon + 1).c_str(), 1);
+  }
+}
+
 bool is_own_copy_intact() {
   struct stat named {};
   struct stat locked {};
@@ -102,6 +117,7 @@ void unpack_own_copy(std::string installed) {
   own_copy = {folder, std::move(installed), open_folder(folder)};
   if (!own_copy.lock) fail_errno("cannot open " + printable(folder));
   flock(own_copy.lock.get(), LOCK_SH);
+  restore_library_path();
   sweep_abandoned_copies(parent_of(folder));
   for (std::string header = read_header(); !header.empty(); header = read_header()) {
     unpack_file(header);
@@ -117,15 +133,17 @@ std::string installed_daemon() {
 }
 
 void prepare_side_program(const std::string& program, std::vector<std::string>& environment) {
-  if (own_copy.folder.empty() || !program.starts_with(own_copy.folder + '/')) return;
+  const bool is_daemon = program == "/proc/self/exe";
+  if (own_copy.folder.empty() || !(is_daemon || program.starts_with(own_copy.folder + '/'))) return;
   if (!is_own_copy_intact()) {
     fail("the copy of convene in {} has been removed", printable(own_copy.folder));
   }
-  constexpr std::string_view kName = "LD_LIBRARY_PATH";
-  const std::string_view rest = find_variable(environment, kName).value_or("");
-  std::string entry = fmt::format("{}={}{}/{}{}{}", kName, own_copy.folder, kSideFolder,
-                                  kLibraryFolder, rest.empty() ? "" : ":", rest);
-  std::erase_if(environment, [&](const std::string& each) { return variable_name(each) == kName; });
+  const std::string folder = is_daemon ? "/lib" : fmt::format("{}/{}", kSideFolder, kLibraryFolder);
+  const std::string_view rest = find_variable(environment, kLibraryPath).value_or("");
+  std::string entry = fmt::format("{}={}{}{}{}", kLibraryPath, own_copy.folder, folder,
+                                  rest.empty() ? "" : ":", rest);
+  std::erase_if(environment,
+                [](const std::string& each) { return variable_name(each) == kLibraryPath; });
   environment.push_back(std::move(entry));
 }
 

@@ -41,7 +41,7 @@ try_place() {
   why="has less than $((size / 1048576 + 1)) MiB free"; has_room "$base" || return;
   why='is not writable'; copy=$(mktemp -d "$base/convene-copy-$(uname -n)-XXXXXXXXXX") || return;
   why='does not let programs run (noexec)';
-  mkdir "$copy/bin" && touch "$copy/bin/convened" && chmod 700 "$copy/bin/convened" &&
+  mkdir "$copy/bin" "$copy/lib" && touch "$copy/bin/convened" && chmod 700 "$copy/bin/convened" &&
     "$copy/bin/convened" && return;
   rm -rf "$copy"; copy=; return 1;
 };
@@ -60,10 +60,13 @@ trap : HUP INT TERM PIPE;
 trap '[ -z "$copy" ] || rm -rf "$copy"' EXIT;
 if [ -n "$chosen" ]; then find_place "$chosen"; else
   find_place "$TMPDIR" /tmp /var/tmp /dev/shm "$HOME"; fi;
-said=$(dd of="$copy/bin/convened" bs="$block" count="$blocks" iflag=fullblock 2>&1);
-[ "$(stat -c %s "$copy/bin/convened")" = $((block * blocks)) ] ||
-  give_up "the copy to $base broke off: ${said%%"$newline"*}";
-"$copy/bin/convened" "$@";
+receive() {
+  said=$(dd of="$copy/$1" bs="$block" count="$2" iflag=fullblock 2>&1);
+  [ "$(stat -c %s "$copy/$1")" = $((block * $2)) ] ||
+    give_up "the copy to $base broke off: ${said%%"$newline"*}";
+};
+receive_all;
+LD_LIBRARY_PATH="$copy/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" "$copy/bin/convened" "$@";
 exit)sh";
 
 // The script is one line, so a newline in a word has to come from a variable.
@@ -105,12 +108,16 @@ std::string script_to_receive(const Delivery& delivery) {
   const std::string& installed = delivery.command.front();
   std::string script = fmt::format(
       R"({}=; newline=$(printf '\n.'); newline=${{newline%.}}; wanted={} machine={} chosen={} )"
-      "refused={} size={} block={} blocks={}; set -- --copy-of",
+      "refused={} size={} block={}; set -- --copy-of",
       delivery.tag, shell_quote(fmt::format("convene {} at {}", kVersion, printable(installed))),
       shell_quote(system.machine), quote_on_one_line(chosen != nullptr ? chosen : ""),
-      kCannotCopyStatus, delivery.total_size, kBlockSize, delivery.daemon_blocks);
+      kCannotCopyStatus, delivery.total_size, kBlockSize);
   for (const std::string& word : delivery.command) script += ' ' + quote_on_one_line(word);
-  script += ';';
+  script += "; receive_all() {";
+  for (const auto& [name, blocks] : delivery.daemon_files) {
+    script += fmt::format(" receive {} {};", quote_on_one_line(name), blocks);
+  }
+  script += " };";
   script += kReceive;
   std::ranges::replace(script, '\n', ' ');
   return script + '\n';

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 namespace convene::travel {
@@ -20,7 +21,7 @@ std::vector<std::string> command_to_receive(const std::string& tag);
 struct Delivery {
   std::string tag;
   std::vector<std::string> command;  // as it would run where convene is installed
-  std::uint64_t daemon_blocks = 0;
+  std::vector<std::pair<std::string, std::uint64_t>> daemon_files;  // names, and sizes in blocks
   std::uint64_t total_size = 0;
 };
 

@@ -19,17 +19,26 @@
 namespace convene::travel {
 namespace {
 
-void write_stream(int to, const SendOrder& order, const CargoFile& daemon,
+std::uint64_t blocks_of(const CargoFile& file) {
+  return (file.size + kBlockSize - 1) / kBlockSize;
+}
+
+void write_stream(int to, const SendOrder& order, const std::vector<CargoFile>& daemon_files,
                   const std::vector<CargoFile>& side_files) {
   const auto say = [to](std::string_view bytes) {
     if (!write_all(to, bytes)) fail_errno("cannot send the copy");
   };
-  const std::uint64_t blocks = (daemon.size + kBlockSize - 1) / kBlockSize;
-  Delivery delivery{order.tag, order.command, blocks, blocks * kBlockSize};
-  for (const CargoFile& file : side_files) delivery.total_size += file.size + kBlockSize;
+  Delivery delivery{order.tag, order.command};
+  for (const CargoFile& file : daemon_files) {
+    delivery.daemon_files.emplace_back(file.name, blocks_of(file));
+    delivery.total_size += blocks_of(file) * kBlockSize;
+  }
+  for (const CargoFile& file : side_files) delivery.total_size += blocks_of(file) * kBlockSize;
   say(ssh_input(script_to_receive(delivery)));
-  copy_bytes(daemon.contents.get(), to, daemon.size, daemon.name);
-  say(std::string(blocks * kBlockSize - daemon.size, '\0'));
+  for (const CargoFile& file : daemon_files) {
+    copy_bytes(file.contents.get(), to, file.size, file.name);
+    say(std::string(blocks_of(file) * kBlockSize - file.size, '\0'));
+  }
   for (const CargoFile& file : side_files) {
     say(fmt::format("{} {}\n", file.size, file.name));
     copy_bytes(file.contents.get(), to, file.size, file.name);
@@ -50,7 +59,7 @@ pid_t start_login(const std::vector<std::string>& words, int input) {
 }
 
 pid_t start_and_feed_login(const SendOrder& order) {
-  const CargoFile daemon = open_daemon();
+  const std::vector<CargoFile> daemon_files = open_daemon_files();
   // A daemon that is a copy has the libraries among its side files.
   const std::vector<CargoFile> side_files =
       open_side_files(order.command.front() == path_of_program("convened"));
@@ -59,7 +68,7 @@ pid_t start_and_feed_login(const SendOrder& order) {
   stream.reader.reset();
   signal(SIGPIPE, SIG_IGN);
   try {
-    write_stream(stream.writer.get(), order, daemon, side_files);
+    write_stream(stream.writer.get(), order, daemon_files, side_files);
   } catch (const Error&) {
     if (errno != EPIPE) throw;  // otherwise the login has ended, and says why
   }

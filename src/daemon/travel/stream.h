@@ -2,7 +2,8 @@
 // one login, in this order:
 //
 //   1. A line of shell (script.h), which finds a private place and makes a folder there.
-//   2. convened, padded to whole blocks, so that dd takes no byte too many. The script starts it.
+//   2. convened and any shared libraries of its own, each padded to whole blocks, so that dd takes
+//      no byte too many. The script starts it.
 //   3. The side programs and their libraries, each as "SIZE NAME\n" and its bytes, and then an
 //   empty
 //      line. The new daemon unpacks them (own_copy.h), so the host needs no tar.
