@@ -18,8 +18,9 @@
 namespace convene::travel {
 namespace {
 
-// No daemon but the root starts these.
+// No daemon that ssh has started needs these.
 constexpr std::string_view kStayingPrograms[] = {"convene-recorder", "convene-relay",
+                                                 "convene-rendezvous", "convene-resolve",
                                                  "convene-traffic"};
 // glibc works only with its own loader, and a host's libraries may need newer run times than ours.
 constexpr std::string_view kStayingLibraries[] = {"libc",       "libm",     "libdl",     "librt",
