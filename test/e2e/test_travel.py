@@ -284,3 +284,11 @@ def test_an_installation_is_never_taken_for_a_copy():
     result = execute(PREFIX / "bin/convened", "--join", "--copy-of", "/elsewhere", input="\n")
     assert result.returncode == 125 and "only for convened's own use" in result.stderr
     assert succeeds(run("-n", 1, "true")) == ""
+
+
+def test_files_can_be_shipped_to_such_hosts_and_doctor_finds_no_fault():
+    script("app", "hostname")
+    words = (*TWO_HOSTS, *CHAIN, "--ppn", 1, "--ship", "app", "./app")
+    assert sorted(succeeds(launch(*words)).split()) == ["node1", "node2"]
+    report = succeeds(execute(LAUNCHER, "doctor", *words))
+    assert re.search("note +version +convened is not installed", report) and "Ready" in report

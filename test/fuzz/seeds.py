@@ -49,7 +49,15 @@ def conversations(text: str) -> list[bytes]:
     return [b"1" + line.replace("|", "\n").encode() + b"\n" for line in text.splitlines()]
 
 
+def archive(*entries: tuple[dict[str, object], bytes]) -> bytes:
+    packed = [(bytes(msgpack.packb(entry)), data) for entry, data in entries]
+    body = b"".join(len(entry).to_bytes(4, "little") + entry + data for entry, data in packed)
+    return b"\x07" + bytes(32) + body + bytes(4 + 16)
+
+
 SEEDS = {
+    "archive": [archive(({"path": "a", "type": 1}, b""), ({"path": "a/.f", "size": 2}, b"xy"),
+                        ({"path": "l", "type": 2, "target": "a"}, b""))],
     "frames": [frames(0, *REQUESTS), frames(2, *REQUESTS), frames(1, *COMMANDS),
                b"\x00\x09CNVN\x01\x02\x07\x00" + bytes(12), b"\x07CSG1\x02\0\0\0\x10" + bytes(39)],
     "pmi1": conversations(PMI1),

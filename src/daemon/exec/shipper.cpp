@@ -5,8 +5,22 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
+#include "daemon/travel/own_copy.h"
 
 namespace convene::exec {
+namespace {
+
+// Unlike a Subprocess it outlives the daemon, so that it can clean up after one that is killed.
+StartResult start_shipper(Starter& starter, const std::string& path, const Fd& socket) try {
+  Command command{
+      .argv = {path}, .env = current_environment(), .directory = "/", .parent_death_signal = 0};
+  travel::prepare_side_program(path, command.env);
+  return starter.start(command, {{socket.get(), -1, -1, -1}});
+} catch (const Error& error) {
+  return {0, wire::kOwnFailureStatus, error.what()};
+}
+
+}  // namespace
 
 void Shipper::pass(const wire::Frame& frame) {
   if (frame.is<wire::FromClient>()) {
@@ -40,7 +54,6 @@ void Shipper::send(const wire::Header& header, const Bytes& payload) try {
   fail_all(error.what());
 }
 
-// Unlike a Subprocess it outlives the daemon, so that it can clean up after one that is killed.
 void Shipper::start() {
   auto [ours, theirs] = make_socket_pair();
   set_nonblocking(ours.get());
@@ -49,9 +62,7 @@ void Shipper::start() {
     setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &room, sizeof room);
   children_.submit([this, path = path_of_program("convene-ship"),
                     socket = std::make_shared<Fd>(std::move(theirs))](Starter& starter) {
-    const Command command{
-        .argv = {path}, .env = current_environment(), .directory = "/", .parent_death_signal = 0};
-    const StartResult result = starter.start(command, {{socket->get(), -1, -1, -1}});
+    const StartResult result = start_shipper(starter, path, *socket);
     return io::Callback([this, result, socket] {
       start_problem_ = result.problem;
       socket->reset();
