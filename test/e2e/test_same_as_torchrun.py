@@ -67,3 +67,12 @@ def test_files_and_prefixes():
         "--local-ranks-filter 0,1,2 --log-line-prefix-template '%r$$ $rank/${local_rank} $ranks:' "
         "sh -c 'echo said $RANK; echo said error $RANK >&2; exec APP'", OMP_NUM_THREADS="3")
     assert len(files) == 6 and len(shown) == 4
+
+
+def test_a_copy_on_each_host():
+    line = ("--nnodes 2 --master_addr node0 --master_port 29500 --node_rank {} "
+            "--nproc_per_node {} script.py APP")
+    ranks, _, _ = compare(line.format(0, 1), line.format(1, 2), MASTER_PORT="29500")
+    assert [rank["hosts"] for rank in ranks] == ["node0", "node1", "node1"]
+    [port] = {rank["variables"]["MASTER_PORT"] for rank in ranks}
+    assert port != "29500"

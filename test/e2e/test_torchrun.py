@@ -1,11 +1,12 @@
 """convene-torchrun. test_same_as_torchrun.py runs lines under the real torchrun too."""
 import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
 
-from harness import PEERS, PREFIX, execute, succeeds
+from harness import PEERS, PREFIX, Background, execute, succeeds
 from placing import gpu_server, refusal, script
 
 TORCHRUN = PREFIX / "bin/convene-torchrun"
@@ -102,3 +103,56 @@ def test_in_an_allocation_one_command_starts_all_hosts(allocation, nodes, count)
 
 def test_an_allocation_that_is_too_small_is_refused(allocation):
     assert "the allocation has 3" in refusal(torchrun("--nnodes 4:8 a.py", env=allocation))
+
+
+@pytest.fixture
+def secret(monkeypatch):
+    """Made as the message for a missing one says."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", os.path.abspath("my config"))
+    advice = refusal(torchrun("--nnodes 2 --node-rank 1 a.py")).splitlines()[1]
+    succeeds(execute("sh", "-c", advice.removeprefix("convene:")))
+
+
+def copy_on(host, line, command):
+    holder = Path(f"/mnt/{host}.pid").read_text().strip()
+    return Background("-t", holder, "-n", "-u", "-i", "-m", f"--wdns={os.getcwd()}", TORCHRUN,
+                      *line.split(), "--no-python", "sh", "-c", command, program="nsenter")
+
+
+def test_with_c10d_the_endpoint_leads_and_a_range_starts_with_those_who_came(secret):
+    line = ("--nnodes 2:3 --rdzv-backend c10d --rdzv-endpoint node1 --log-dir logs --tee 1 "
+            "--rdzv-conf last_call_timeout=1,other=1")
+    copies = [copy_on(host, line, "echo $RANK/$WORLD_SIZE $(hostname)")
+              for host in ("node0", "node1")]
+    assert [copy.wait() for copy in copies] == [0, 0], copies[1].stderr
+    assert sorted(copies[1].stdout.splitlines()) == ["[default0]:0/2 node1", "[default0]:1/2 node0"]
+    assert len(os.listdir("logs")) == 1
+
+
+def test_a_range_shrinks_when_a_host_leaves(secret):
+    line = "--nnodes 1:2 --rdzv-backend c10d --rdzv-endpoint node0:29555 --max-restarts 1"
+    first, second = (copy_on(host, line, "echo size $WORLD_SIZE; [ $WORLD_SIZE = 1 ] || sleep 600")
+                     for host in ("node0", "node1"))
+    first.await_output("size 2", 2)
+    second.signal(signal.SIGTERM)
+    assert (second.wait(), first.wait()) == (143, 0) and first.stdout.endswith("size 1\n")
+
+
+def test_the_wait_for_other_hosts_has_a_limit(secret):
+    line = "--nnodes 3 --master-addr node0 --rdzv-conf"
+    assert "indices 1-2 did not come to node0:29500" in refusal(torchrun(line, "timeout=1", "a.py"))
+    for conf, says in [("timeout", "KEY=VALUE"), ("timeout=0", "above 0"),
+                       ("store_type=file", "cannot honour")]:
+        assert says in refusal(torchrun(line, conf, "a.py"))
+
+
+@pytest.mark.slurm
+def test_in_slurm_with_and_without_srun(secret):
+    line = f"{TORCHRUN} --nnodes 2 --nproc-per-node 2"
+    show = "--no-python sh -c 'echo $RANK $(hostname)'"
+    meet = "--rdzv-backend c10d --rdzv-endpoint node0"
+    result = execute("salloc", "-Q", "-w", "node0,node1", "sh", "-c",
+                     f"{line} {show} && srun {line} {meet} {show} && ! srun {line} {show}")
+    assert result.returncode == 0 and "leave out srun" in result.stderr, result.stderr
+    assert sorted(result.stdout.splitlines()) == [
+        f"{rank} node{rank // 2}" for rank in range(4) for _ in range(2)]

@@ -22,7 +22,8 @@ int run(const Arguments& arguments) {
   options.job.programs.emplace_back();
   read_hosts(line, options);
   read_ranks(line, options);
-  options.output = read_logs(line, !options.dry_run);
+  const Logs logs(line);
+  options.output = logs.output();
   return run_job(std::move(options));
 }
 

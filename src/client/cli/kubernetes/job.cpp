@@ -19,6 +19,7 @@ constexpr std::pair<std::string_view, std::string_view> kRefusedOptions[] = {
      "Kubernetes chooses the hosts, and -N says how many"},
     {"--launcher --rsh --rendezvous --host-index --secret-file", "the manifests arrange the start"},
     {"--pool --detach", "the Job runs by itself once it is applied"},
+    {"--array", "print a Job for each index instead"},
     {"--dry-run --json", "this command only prints; try `kubectl apply --dry-run=server -f -`"},
     {"--ship", "put the files in the image, or in a claim that --mount names"}};
 
@@ -152,6 +153,9 @@ std::string read_init_image(const Arguments& line) {
 // A pod may have to wait for a node and for its image, which takes far longer than a login.
 void allow_for_slow_pods(const Arguments& whole, std::vector<std::string>& words) {
   if (!whole.has("--rendezvous-wait")) words.insert(words.begin(), {"--rendezvous-wait", "30m"});
+  if (whole.has("--min-hosts") && !whole.has("--last-call")) {
+    words.insert(words.begin(), {"--last-call", "2m"});
+  }
   if (whole.number("--max-restarts", 0, 0) > 0 && !whole.has("--host-wait")) {
     words.insert(words.begin(), {"--host-wait", "10m"});
   }
@@ -164,13 +168,16 @@ Job read_job(const Arguments& line, const Command& run) {
   if (!line.has("--image")) fail("--image must name the image that holds the program");
   if (!line.has("-N")) fail("-N must say how many pods to start");
   check_run_options(whole, run);
-  Job job{.pods = line.number("-N", 0, 1, kMostPods),
+  const std::uint32_t hosts = line.number("-N", 0, 1, kMostPods);
+  const std::uint32_t spares = whole.number("--spares", 0, 0, kMostPods - hosts);
+  if (whole.number("--min-hosts") > hosts) fail("--min-hosts cannot be more than -N");
+  Job job{.hosts = hosts,
+          .pods = hosts + spares,
           .image = checked_image("--image", line.text("--image")),
           .init_image = read_init_image(line),
           .resources = read_resources(whole),
           .mounts = read_mounts(line),
-          .replacements = whole.number("--max-restarts", 0, 0, kMostPods) +
-                          whole.number("--spares", 0, 0, kMostPods),
+          .replacements = whole.number("--max-restarts", 0, 0, kMostPods) + spares,
           .grace = whole.duration("--grace", wire::JobSpec().grace),
           .run_words = words_for_run(line, run)};
   job.name = read_name(line, job.pods);

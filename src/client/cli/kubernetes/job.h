@@ -33,7 +33,8 @@ struct Mount {
 struct Job {
   std::string name;
   std::string name_space;
-  std::uint32_t pods = 0;
+  std::uint32_t hosts = 0;  // -N
+  std::uint32_t pods = 0;   // those and the spares
   std::string image;
   std::string init_image;
   std::vector<std::string> pull_secrets;

@@ -118,7 +118,7 @@ std::string command_of(const Job& job) {
   std::vector<std::string> words{"/.convene/bin/convene",
                                  "run",
                                  "-N",
-                                 std::to_string(job.pods),
+                                 std::to_string(job.hosts),
                                  "--rendezvous",
                                  fmt::format("{0}-0.{0}:{1}", job.name, kRendezvousPort),
                                  "--secret-file",

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdlib>
 #include <set>
 
 #include "client/cli/launch/secret_file.h"
@@ -108,6 +109,17 @@ void adopt_hosts(const meeting::Gathered& gathered, RunOptions& options) {
   if (options.max_restarts == 0) options.job.min_hosts = 0;
 }
 
+// When a Job fails, Kubernetes deletes the pods that it still takes to be running, logs and all.
+// Pod 0 has the job's output, so the news of its end must arrive before that of the others.
+void let_first_pod_end_first(const RendezvousOptions& given, int status) {
+  constexpr unsigned kSeconds = 10;
+  const bool is_pod_of_job =
+      getenv("KUBERNETES_SERVICE_HOST") != nullptr && getenv("JOB_COMPLETION_INDEX") != nullptr;
+  if (!is_pod_of_job || given.index == 0U || status == 0 || status == 128 + SIGTERM) return;
+  say(fmt::format("ending in {} s, so that Kubernetes keeps the log of pod 0", kSeconds));
+  sleep(kSeconds);
+}
+
 }  // namespace
 
 int Rendezvous::run(const RendezvousOptions& given, RunOptions options,
@@ -120,6 +132,7 @@ int Rendezvous::run(const RendezvousOptions& given, RunOptions options,
   if (verdict.is<meeting::Outcome>()) {
     const auto outcome = verdict.as<meeting::Outcome>();
     if (!outcome.message.empty()) say(outcome.message);
+    let_first_pod_end_first(given, outcome.status);
     return outcome.status;
   }
   try {

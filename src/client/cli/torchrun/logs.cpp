@@ -106,31 +106,35 @@ std::string make_run_folder(const Arguments& line) {
   if ((!base.empty() && !make_directories(base, 0777)) || mkdtemp(folder.data()) == nullptr) {
     fail_errno("cannot make " + printable(folder));
   }
-  if (base.empty()) say("the ranks' files are in " + printable(folder));
   return folder;
 }
 
 }  // namespace
 
-OutputOptions read_logs(const Arguments& line, bool stores_files) {
+Logs::Logs(const Arguments& line) : output_{.label = read_prefix(line)} {
   const StreamChoice redirected(line, "--redirects");
   const StreamChoice teed(line, "--tee");
-  OutputOptions output{.label = read_prefix(line)};
-  output.route = [=, filter = read_filter(line)](std::uint32_t local_rank, wire::Stream stream) {
+  output_.route = [=, filter = read_filter(line)](std::uint32_t local_rank, wire::Stream stream) {
     const bool is_teed = teed.has(local_rank, stream);
     const bool is_stored = is_teed || redirected.has(local_rank, stream);
     const bool passes_filter = filter.empty() || filter.contains(local_rank);
     return OutputRoute{is_stored, passes_filter && (is_teed || !is_stored), is_teed};
   };
   const auto is_stored = [&](wire::Stream stream) {
-    return stores_files && (redirected.has(stream) || teed.has(stream));
+    return redirected.has(stream) || teed.has(stream);
   };
-  if (!is_stored(wire::Stream::out) && !is_stored(wire::Stream::err)) return output;
-  if (value_of(line, "--log-dir") == "/dev/null") return output;
-  const std::string files = literal_pattern(make_run_folder(line)) + "/attempt_%a/%r/%s.log";
-  if (is_stored(wire::Stream::out)) output.out_file = files;
-  if (is_stored(wire::Stream::err)) output.err_file = files;
-  return output;
+  if (!is_stored(wire::Stream::out) && !is_stored(wire::Stream::err)) return;
+  if (value_of(line, "--log-dir") == "/dev/null") return;
+  folder_ = make_run_folder(line);
+  is_temporary_ = value_of(line, "--log-dir").empty();
+  const std::string files = literal_pattern(folder_) + "/attempt_%a/%r/%s.log";
+  if (is_stored(wire::Stream::out)) output_.out_file = files;
+  if (is_stored(wire::Stream::err)) output_.err_file = files;
+}
+
+Logs::~Logs() {
+  if (folder_.empty() || rmdir(folder_.c_str()) == 0) return;
+  if (is_temporary_) say("the ranks' files are in " + printable(folder_));
 }
 
 }  // namespace convene::torchrun

@@ -5,8 +5,20 @@
 
 namespace convene::torchrun {
 
-// What --log-dir, --redirects, --tee and their kin ask for. With `stores_files`, it makes the
-// folder for the files.
-OutputOptions read_logs(const Arguments& line, bool stores_files);
+// What --log-dir, --redirects, --tee and their kin ask for, with the folder for the files.
+class Logs {
+ public:
+  explicit Logs(const Arguments& line);
+  Logs(const Logs&) = delete;
+  // Removes the folder if it has stayed empty, as on each host but the first.
+  ~Logs();
+
+  const OutputOptions& output() const { return output_; }
+
+ private:
+  OutputOptions output_;
+  std::string folder_;
+  bool is_temporary_ = false;
+};
 
 }  // namespace convene::torchrun

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <map>
 
 #include "client/cli/torchrun/words.h"
@@ -43,6 +44,54 @@ Endpoint read_endpoint(const Arguments& line) {
   return {without_brackets(text.substr(0, colon)), *port};
 }
 
+// The KEY=VALUE pairs of --rdzv-conf. torchrun ignores the keys that it does not know.
+class Settings {
+ public:
+  explicit Settings(const Arguments& line) {
+    const std::string list = value_of(line, "--rdzv-conf");
+    for (const std::string_view entry : split(list, ',')) {
+      if (trim(entry).empty()) continue;
+      const std::string_view key = variable_name(entry);
+      if (key == entry) fail("--rdzv-conf needs KEY=VALUE, not '{}'", excerpt(entry));
+      values_[std::string(trim(key))] = lower_case(trim(entry.substr(key.size() + 1)));
+    }
+    if (has("store_type") && values_.at("store_type") != "tcp") {
+      fail("cannot honour torchrun's store_type={}\ngive one of the hosts as --rdzv-endpoint",
+           excerpt(values_.at("store_type")));
+    }
+  }
+
+  bool has(const std::string& key) const { return values_.contains(key); }
+  bool is_true(const std::string& key) const {
+    constexpr std::string_view kTrueWords[] = {"1", "true", "t", "yes", "y"};
+    return has(key) && std::ranges::count(kTrueWords, values_.at(key)) > 0;
+  }
+  std::int64_t number(const std::string& key, std::int64_t otherwise) const {
+    constexpr std::int64_t kMost = 10000000;
+    if (!has(key)) return otherwise;
+    const std::int64_t value = parse_number<std::int64_t>(values_.at(key)).value_or(0);
+    if (value > 0) return std::min(value, kMost);
+    fail("{} in --rdzv-conf needs a whole number above 0, not '{}'", key, excerpt(values_.at(key)));
+  }
+
+ private:
+  std::map<std::string, std::string> values_;
+};
+
+std::string find_secret_file() {
+  if (std::string named = variable_or("CONVENE_SECRET_FILE"); !named.empty()) return named;
+  const std::string xdg = variable_or("XDG_CONFIG_HOME");
+  const std::string folder =
+      (xdg.starts_with('/') ? xdg : variable_or("HOME") + "/.config") + "/convene";
+  std::string path = folder + "/secret";
+  if (access(path.c_str(), F_OK) == 0) return path;
+  fail(
+      "copies on several hosts need a secret in common, and there is none; make one with\n"
+      "mkdir -p {} && (umask 077; head -c 32 /dev/urandom | base64 >{})\n"
+      "and copy it to each host that does not share that folder; CONVENE_SECRET_FILE names another",
+      printable(shell_quote(folder)), printable(shell_quote(path)));
+}
+
 }  // namespace
 
 bool says_where_to_meet(const Arguments& line) {
@@ -52,8 +101,27 @@ bool says_where_to_meet(const Arguments& line) {
   return false;
 }
 
-void read_meeting(const Arguments&, RunOptions&) {
-  fail("copies on several hosts cannot meet; use `convene run -H HOST,HOST python SCRIPT`");
+void read_meeting(const Arguments& line, RunOptions& options) {
+  const Endpoint endpoint = read_endpoint(line);
+  if (endpoint.port == 0) fail("hosts cannot meet at port 0; give them all the same free port");
+  const Settings settings(line);
+  RendezvousOptions& meeting = options.rendezvous.emplace();
+  const char* form = endpoint.host.find(':') != SIZE_MAX ? "[{}]:{}" : "{}:{}";
+  read_meeting_place(fmt::format(fmt::runtime(form), endpoint.host, endpoint.port), meeting);
+  if (is_static(line)) {
+    meeting.index = line.number("--node-rank", 0, 0, options.hosts.host_count - 1);
+    meeting.wait = 1000 * settings.number("timeout", 900);
+  } else {
+    if (settings.is_true("is_host")) meeting.index = 0;
+    meeting.wait = 1000 * settings.number("join_timeout", 600);
+  }
+  meeting.last_call = 1000 * settings.number("last_call_timeout", 30);
+  if (settings.has("keep_alive_interval") || settings.has("keep_alive_max_attempt")) {
+    options.hosts.dead_after = 1000 * settings.number("keep_alive_interval", 5) *
+                               settings.number("keep_alive_max_attempt", 3);
+    options.hosts.patience = 0;
+  }
+  meeting.secret_file = find_secret_file();
 }
 
 std::optional<Endpoint> fixed_master_address(const Arguments& line) {

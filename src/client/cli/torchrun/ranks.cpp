@@ -60,16 +60,14 @@ void set_variables(const Arguments& line, RunOptions& options) {
   for (const char* name : {"MASTER_ADDR", "MASTER_PORT", "ROLE_NAME", "TORCHELASTIC_ERROR_FILE"}) {
     unsetenv(name);
   }
-  std::vector<std::string>& variables = options.job.programs.front().env;
-  if (line.has("--role")) variables.push_back("ROLE_NAME=" + line.all("--role").back());
+  // These two go into this process, since each copy's host has its own.
+  if (line.has("--role")) setenv("ROLE_NAME", line.all("--role").back().c_str(), 1);
+  if (options.hosts.ranks_per_host != 1) setenv("OMP_NUM_THREADS", "1", 0);
   if (const std::string id = value_of(line, "--rdzv-id");
       !id.empty() && !line.has("--standalone")) {
-    variables.push_back("TORCHELASTIC_RUN_ID=" + id);
+    options.job.programs.front().env.push_back("TORCHELASTIC_RUN_ID=" + id);
   }
   options.job.environment.default_threads = false;
-  if (options.hosts.ranks_per_host != 1 && getenv("OMP_NUM_THREADS") == nullptr) {
-    variables.emplace_back("OMP_NUM_THREADS=1");
-  }
 }
 
 }  // namespace
