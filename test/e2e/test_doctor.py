@@ -39,6 +39,11 @@ def test_without_hosts_it_checks_this_one():
     assert findings()["node0", "version"].startswith("ok: convene")
 
 
+def test_options_may_follow_a_program_that_has_no_arguments():
+    assert ("node1", "program") in findings("true", "-H", "node1")
+    assert ("node1", "program") not in findings("true", "x", "-H", "node1")
+
+
 def test_an_unreachable_host_does_not_hide_the_others():
     found = findings("-H", "node1,node9")
     assert found["node1", "ssh"].startswith("ok")

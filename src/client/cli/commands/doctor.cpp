@@ -1,8 +1,11 @@
 // convene doctor: say whether a job could start, and how to mend what would stop it.
+#include <algorithm>
+
 #include "client/cli/commands/run.h"
 #include "client/cli/doctor/checkup.h"
 #include "client/cli/plan/host_options.h"
 #include "client/display/console.h"
+#include "common/base/error.h"
 
 namespace convene {
 namespace {
@@ -13,7 +16,22 @@ constexpr Option kDoctorOptions[] = {
 };
 constexpr OptionGroup kDoctorGroups[] = {kHostGroup, {"Checks", kDoctorOptions}};
 
-int examine(const Arguments& arguments) {
+// As for the other commands, `convene doctor ./app -H a,b --json` has options after its operand.
+// That holds only if nothing else follows the program, since run's words end their options there.
+Arguments with_trailing_options(const Arguments& given) try {
+  static constexpr Command kOneOperand{.groups = kDoctorGroups, .max_operands = 1};
+  Arguments trailing(kOneOperand, given.operands());
+  const auto telling = {"--json", "--timeout", "--hosts", "--hostfile"};
+  if (std::ranges::none_of(telling, [&](const char* name) { return trailing.has(name); }))
+    return given;
+  trailing.adopt_options(given);
+  return trailing;
+} catch (const Error&) {
+  return given;
+}
+
+int examine(const Arguments& given) {
+  const Arguments arguments = with_trailing_options(given);
   const RunOptions options = arguments.operands().empty()
                                  ? RunOptions{.hosts = read_host_options(arguments)}
                                  : read_run_options(arguments);
