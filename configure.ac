@@ -55,6 +55,7 @@ AS_IF([test "$enable_static_runtime" = yes], [
   AC_SUBST([RUNTIME_LDFLAGS], ["-Wc,-static-libstdc++ -Wc,-static-libgcc"])
   CONVENE_PREFER_STATIC([EVENT], [event_core], [event_base_new])
   CONVENE_PREFER_STATIC([SODIUM], [sodium], [sodium_init])
+  CONVENE_PREFER_STATIC_DW
   CONVENE_TRY_STATIC_PIE
 ])
 AM_CONDITIONAL([STATIC_RUNTIME], [test "$enable_static_runtime" = yes])

@@ -24,6 +24,18 @@ AC_DEFUN([CONVENE_PREFER_STATIC], [
   LIBS=$convene_saved_libs
 ])
 
+# CONVENE_PREFER_STATIC_DW: the same for libdw and all that it needs, so that `convene why` works on
+# hosts and in images that do not have it.
+AC_DEFUN([CONVENE_PREFER_STATIC_DW], [
+  AC_MSG_CHECKING([for libdw.a])
+  convene_saved_libs=$LIBS
+  convene_static_libs=$($PKG_CONFIG --static --libs libdw | sed -E 's/-l(dw|elf|z|zstd|lzma|bz2)\b/-l:lib\1.a/g')
+  LIBS="$convene_static_libs -pthread -ldl"
+  AC_LINK_IFELSE([AC_LANG_PROGRAM([[#include <elfutils/libdwfl.h>]], [[return dwfl_linux_proc_report(0, 0) + !dwfl_module_getelf(0, 0);]])],
+    [DW_LIBS=$LIBS; AC_MSG_RESULT([yes])], [AC_MSG_RESULT([no])])
+  LIBS=$convene_saved_libs
+])
+
 # CONVENE_CHECK_COMPILER: a cluster's default compiler is often too old, and should be told so now.
 AC_DEFUN([CONVENE_CHECK_COMPILER], [
   AC_MSG_CHECKING([whether $CXX compiles C++20])

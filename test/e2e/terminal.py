@@ -37,6 +37,9 @@ class Terminal:
     def type(self, keys):
         os.write(self._master, keys.encode())
 
+    def resize(self, rows, columns):
+        termios.tcsetwinsize(self._master, (rows, columns))
+
     def expect(self, text, count=1):
         try:
             wait_until(lambda: self.screen.count(text) >= count)

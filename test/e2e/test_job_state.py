@@ -3,7 +3,6 @@ import contextlib
 import json
 import os
 import re
-import shutil
 import signal
 from pathlib import Path
 
@@ -90,7 +89,8 @@ def test_why_names_the_straggler_from_any_host():
         for host in harness.HOSTS:
             [missing] = why(range(5), {5: "sleeping"}, host=host)["missing"]
             assert (missing["host"], missing["pid"]) == ("node2", launcher.pids[5])
-        shows("why", lines=[r"ranks 0-4 have waited \S+s for rank 5 in a fence of the whole job",
+        shows("why", lines=[r"look at rank 5 on node2 .*",
+                            r"ranks 0-4 have waited \S+s for rank 5 in a fence of the whole job",
                             rf"  rank 5 on node2 \(pid {launcher.pids[5]}\) is sleeping"])
         with stopped(launcher.pids[5]):
             why(range(5), {5: "stopped"})
@@ -103,13 +103,15 @@ def test_why_names_the_straggler_from_any_host():
 def test_why_finds_a_cycle(case, waiting, also):
     with stuck(case):
         assert why(waiting, {0: "waiting", 5: "waiting"})["cycles"] == [[0, 5]]
-        shows("why", lines=["deadlock: rank 0 waits for rank 5, which waits for rank 0", also])
+        shows("why", lines=["stuck: the ranks wait for each other",
+                            "deadlock: rank 0 waits for rank 5, which waits for rank 0", also])
 
 
 @quick
 def test_why_names_an_awaited_name():
     with stuck("unpublished"):
-        shows("why", lines=[r"ranks 0-5 have waited \S+ for the name 'port' to be published"])
+        shows("why", "--no-stacks",
+              lines=[r"ranks 0-5 have waited \S+ for the name 'port' to be published"])
 
 
 def protocol_client(name):
@@ -124,7 +126,8 @@ def expect_rank_5_to_be_late(command, **options):
     with job(*command, ":", "-n", 1, "sleep", 600, ranks=5, **options):
         [missing] = why(range(5), {5: "sleeping"})["missing"]
         assert missing["host"] == "node2" and not missing["connected"]
-        shows("why", lines=[r"  rank 5 on node2 \(pid \d+\) is sleeping, not yet connected"])
+        shows("why", "--no-stacks",
+              lines=[r"  rank 5 on node2 \(pid \d+\) is sleeping, not yet connected"])
 
 
 @pytest.mark.parametrize("protocol", ["pmi1", "pmi2", "pmix"])
@@ -137,8 +140,8 @@ def test_why_sees_through_a_wait_that_mpi_hides(mpi):
     expect_rank_5_to_be_late([mpi.build("mpi_deadlock.c")], env=mpi.env)
 
 
-@pytest.mark.parametrize("mpi", mpis.DEBIAN)
-def test_stacks_fold_a_deadlock_inside_mpi(mpi):
+def test_stacks_fold_a_deadlock_inside_mpi():
+    mpi = mpis.MPICH4
     # Through a shell, whose own stack is of no interest.
     with job("nice", "sh", "-c", '"$0"; exit', mpi.build("mpi_deadlock.c"), ranks=3,
              env=mpi.env) as launcher:
@@ -150,16 +153,11 @@ def test_stacks_fold_a_deadlock_inside_mpi(mpi):
 
 
 @quick
-def test_stacks_as_json_and_without_a_debugger(tmp_path):
+def test_stacks_as_json():
     with stuck("straggler"):
         until(lambda report: [(stack["ranks"], stack["frames"][0]["function"]) for stack in
                               report["stacks"][:1] if stack["frames"]]
               == [([0, 1, 2, 3, 4], "convene_fence")], "why", "--stacks")
-    launcher = harness.Background("run", "-n", 1, shutil.which("sleep"), 600,
-                                  env={"PATH": str(tmp_path)})
-    shows("why", "--stacks", lines=["no stack for rank 0: neither eu-stack .* nor gdb is .*"])
-    launcher.signal(signal.SIGTERM)
-    launcher.wait()
 
 
 @quick

@@ -11,6 +11,7 @@ pytestmark = pytest.mark.quick
 def test_help_fits_a_screen_and_has_examples():
     overview = succeeds(convene("--help"))
     commands = re.findall(r"^  (\w+(?: \w+)?) {2,}\S", overview, re.MULTILINE)
+    commands += re.search("^Also: (.*)", overview, re.MULTILINE)[1].split(", ")
     assert {"run", "up", "down", "wait", "logs"} <= set(commands)
     pages = [succeeds(convene(*name.split(), "--help")) for name in commands if name != "mpiexec"]
     for page in [overview, *pages]:

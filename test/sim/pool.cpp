@@ -94,6 +94,7 @@ class PoolScenario {
     spec.name = std::to_string(&run - runs_.data());
     spec.torch = false;
     spec.grace = 500;
+    spec.stall_notice = (&run - runs_.data()) % 2 * 20;
     spec.max_restarts = cluster_.below(3);
     if (cluster_.one_in(3)) spec.binding.gpus_per_rank = 1;
     if (cluster_.one_in(4)) spec.wanted.excluded.add(cluster_.below(shape_.hosts));
@@ -275,9 +276,21 @@ class PoolScenario {
         if (is_reachable(host)) cluster_.kill_daemon(host);
       });
     } else if (const auto* query = std::get_if<wire::Query>(&order)) {
+      if (query->topic == wire::StacksReport::kTopic) return report_stacks(host, *query);
       const Bytes gpus(wire::encode(wire::BindResult{.slots = kGpusPerHost}));
       cluster_.node(host).tell_root(wire::Answer{query->client, query->ticket, host, "", gpus});
     }
+  }
+
+  // The ranks always seem stuck, so that notices cross the ends of jobs and the loss of hosts.
+  void report_stacks(HostIndex host, const wire::Query& query) {
+    cluster_.after(cluster_.below(100), [=, this, life = cluster_.life_of(host)] {
+      if (cluster_.is_dead(host) || life != cluster_.life_of(host)) return;
+      cluster_.node(host).on_stacks(
+          {query.client,
+           query.ticket,
+           {HostSet::only(host), {{RankSet::only(0), wire::Behaviour::held}}}});
+    });
   }
 
   void start_ranks(HostIndex host, const core::Job& job) {

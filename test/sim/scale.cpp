@@ -129,6 +129,39 @@ void check_repair(std::uint32_t hosts) {
     fail("repair: the cost outgrows the hosts affected");
 }
 
+// Every rank but the last has the same stack, so no link should carry more than two.
+void check_stacks(std::uint32_t hosts) {
+  constexpr std::size_t kMostBytes = 1024;
+  std::size_t messages = 0;
+  wire::StacksReport merged;
+  std::optional<Cluster> cluster;
+  const auto on_order = [&](HostIndex host, const core::Order& order) {
+    if (const auto* query = std::get_if<wire::Query>(&order)) {
+      const wire::StackGroup stack{RankSet::only(host),
+                                   {{host + 1 < hosts ? "MPI_Barrier" : "MPI_Recv"}}};
+      cluster->node(host).on_stacks(
+          {query->client, query->ticket, {HostSet::only(host), {}, {stack}}});
+    } else if (const auto* reply = std::get_if<wire::ToClient>(&order);
+               reply != nullptr && reply->kind == wire::Answer::kKind) {
+      merged = wire::decode<wire::StacksReport>(wire::decode<wire::Answer>(reply->payload).body);
+    }
+  };
+  const auto on_send = [&](HostIndex, const core::Send& send) {
+    if (!send.frame.is<wire::Gathered>()) return;
+    ++messages;
+    if (send.frame.size() > kMostBytes) fail("stacks: they are not merged on their way up");
+  };
+  cluster.emplace(Cluster::Shape{hosts, kFanout, 1, 1}, 0,
+                  Cluster::Hooks{on_order, nullptr, on_send});
+  const wire::Query query{.topic = std::string(wire::StacksReport::kTopic),
+                          .hosts = HostSet::span(0, hosts)};
+  cluster->node(kRootHost).on_client_frame({1, wire::Query::kKind, 0, Bytes(wire::encode(query))});
+  cluster->run();
+  if (messages != hosts - 1 || merged.stacks.size() != 2 ||
+      merged.stacks[0].ranks.size() != hosts - 1)
+    fail("stacks: {} messages gave {} groups", messages, merged.stacks.size());
+}
+
 std::vector<Cost> measure_and_print(std::uint32_t hosts) {
   std::vector<Cost> costs = Exchanges(hosts).measure_all();
   const auto depth = static_cast<Millis>(std::ceil(std::log(hosts) / std::log(kFanout)));
@@ -153,6 +186,7 @@ void measure_scale(std::uint32_t larger_size) {
   const std::vector<Cost> large = measure_and_print(larger_size);
   check_repair(larger_size / 10);
   check_repair(larger_size);
+  check_stacks(larger_size);
   // Ten times the data, and room for the hash table's size being a power of two.
   constexpr std::uint64_t kMostGrowth = 12;
   for (std::size_t i = 0; i < small.size(); ++i) {

@@ -1,10 +1,12 @@
 #include <fmt/core.h>
 
 #include "client/cli/state/explanation.h"
-#include "client/cli/state/stacks.h"
 #include "client/cli/state/usage.h"
+#include "client/cli/state/why_report.h"
 #include "common/base/text.h"
-#include "daemon/inspect/backtrace.h"
+#include "daemon/exec/last_words.h"
+#include "daemon/inspect/address_space.h"
+#include "daemon/inspect/libraries.h"
 #include "daemon/inspect/processes.h"
 #include "unit.h"
 
@@ -49,10 +51,25 @@ struct Scene {
   HostReports reports;
 };
 
-std::string text_of(const std::vector<wire::StackFrame>& frames) {
-  std::string text;
-  for (const auto& [function, place] : frames) text += fmt::format("{}|{};", function, place);
-  return text;
+// As a host reports ranks that behave alike.
+wire::StacksReport seen(const char* ranks, wire::Behaviour how, const char* call,
+                        std::uint32_t percent_outside = 0) {
+  const RankSet set = *RankSet::parse(ranks);
+  return {.hosts = HostSet::span(0, 100),
+          .behaviours = {{set, how, percent_outside}},
+          .stacks = {{set, {{call}, {"main", "a.c:9", true}}}}};
+}
+
+Findings findings_in(const Scene& scene, std::vector<wire::StacksReport> parts,
+                     Millis stalled = 0) {
+  wire::StacksReport report;
+  for (wire::StacksReport& part : parts) report.merge(std::move(part));
+  return findings_of(scene.snapshot(), diagnose(scene.snapshot()), report, {}, stalled);
+}
+
+std::string verdict_of(std::vector<wire::StacksReport> parts, Millis stalled = 0) {
+  const Findings findings = findings_in(Scene(2, 2), std::move(parts), stalled);
+  return findings.kind + ' ' + findings.ranks.to_string();
 }
 
 }  // namespace
@@ -95,20 +112,20 @@ TEST(a_hidden_fence_is_presumed_only_beside_an_absent_rank) {
 TEST(ranks_that_use_no_protocol_are_not_late_to_connect) {
   Scene scene(1, 2);
   scene[0].contact = scene[1].contact = wire::Contact::none;
-  ASSERT_TEXT(scene.lines().back(), "  ranks 0-1 on node0 are sleeping");
+  ASSERT_TEXT(describe_all_ranks(scene.snapshot()).back(), "  ranks 0-1 on node0 are sleeping");
 }
 
 TEST(ranks_that_were_not_sampled_are_not_called_running) {
   Scene scene(1, 2);
   scene[0].activity = scene[1].activity = wire::Activity::running;
-  ASSERT_TEXT(scene.lines().back(), "  ranks 0-1 on node0 are alive");
+  ASSERT_TEXT(describe_all_ranks(scene.snapshot()).back(), "  ranks 0-1 on node0 are alive");
   scene.host_of(0).sampled_at = 1;
-  ASSERT_TEXT(scene.lines().back(), "  ranks 0-1 on node0 are running");
+  ASSERT_TEXT(describe_all_ranks(scene.snapshot()).back(), "  ranks 0-1 on node0 are running");
 }
 
 TEST(ten_thousand_ranks_fit_a_screen) {
   Scene scene(100, 100);
-  ASSERT_TEXT(scene.lines().back(),
+  ASSERT_TEXT(describe_all_ranks(scene.snapshot()).back(),
               "  ranks 0-9999 on node0, node1, node2 and 97 more are sleeping");
   for (Rank rank = 0; rank < 10000; ++rank) scene.get(rank, (rank + 1) % 10000);
   const std::vector<std::string> lines = scene.lines();
@@ -121,35 +138,66 @@ TEST(ten_thousand_ranks_fit_a_screen) {
   ck_assert(split(top, '\n').size() <= 24 && top.find("100-199") != std::string::npos);
 }
 
-TEST(stacks_fold_at_the_call_into_mpi) {
-  const auto stack = [](Rank rank, const char* inner, const char* call, const char* place) {
-    return wire::StackReport{
-        RankSet::only(rank),
-        {{inner}, {"PMIx_Fence"}, {call, "libmpi.so"}, {"main", place}, {"_start"}}};
-  };
-  const auto folded = fold_stacks({stack(0, "poll", "PMPI_Recv", "a.c:7"),
-                                   stack(1, "poll", "PMPI_Barrier", "a.c:9"),
-                                   stack(2, "progress", "MPI_Barrier", "a.c:9"),
-                                   {RankSet::only(3), {}, "denied"}});
-  ASSERT_TEXT(join(describe_stacks(folded), "\n"),
-              "ranks 1-2 in MPI_Barrier\n  from main (a.c:9)\n"
-              "rank 0 in MPI_Recv\n  from main (a.c:7)\nno stack for rank 3: denied");
+TEST(the_verdict_blames_the_odd_ones_out) {
+  using enum wire::Behaviour;
+  ASSERT_TEXT(verdict_of({seen("0,2-3", held, "MPI_Recv"), seen("1", held, "MPI_Finalize")}),
+              "stuck 1");
+  ASSERT_TEXT(verdict_of({seen("0-1", held, "MPI_Barrier"), seen("2-3", held, "MPI_Recv")}),
+              "stuck 2-3");
+  ASSERT_TEXT(verdict_of({seen("0-2", held, "MPI_Barrier"), seen("3", hung, "pause", 100)}),
+              "stuck 3");
+  ASSERT_TEXT(verdict_of({seen("0-2", held, "MPI_Barrier"), seen("3", working, "f", 100)}),
+              "straggler 3");
+  ASSERT_TEXT(verdict_of({seen("0", held, "MPI_Recv"), seen("1-3", working, "f", 100)}),
+              "progressing ");
 }
 
-TEST(both_debuggers_outputs_are_read) {
-  const char* frames = "poll|libc.so.6;|libmpi.so.12;Grid::step|grid.cpp:12;";
-  ASSERT_TEXT(
-      text_of(inspect::parse_eu_stack("TID 7:\n"
-                                      "#0  0x00007f01 poll@@GLIBC_2.2.5 - /lib/libc.so.6\n"
-                                      "#1  0x00007f02 - /lib/libmpi.so.12\n"
-                                      "#2  0x00005503 Grid::step(void (*)(int)) const - /app\n"
-                                      "    /src/grid.cpp:12:3\n")),
-      frames);
-  ASSERT_TEXT(text_of(inspect::parse_gdb("0x00007f01 in poll () from /lib/libc.so.6\n"
-                                         "#0  0x00007f01 in poll () from /lib/libc.so.6\n"
-                                         "#1  0x00007f02 in ?? () from /lib/libmpi.so.12\n"
-                                         "#2  Grid::step (this=..., f=...) at src/grid.cpp:12\n")),
-              frames);
+TEST(what_may_yet_end_is_stuck_only_after_a_stall) {
+  using enum wire::Behaviour;
+  const std::vector napping{seen("0-2", held, "MPI_Barrier"), seen("3", asleep, "usleep", 100)};
+  ASSERT_TEXT(verdict_of(napping), "straggler 3");
+  ASSERT_TEXT(verdict_of(napping, 60000), "stuck 3");
+  for (const auto& part :
+       {seen("0-3", polling, "cuStreamSynchronize"), seen("0-3", held, "MPI_Init")}) {
+    ASSERT_TEXT(verdict_of({part}), "unknown 0-3");
+    ASSERT_TEXT(verdict_of({part}, 60000), "stuck 0-3");
+  }
+}
+
+TEST(the_stacks_of_ten_thousand_ranks_fit_a_screen) {
+  std::vector<wire::StacksReport> parts;
+  for (Rank rank = 0; rank < 10000; rank += 100) {
+    const std::string call = rank == 4200 ? "MPI_Recv" : fmt::format("MPI_Bcast{}", rank / 1000);
+    parts.push_back(
+        seen(fmt::format("{}-{}", rank, rank + 99).c_str(), wire::Behaviour::held, call.c_str()));
+  }
+  const Findings findings = findings_in(Scene(100, 100), parts);
+  const std::string text = findings.text();
+  ck_assert_uint_lt(split(text, '\n').size(), 24);
+  ASSERT_TEXT(std::string(split(text, '\n')[1]),
+              "look at ranks 4200-4299 on node42, in MPI_Recv at main (a.c:9)");
+  ASSERT_TEXT(Findings::from_record(Json::parse(findings.to_record().dump())).text(), text);
+}
+
+TEST(names_are_made_readable) {
+  ASSERT_TEXT(inspect::readable_name("_ZNK4Grid4stepEPFviE"), "Grid::step");
+  ASSERT_TEXT(inspect::readable_name("__halo_MOD_exchange"), "halo::exchange");
+  ASSERT_TEXT(inspect::readable_name("poll@@GLIBC_2.2.5"), "poll");
+  for (const char* name :
+       {"PMPI_Comm_split", "mpi_comm_split_", "mpi_comm_split_f08_", "MPI_COMM_SPLIT"})
+    ASSERT_TEXT(inspect::standard_name(name), "MPI_Comm_split");
+}
+
+TEST(last_words_are_the_exception_or_else_the_last_lines) {
+  const exec::LastWords words = exec::read_last_words(
+      "[rank1]: Traceback (most recent call last):\n"
+      "[rank1]:   File \"train.py\", line 8, in step\n[rank1]:     loss()\n"
+      "[rank1]:   File \"/lib/site-packages/torch/x.py\", line 1, in f\n"
+      "[rank1]: RuntimeError: Connection closed by peer\na later warning\n");
+  ASSERT_TEXT(words.quote,
+              "| File \"train.py\", line 8, in step\n| RuntimeError: Connection closed by peer");
+  ck_assert(words.is_bystander);
+  ASSERT_TEXT(exec::read_last_words("1\n2\n\n10%\r20%\n\x1b[2J").quote, "| 2\n| 20%\n| \\x1b[2J");
 }
 
 TEST(a_program_name_cannot_confuse_the_stat_reader) {

@@ -20,6 +20,8 @@ extern const Command kRunCommand;
 extern const Command kPsCommand;
 extern const Command kStatusCommand;
 extern const Command kWhyCommand;
+extern const Command kExecCommand;
+extern const Command kDebugCommand;
 extern const Command kTopCommand;
 extern const Command kKillCommand;
 extern const Command kKvsCommand;
@@ -39,12 +41,12 @@ namespace {
 
 // In the order of --help.
 constexpr const Command* kCommands[] = {
-    &kRunCommand,      &kPsCommand,          &kStatusCommand,      &kWhyCommand,
-    &kTopCommand,      &kKillCommand,        &kKvsCommand,         &kPeersCommand,
-    &kUpCommand,       &kDownCommand,        &kHostsCommand,       &kGrowCommand,
-    &kDrainCommand,    &kWaitCommand,        &kLogsCommand,        &kAttachCommand,
-    &kDoctorCommand,   &kFabricCheckCommand, &kFabricBenchCommand, &kMpiexecCommand,
-    &kTorchrunCommand, &kKubernetesCommand,
+    &kRunCommand,         &kPsCommand,      &kStatusCommand,   &kWhyCommand,
+    &kExecCommand,        &kDebugCommand,   &kTopCommand,      &kKillCommand,
+    &kKvsCommand,         &kPeersCommand,   &kUpCommand,       &kDownCommand,
+    &kHostsCommand,       &kGrowCommand,    &kDrainCommand,    &kWaitCommand,
+    &kLogsCommand,        &kAttachCommand,  &kDoctorCommand,   &kFabricCheckCommand,
+    &kFabricBenchCommand, &kMpiexecCommand, &kTorchrunCommand, &kKubernetesCommand,
 };
 
 bool is_mpiexec(std::string_view path) {

@@ -66,10 +66,15 @@ std::string Cause::text() const {
                        was_queued ? ", while it waited for free slots" : "",
                        detail.empty() ? "" : "\n", detail);
   }
+  if (kind == CauseKind::stalled && limit > 0) {
+    return fmt::format("the job has made no progress for {} s{}{}",
+                       static_cast<double>(limit) / 1000, detail.empty() ? "" : "\n", detail);
+  }
   if (rank == kNoRank) return detail;
   switch (kind) {
     case CauseKind::rank_failed:
-      return name_rank(*this) + ' ' + describe_exit(code, signal, out_of_memory);
+      return name_rank(*this) + ' ' + describe_exit(code, signal, out_of_memory) +
+             (last_words.empty() ? "" : '\n' + last_words);
     case CauseKind::abort:
       return fmt::format("{} aborted the job with code {}{}{}", name_rank(*this), code,
                          detail.empty() ? "" : ": ", detail);

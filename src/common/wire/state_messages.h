@@ -49,26 +49,6 @@ struct RanksReport {
   void fields(Fields& f) { f("sampled_at", sampled_at)("ranks", ranks)("waits", waits); }
 };
 
-struct StackFrame {
-  std::string function;  // empty if it is unknown
-  std::string place;     // "halo.c:42", or else the library's name
-  void fields(Fields& f) { f("function", function)("place", place); }
-};
-
-struct StackReport {
-  RankSet ranks;
-  std::vector<StackFrame> frames;  // the main thread's, innermost first
-  std::string error;               // why there are none
-  void fields(Fields& f) { f("ranks", ranks)("frames", frames)("error", error); }
-};
-
-struct StacksReport {
-  static constexpr std::string_view kTopic = "stacks";
-  static constexpr Millis kPatience = 30000;  // after this, a host sends what it has
-  std::vector<StackReport> stacks;
-  void fields(Fields& f) { f("stacks", stacks); }
-};
-
 struct KeysQuestion {
   Rank rank = kNoRank;  // or only this one's
   void fields(Fields& f) { f("rank", rank); }

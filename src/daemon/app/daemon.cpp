@@ -102,6 +102,11 @@ void Daemon::run() {
     // Threads start before the jobs' sizes are known.
     children_.expect_descriptors(kDescriptorsOfPool + kDescriptorsPerChild * children);
   }
+  if (host_.index == kRootHost) {
+    slurm_clock_.emplace(loop_, children_, [this] {
+      core().on_client_frame({wire::kNoClient, wire::Examine::kKind});
+    });
+  }
   core().tell_root(wire::HostUp{host_.cpus});
   tree_.start_children();
   carry_out_effects();

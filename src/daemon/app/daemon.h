@@ -3,6 +3,7 @@
 #include "daemon/app/departure.h"
 #include "daemon/app/own_signals.h"
 #include "daemon/app/recorder_process.h"
+#include "daemon/app/slurm_clock.h"
 #include "daemon/exec/job_runner.h"
 #include "daemon/exec/python/warm_runs.h"
 #include "daemon/exec/run_directory.h"
@@ -34,6 +35,8 @@ class Daemon {
   const front::Peers& peers() const { return peers_; }
   const net::Tree& tree() const { return tree_; }
   const exec::HostFacts& host() const { return host_; }
+  // Null unless the job has processes here.
+  exec::JobRunner* runner_of(JobNumber job);
 
  private:
   void carry_out_effects();
@@ -56,7 +59,6 @@ class Daemon {
   void carry_out(const wire::CoolDown& order) { warm_runs_.cool_down(order.run); }
   void carry_out(const wire::Died& news) { peers_.on_died(news); }
 
-  exec::JobRunner* runner_of(JobNumber job);
   void on_job_finished(JobNumber job);
   void on_reached(const std::string& address);
   void on_parent_lost(const std::string& why, bool has_root_gone);
@@ -76,6 +78,7 @@ class Daemon {
   io::Timer core_deadline_;
   Millis core_deadline_at_ = core::kNever;
   io::Timer heartbeat_;
+  std::optional<SlurmClock> slurm_clock_;  // on the root
   Departure departure_;
   SlurmSignals slurm_signals_;
   OwnSignals own_signals_;

@@ -1,5 +1,7 @@
 #include "daemon/app/queries.h"
 
+#include <unistd.h>
+
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
@@ -7,6 +9,7 @@
 #include "daemon/app/reports.h"
 #include "daemon/exec/binder.h"
 #include "daemon/exec/environment.h"
+#include "daemon/exec/watch_library.h"
 
 namespace convene::app {
 namespace {
@@ -23,6 +26,7 @@ void Queries::answer(const wire::Query& query) try {
   if (query.topic == wire::PeersReport::kTopic) return answer_peers(query);
   if (query.topic == wire::RanksReport::kTopic) return answer_ranks(query);
   if (query.topic == wire::StacksReport::kTopic) return answer_stacks(query);
+  if (query.topic == wire::Tunnel::kTopic) return tunnels_.on_query(query);
   fail("this daemon knows no topic '{}'", printable(query.topic));
 } catch (const Error& error) {
   reply(query, {}, error.what());
@@ -74,12 +78,37 @@ void Queries::answer_ranks(const wire::Query& query) {
 }
 
 void Queries::answer_stacks(const wire::Query& query) {
-  if (!has_room()) fail("too many queries are under way");
-  inspect(query, ranks_known_to_core(query.job), wire::StacksReport::kPatience + kProcPatience,
-          [this, query](exec::Subprocess::Outcome outcome) {
-            if (outcome.succeeded()) return reply(query, Bytes(std::move(outcome.output)));
-            reply(query, {}, "cannot gather stacks: " + outcome.describe());
+  core::Node& node = daemon_.core();
+  std::erase_if(marks_, [&](const auto& entry) { return node.find_job(entry.first) == nullptr; });
+  const core::Job* job = node.find_job(query.job);
+  if (job == nullptr) return report_stacks(query, {});
+  const auto give_up = [this, query, ranks = job->local](const std::string& why) {
+    report_stacks(query, {.behaviours = {{ranks}}, .stacks = {{ranks, {}, why}}});
+  };
+  if (!has_room()) return give_up("too many queries are under way");
+
+  const exec::HostFacts& host = daemon_.host();
+  wire::LookRequest request{.look = wire::decode<wire::Look>(query.argument),
+                            .ranks = report_ranks(node, *job),
+                            .warden = getppid(),
+                            .store_port = job->spec.master_port};
+  if (request.look.since_last) request.earlier = marks_[query.job];
+  if (job->spec.watch)
+    request.watch_prefix =
+        exec::watch_record_prefix(host.run_directory, wire::job_id(host.tree_id, query.job));
+  inspect(query, Bytes(wire::encode(request)), request.look.longest(),
+          [=, this, is_asked = request.look.is_asked](exec::Subprocess::Outcome outcome) {
+            if (!outcome.succeeded())
+              return give_up("convene-inspect failed: " + outcome.describe());
+            auto result = wire::decode<wire::LookResult>(Bytes(std::move(outcome.output)));
+            if (!is_asked) marks_[query.job] = std::move(result.marks);
+            report_stacks(query, std::move(result.report));
           });
+}
+
+void Queries::report_stacks(const wire::Query& query, wire::StacksReport report) {
+  report.hosts = HostSet::only(daemon_.host().index);
+  daemon_.core().on_stacks({query.client, query.ticket, std::move(report)});
 }
 
 Bytes Queries::ranks_known_to_core(JobNumber number) {
@@ -88,10 +117,10 @@ Bytes Queries::ranks_known_to_core(JobNumber number) {
   return job != nullptr ? Bytes(wire::encode(report_ranks(node, *job))) : Bytes();
 }
 
-void Queries::inspect(const wire::Query& query, const Bytes& ranks, Millis timeout,
+void Queries::inspect(const wire::Query& query, const Bytes& input, Millis timeout,
                       std::function<void(exec::Subprocess::Outcome)> on_done) {
   exec::Subprocess::Request request{.argv = {path_of_program("convene-inspect"), query.topic},
-                                    .input = std::string(ranks.view()),
+                                    .input = std::string(input.view()),
                                     .timeout = timeout};
   subprocesses_.push_back(std::make_unique<exec::Subprocess>(
       daemon_.loop(), daemon_.children(), std::move(request), std::move(on_done)));

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "common/wire/control_messages.h"
-#include "daemon/exec/subprocess.h"
+#include "common/wire/inspect_messages.h"
+#include "daemon/app/tunnels.h"
 
 namespace convene::app {
 
@@ -23,12 +23,16 @@ class Queries {
   void answer_peers(const wire::Query& query);
   void answer_ranks(const wire::Query& query);
   void answer_stacks(const wire::Query& query);
+  void report_stacks(const wire::Query& query, wire::StacksReport report);
   Bytes ranks_known_to_core(JobNumber number);
-  void inspect(const wire::Query& query, const Bytes& ranks, Millis timeout,
+  void inspect(const wire::Query& query, const Bytes& input, Millis timeout,
                std::function<void(exec::Subprocess::Outcome)> on_done);
 
   Daemon& daemon_;
   std::vector<std::unique_ptr<exec::Subprocess>> subprocesses_;
+  Tunnels tunnels_{daemon_};
+  std::map<JobNumber, std::vector<wire::RankMarks>>
+      marks_;  // from each job's last look for a stall
 };
 
 }  // namespace convene::app

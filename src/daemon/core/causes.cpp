@@ -32,6 +32,7 @@ wire::Cause rank_failed(const Context& context, const wire::JobSpec& spec,
   cause.code = exit.code;
   cause.signal = exit.signal;
   cause.out_of_memory = exit.out_of_memory;
+  cause.last_words = exit.last_words;
   return cause;
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/core/links.h"
 
 #include "common/wire/ship_messages.h"
+#include "common/wire/stack_messages.h"
 
 namespace convene::core {
 namespace {
@@ -19,7 +20,8 @@ std::uint32_t first_number_of(std::uint32_t life) {
 
 bool is_kept(wire::Kind kind) {
   return kind != wire::Ack::kKind && kind != wire::FenceReady::kKind &&
-         kind != wire::Isolated::kKind && !wire::is_between_shippers(kind);
+         kind != wire::Isolated::kKind && kind != wire::Gathered::kKind &&
+         !wire::is_between_shippers(kind);
 }
 
 }  // namespace

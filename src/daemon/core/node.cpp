@@ -19,7 +19,8 @@ Node::~Node() = default;
 Millis Node::next_deadline() const {
   return std::min({context_.reports_due.next(), context_.waits.next_deadline(),
                    context_.links.next_deadline(), healing_.next_deadline(),
-                   hidden_waits_.next_deadline(), root_ ? root_->next_deadline() : kNever});
+                   hidden_waits_.next_deadline(), gatherings_.next_deadline(),
+                   root_ ? root_->next_deadline() : kNever});
 }
 
 void Node::on_deadline() {
@@ -28,6 +29,7 @@ void Node::on_deadline() {
     context_.settle(*wait, {Status::timeout, "the key was not put in time"});
   }
   hidden_waits_.on_deadline();
+  gatherings_.on_deadline();
   healing_.on_deadline();
   context_.links.on_deadline();
   if (root_) root_->on_deadline();
@@ -35,7 +37,8 @@ void Node::on_deadline() {
 
 bool Node::is_idle() const {
   return context_.jobs.empty() && context_.waits.all().empty() && fences_.open().empty() &&
-         gets_.is_idle() && context_.links.is_idle() && (!root_ || root_->is_idle());
+         gets_.is_idle() && gatherings_.is_idle() && context_.links.is_idle() &&
+         (!root_ || root_->is_idle());
 }
 
 void Node::on_frame(HostIndex from, const wire::Frame& frame) {
@@ -45,6 +48,8 @@ void Node::on_frame(HostIndex from, const wire::Frame& frame) {
     gets_.on_fetch(frame);  // on every hop, since any of them may know that its target is lost
   } else if (frame.is<wire::FenceReady>()) {
     fences_.on_ready(from, frame.as<wire::FenceReady>());
+  } else if (frame.is<wire::Gathered>()) {
+    gatherings_.add(frame.as<wire::Gathered>());
   } else if (frame.is<wire::Isolated>()) {
     update_isolation(is_itself_isolated_, frame.as<wire::Isolated>().is_so);
   } else if (wire::is_between_shippers(frame.header.kind)) {
@@ -101,6 +106,7 @@ void Node::deliver(const wire::Frame& frame) {
     }
     case wire::Query::kKind: {
       const auto query = frame.as<wire::Query>();
+      if (query.topic == wire::StacksReport::kTopic) gatherings_.begin(query);
       query.hosts.empty() ? pass_to_all(frame) : context_.links.send_down(frame, query.hosts);
       if (query.hosts.empty() || query.hosts.contains(context_.shape.self())) {
         orders.emplace_back(query);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "daemon/core/fences.h"
+#include "daemon/core/gatherings.h"
 #include "daemon/core/gets.h"
 #include "daemon/core/healing.h"
 #include "daemon/core/hidden_waits.h"
@@ -56,6 +57,8 @@ class Node {
   void on_rank_exit(JobNumber number, wire::RankExit exit);
   void on_all_done(JobNumber number, std::string if_nobody_joined = {});
   void on_trouble(wire::Cause cause);
+  // This host's part of the answer to a query for stacks.
+  void on_stacks(wire::Gathered part) { gatherings_.add(std::move(part)); }
 
   // The ranks' requests. Each one with a ticket gets exactly one response.
   void join(Proc caller, Front front);
@@ -102,6 +105,7 @@ class Node {
   Fences fences_{context_};
   Gets gets_{context_};
   HiddenWaits hidden_waits_{context_};
+  Gatherings gatherings_{context_};
   Healing healing_{context_};
   bool is_itself_isolated_ = false;
   bool is_parent_isolated_ = false;

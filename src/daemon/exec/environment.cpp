@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/base/text.h"
+#include "daemon/exec/watch_library.h"
 
 namespace convene::exec {
 namespace {
@@ -54,6 +55,7 @@ Environment::Environment(const wire::JobSpec& spec, const wire::Program& program
     if (variable->holds_pid()) pid_variable_ = variable->name;
   }
   variables.merge(added);
+  if (spec.watch) preload_watch_library(variables);
   if (!program.directory.empty() && std::ranges::count(program.unset, "PWD") == 0) {
     variables["PWD"] = working_directory(spec, program);
     if (!variables["PWD"].starts_with('/')) variables.erase("PWD");  // the job has no directory

@@ -10,6 +10,7 @@
 #include "daemon/core/causes.h"
 #include "daemon/exec/group_signal.h"
 #include "daemon/exec/python/warm_runs.h"
+#include "daemon/exec/watch_library.h"
 
 namespace convene::exec {
 namespace {
@@ -36,6 +37,7 @@ JobRunner::JobRunner(const Services& services, const core::Job& job)
       has_readers_(
           job.spec.input == wire::InputMode::all ||
           (job.spec.input == wire::InputMode::one_rank && ranks_.contains(job.spec.input_rank))),
+      is_watched_(job.spec.watch),
       unstarted_(ranks_),
       unexited_(ranks_.size()),
       output_(
@@ -121,6 +123,7 @@ void JobRunner::start_ranks() {
   mpi_.describe(facts);
   facts.warm = warm_;
   const auto recipe = std::make_shared<const RankRecipe>(job, services_.host, facts);
+  recipe_ = recipe;
   std::uint32_t local_rank = 0;
   for (const Rank rank : ranks_) {
     Children::Task start = [self = shared_from_this(), recipe, rank,
@@ -208,6 +211,7 @@ void JobRunner::on_exit(Rank rank, const Exit& exit) {
     has_crash_ = true;
     output_.catch_up_with(rank);
   }
+  LastWords words = last_words_of(rank, exit);
   input_.remove(rank);
   unlink(torch_error_file(services_.host.run_directory, id_, rank).c_str());
   leftovers_.on_rank_exit(process.pid, ending_signal_);
@@ -221,7 +225,18 @@ void JobRunner::on_exit(Rank rank, const Exit& exit) {
                     .outlived_grace = grace_has_run_out_ && exit.signal == SIGKILL,
                     .wall_time = monotonic_millis() - process.started_at,
                     .cpu_time = exit.cpu_time,
-                    .peak_kib = exit.peak_kib});
+                    .peak_kib = exit.peak_kib,
+                    .last_words = std::move(words.quote),
+                    .is_bystander = words.is_bystander});
+}
+
+LastWords JobRunner::last_words_of(Rank rank, const Exit& exit) {
+  const std::string errors = output_.take_last_errors(rank);
+  const std::string backtrace =
+      is_watched_ ? take_watch_record(watch_record_prefix(services_.host.run_directory, id_), rank)
+                  : "";
+  if (is_ending_ || (exit.code == 0 && exit.signal == 0)) return {};
+  return backtrace.empty() ? read_last_words(errors) : LastWords{backtrace};
 }
 
 void JobRunner::account_for_exit(const wire::RankExit& exit) {

@@ -2,6 +2,7 @@
 
 #include "daemon/exec/binder.h"
 #include "daemon/exec/job_copies.h"
+#include "daemon/exec/last_words.h"
 #include "daemon/exec/leftovers.h"
 #include "daemon/exec/lifeline.h"
 #include "daemon/exec/mpi/support.h"
@@ -26,6 +27,10 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   // False if it was refused.
   bool on_front_event(const core::FrontEvent& event);
   void discard_output() { output_.discard(); }
+  // As a rank that has been started got it.
+  std::vector<std::string> environment_of(Rank rank) const {
+    return recipe_->environment_of(rank, ranks_.index_of(rank));
+  }
 
  private:
   struct Process {
@@ -38,6 +43,7 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   void start_ranks();
   void on_started(Rank rank, StartedRank& started);
   void on_exit(Rank rank, const Exit& exit);
+  LastWords last_words_of(Rank rank, const Exit& exit);
   void cannot_start(Rank rank, int status, std::string_view problem);
   void never_ran(Rank rank, int status);
   void give_up_on_unstarted();
@@ -55,6 +61,8 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   const Millis grace_;
   const bool keep_going_;
   const bool has_readers_;
+  const bool is_watched_;
+  std::shared_ptr<const RankRecipe> recipe_;
 
   bool is_preparing_ = true;  // no rank has been started or given up yet
   RankSet unstarted_;

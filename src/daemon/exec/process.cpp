@@ -35,6 +35,7 @@ struct Plan {
   int parent_death_signal;
   int umask;
   bool ignores_sigpipe;
+  bool may_be_traced;
   const char* directory;
   const std::pair<int, rlimit>* limits;
   std::size_t limit_count;
@@ -90,6 +91,7 @@ UNINSTRUMENTED Step prepare_child(const Plan& plan) {
   for (std::size_t i = 0; i < plan.limit_count; ++i) {
     syscall(SYS_prlimit64, 0, plan.limits[i].first, &plan.limits[i].second, nullptr);
   }
+  if (plan.may_be_traced) syscall(SYS_prctl, PR_SET_PTRACER, plan.parent);
   if (plan.umask >= 0) syscall(SYS_umask, plan.umask);
   if (plan.ignores_sigpipe) signal(SIGPIPE, SIG_IGN);  // the handlers are not shared
   const std::uint64_t no_signals = 0;
@@ -246,6 +248,7 @@ StartResult Starter::start(const Command& command, const Instance& instance) {
             .parent_death_signal = command.parent_death_signal,
             .umask = command.umask,
             .ignores_sigpipe = command.ignores_sigpipe,
+            .may_be_traced = command.may_be_traced,
             .directory = command.directory.empty() ? nullptr : command.directory.c_str(),
             .limits = command.limits.data(),
             .limit_count = command.limits.size(),

@@ -23,6 +23,7 @@ struct Command {
   int umask = -1;
   bool ignores_sigpipe = false;
   int parent_death_signal = SIGKILL;
+  bool may_be_traced = false;  // by the daemon's descendants; see common/os/tracing.h
   // The PATH entry that last held the program, so that only the first process has to search.
   mutable std::atomic<std::size_t> path_hint = 0;
 };

@@ -9,6 +9,8 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "common/os/system.h"
+
 namespace convene::exec {
 namespace {
 
@@ -19,6 +21,8 @@ constexpr std::size_t kLongestHeldLine = 64 * limits::kKiB;
 constexpr Millis kPartialLineDelay = 30;  // short enough for a prompt
 // More than a pipe can hold, so what comes after it was written by a process that is no rank.
 constexpr std::size_t kMostToDrain = 4 * limits::kMiB;
+constexpr std::size_t kLastErrorBytes = 8 * limits::kKiB;
+constexpr Millis kLately = 30000;  // an older warning says nothing about a failure
 constexpr std::size_t kMostEnlargedPipes = 64;
 constexpr std::size_t kStdioBlock = 4096;  // into a pipe, libc writes multiples of this
 
@@ -97,9 +101,25 @@ bool RankOutput::read_from(ChannelAt channel) {
       channels_.size() <= kMostEnlargedPipes && !std::exchange(channel->is_enlarged, true)) {
     fcntl(channel->fd.get(), F_SETPIPE_SZ, kReadSize);
   }
+  if (channel->stream == wire::Stream::err)
+    keep_end_of({buffer + held, static_cast<std::size_t>(got)}, channel->rank);
   channel->partial.copy(buffer, held);
   take(*channel, {buffer, held + got}, got);
   return true;
+}
+
+void RankOutput::keep_end_of(std::string_view errors, Rank rank) {
+  LastErrors& last = last_errors_[rank];
+  const Millis now = monotonic_millis();
+  if (now - std::exchange(last.written_at, now) > kLately) last.text.clear();
+  last.text += errors.substr(errors.size() - std::min(errors.size(), kLastErrorBytes));
+  last.text.erase(0, last.text.size() - std::min(last.text.size(), kLastErrorBytes));
+}
+
+std::string RankOutput::take_last_errors(Rank rank) {
+  const auto entry = last_errors_.extract(rank);
+  return entry && monotonic_millis() - entry.mapped().written_at <= kLately ? entry.mapped().text
+                                                                            : "";
 }
 
 // `data` is the channel's partial line, and then the `fresh` bytes that have just been read.

@@ -30,6 +30,8 @@ class RankOutput {
   void grant(std::uint64_t bytes);
   // Reads what a rank that has exited wrote last, as far as there is credit.
   void catch_up_with(Rank rank);
+  // The end of its standard error, if it wrote that lately.
+  std::string take_last_errors(Rank rank);
   // Reads what is left without waiting for the writers to close, then calls back.
   void drain(io::Callback on_drained);
   // From now on there is nobody to deliver to.
@@ -55,11 +57,16 @@ class RankOutput {
     bool is_enlarged = false;
     std::size_t read_while_draining = 0;
   };
+  struct LastErrors {
+    std::string text;
+    Millis written_at = 0;
+  };
   using ChannelAt = std::list<Channel>::iterator;
 
   bool has_credit(const Channel& channel) const;
   void resume_stalled();
   bool read_from(ChannelAt channel);
+  void keep_end_of(std::string_view errors, Rank rank);
   void take(Channel& channel, std::string_view data, std::size_t fresh);
   void deliver(Channel& channel, std::string_view data, bool last = false);
   void close(ChannelAt channel);
@@ -76,6 +83,7 @@ class RankOutput {
   std::uint64_t delivered_by_ranks_ = 0;
   std::map<std::uint64_t, const Channel*> long_lines_;  // the open ones, by when they were opened
   bool discarding_ = false;
+  std::map<Rank, LastErrors> last_errors_;
   std::list<Channel> channels_;
   std::vector<Channel*> stalled_;
   io::Timer partial_lines_due_;

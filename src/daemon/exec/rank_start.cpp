@@ -76,15 +76,30 @@ RankRecipe::RankRecipe(const core::Job& job, const HostFacts& host, const JobFac
     command->directory = working_directory(spec, program);
     command->limits = limits_of(spec);
     command->limits.push_back(mark_of_job(job.number()));
+    command->may_be_traced = true;
     command->umask = static_cast<int>(spec.umask);
     command->ignores_sigpipe = spec.ulfm;  // or Open MPI dies of a send to a dead rank over TCP
     programs_.push_back({end, std::move(environment), std::move(command)});
   }
 }
 
+const RankRecipe::Program& RankRecipe::program_of(Rank rank) const {
+  return *std::partition_point(programs_.begin(), programs_.end(),
+                               [&](const Program& each) { return each.end <= rank; });
+}
+
+std::vector<std::string> RankRecipe::environment_of(Rank rank, std::uint32_t local_rank) const {
+  const Environment& environment = program_of(rank).environment;
+  std::vector<std::string> entries = environment.of_rank(rank, local_rank, bindings_[local_rank]);
+  entries.insert(entries.end(), environment.shared().begin(), environment.shared().end());
+  std::erase_if(entries, [](const std::string& entry) {
+    return entry.starts_with("PMI_FD=") || entry.starts_with("CONVENE_WATCH=");
+  });
+  return entries;
+}
+
 StartedRank RankRecipe::start(Starter& starter, Rank rank, std::uint32_t local_rank) const try {
-  const Program& program = *std::partition_point(
-      programs_.begin(), programs_.end(), [&](const Program& each) { return each.end <= rank; });
+  const Program& program = program_of(rank);
   Pipe input = readers_.contains(rank) ? make_pipe() : Pipe{};
   Pipe output = make_output(terminal_);
   Pipe errors = make_pipe();

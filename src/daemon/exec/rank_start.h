@@ -27,6 +27,8 @@ class RankRecipe {
   RankRecipe(const core::Job& job, const HostFacts& host, const JobFacts& facts);
 
   StartedRank start(Starter& starter, Rank rank, std::uint32_t local_rank) const;
+  // For another process that is to run beside the rank, without its descriptors.
+  std::vector<std::string> environment_of(Rank rank, std::uint32_t local_rank) const;
 
  private:
   struct Program {
@@ -34,6 +36,8 @@ class RankRecipe {
     Environment environment;
     std::unique_ptr<Command> command;
   };
+
+  const Program& program_of(Rank rank) const;
 
   std::vector<Program> programs_;
   std::vector<wire::RankBinding> bindings_;

@@ -12,6 +12,7 @@
 #include "daemon/exec/master_ports.h"
 #include "daemon/exec/process.h"
 #include "daemon/exec/slurm_layout.h"
+#include "daemon/exec/watch_library.h"
 
 namespace convene::exec {
 namespace tables {
@@ -68,6 +69,11 @@ constexpr Variable kConvene[] = {
     {"CONVENE_ATTEMPT", [](const JobView& j) -> Value { return to_string(j.spec.attempt); }},
     {"CONVENE_SOCKET",
      [](const JobView& j) -> Value { return socket_path_in(j.host.run_directory); }},
+    {"CONVENE_WATCH",
+     [](const RankView& r) -> Value {
+       if (!r.shared.is_watched) return std::nullopt;
+       return watch_record_prefix(r.shared.run_directory, r.shared.job_id) + to_string(r.rank);
+     }},
     {"OMP_NUM_THREADS", threads, yields},
     {"PYTHONUNBUFFERED", one, yields},
     {"GFORTRAN_UNBUFFERED_PRECONNECTED", [](const JobView&) -> Value { return "y"; }, yields},
@@ -311,6 +317,7 @@ RankTemplate rank_template_of(const JobView& view) {
   return {.threads = policy.default_threads ? share : 0,
           .is_spawned = view.spec.parent != 0,
           .favour_torch = view.spec.torch && policy.favour_torch,
+          .is_watched = view.spec.watch,
           .run_directory = view.host.run_directory,
           .job_id = view.job.id};
 }

@@ -21,6 +21,7 @@ struct RankTemplate {
   std::uint32_t threads = 0;  // for a rank that is not bound; 0 if convene is not to say
   bool is_spawned = false;
   bool favour_torch = false;
+  bool is_watched = false;
   std::string run_directory;
   std::string job_id;
 };

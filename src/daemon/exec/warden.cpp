@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +13,7 @@
 #include <ctime>
 
 #include "common/base/error.h"
+#include "common/os/tracing.h"
 #include "common/wire/job.h"
 #include "daemon/exec/orphans.h"
 #include "daemon/exec/run_directory.h"
@@ -42,16 +44,33 @@ void nap(Millis duration) {
   nanosleep(&interval, nullptr);
 }
 
+// Until a child changes or `limit` has passed. Gives whether it has passed.
+bool await_news(pid_t daemon, std::optional<Millis> limit) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGCHLD);
+  sigaddset(&signals, tracing_request_signal());
+  const timespec interval{0, limit.value_or(0) * 1000000};
+  siginfo_t news{};
+  if (sigtimedwait(&signals, &news, limit ? &interval : nullptr) < 0) return errno == EAGAIN;
+  if (news.si_signo != SIGCHLD && news.si_code == SI_QUEUE)
+    give_leave_to_trace(news.si_value.sival_int, daemon);
+  return false;
+}
+
 // Time is counted in naps, so that it stands still while the warden is stopped too.
 int await_daemon(pid_t daemon, const Warden::Notes& notes) {
   constexpr Millis kNap = 100;
   std::optional<Millis> frozen_for;
   for (;;) {
     int status = 0;
-    const pid_t pid = waitpid(-1, &status, WUNTRACED | WCONTINUED | (frozen_for ? WNOHANG : 0));
-    if (pid == 0 && frozen_for) {
-      nap(kNap);
-      if ((*frozen_for += kNap) > notes.dead_after + 3 * kNap) kill(daemon, SIGKILL);
+    const pid_t pid = waitpid(-1, &status, WUNTRACED | WCONTINUED | WNOHANG | __WALL);
+    if (pid == 0) {
+      if (await_news(daemon, frozen_for ? std::optional(kNap) : std::nullopt) &&
+          (*frozen_for += kNap) > notes.dead_after + 3 * kNap)
+        kill(daemon, SIGKILL);
+    } else if (pid > 0 && pid != daemon && WIFSTOPPED(status)) {
+      ptrace(PTRACE_DETACH, pid, nullptr, nullptr);  // a thread that was too slow to stop
     } else if (pid == daemon && (WIFSTOPPED(status) || WIFCONTINUED(status))) {
       frozen_for = WIFSTOPPED(status) ? std::optional<Millis>(0) : std::nullopt;
     } else if (pid == daemon || pid < 0) {

@@ -3,5 +3,5 @@ nodist_libinspect_a_SOURCES = merged/daemon/inspect.cpp
 
 pkglibexec_PROGRAMS += libexec/convene/convene-inspect
 libexec_convene_convene_inspect_SOURCES = src/daemon/inspect/main.cpp
-libexec_convene_convene_inspect_LDADD = libinspect.a libcommon.a
+libexec_convene_convene_inspect_LDADD = libinspect.a libcommon.a $(DW_LIBS)
 libexec_convene_convene_inspect_LDFLAGS = $(AM_LDFLAGS) $(RUNTIME_LDFLAGS)

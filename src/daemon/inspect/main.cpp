@@ -1,24 +1,32 @@
-// convene-inspect TOPIC: reads a RanksReport on standard input, and writes that topic's report. It
-// is a program of its own because /proc and debuggers can block, and a daemon must not.
+// convene-inspect does for the daemon whatever reads /proc or traces a process, since that can
+// block and a daemon must not.
+//
+//   convene-inspect ranks     a RanksReport in, and out with what /proc adds
+//   convene-inspect stacks    a LookRequest in, a LookResult out
+//   convene-inspect exec      standard input is the connection of `convene exec`
+//   convene-inspect crash PID ADDRESS...    names the frames of a rank that has crashed
+#include <fcntl.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <atomic>
 #include <cstdlib>
-#include <thread>
 
 #include "common/base/error.h"
+#include "common/base/text.h"
 #include "common/os/fd.h"
-#include "daemon/inspect/backtrace.h"
+#include "common/os/system.h"
+#include "common/wire/exec_messages.h"
+#include "daemon/inspect/command.h"
+#include "daemon/inspect/look.h"
 #include "daemon/inspect/processes.h"
 
 namespace convene::inspect {
 namespace {
 
-constexpr std::uint32_t kMostDebuggers = 16;
-
-bool has_process(const wire::RankReport& rank) {
-  return rank.pid != 0 && rank.activity != wire::Activity::exited;
+template <class Request>
+Request read_request() {
+  std::optional<std::string> input = read_all(STDIN_FILENO, limits::kControlFrame);
+  if (!input) fail_errno("cannot read the request");
+  return wire::decode<Request>(Bytes(std::move(*input)));
 }
 
 wire::RanksReport measured(wire::RanksReport report) {
@@ -30,36 +38,22 @@ wire::RanksReport measured(wire::RanksReport report) {
   return report;
 }
 
-wire::StacksReport stacks_of(std::vector<wire::RankReport> ranks) {
-  std::erase_if(ranks, [](const wire::RankReport& rank) { return !has_process(rank); });
+std::string answer(const std::vector<std::string>& words) {
   unsetenv("DEBUGINFOD_URLS");  // every host would download symbols for every rank
-  const Processes processes;
-  const Deadline deadline(wire::StacksReport::kPatience);
-  std::vector<wire::StackReport> stacks(ranks.size());
-  std::atomic<std::size_t> next = 0;
-  const auto work = [&] {
-    for (std::size_t index = next++; index < ranks.size(); index = next++) {
-      try {
-        stacks[index] = backtrace_of(processes.main_process_of(ranks[index].pid), deadline);
-      } catch (const Error& error) {
-        stacks[index].error = error.what();
-      }
-      stacks[index].ranks = RankSet::only(ranks[index].rank);
-    }
-  };
-  {
-    std::vector<std::jthread> workers(std::clamp(usable_cpu_count(), 2U, kMostDebuggers));
-    for (std::jthread& worker : workers) worker = std::jthread(work);
+  if (words.size() > 2 && words[0] == "crash") {
+    std::vector<std::uint64_t> addresses;
+    for (std::size_t i = 2; i < words.size(); ++i)
+      addresses.push_back(strtoull(words[i].c_str(), nullptr, 16));
+    return describe_crash(parse_number<pid_t>(words[1]).value_or(0), addresses);
   }
-  return {std::move(stacks)};
-}
-
-std::string answer(std::string_view topic) {
-  std::optional<std::string> input = read_all(STDIN_FILENO, limits::kControlFrame);
-  if (!input) fail_errno("cannot read the request");
-  auto report = wire::decode<wire::RanksReport>(Bytes(std::move(*input)));
-  return topic == wire::StacksReport::kTopic ? wire::encode(stacks_of(std::move(report.ranks)))
-                                             : wire::encode(measured(std::move(report)));
+  if (words.size() != 1 || isatty(STDIN_FILENO) != 0)
+    fail("it is run by convened; try `convene why`");
+  if (words[0] == wire::StacksReport::kTopic)
+    return wire::encode(take_look(read_request<wire::LookRequest>()));
+  if (words[0] != wire::Tunnel::kTopic)
+    return wire::encode(measured(read_request<wire::RanksReport>()));
+  serve_command(Fd(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)));
+  return "";
 }
 
 }  // namespace
@@ -68,8 +62,7 @@ std::string answer(std::string_view topic) {
 int main(int argc, char** argv) {
   using namespace convene;
   try {
-    if (argc != 2 || isatty(STDIN_FILENO) != 0) fail("it is run by convened; try `convene why`");
-    return write_all(STDOUT_FILENO, inspect::answer(argv[1])) ? 0 : 1;
+    return write_all(STDOUT_FILENO, inspect::answer({argv + 1, argv + argc})) ? 0 : 1;
   } catch (const std::exception& error) {
     write_all(STDERR_FILENO, fmt::format("convene-inspect: {}\n", error.what()));
     return 1;

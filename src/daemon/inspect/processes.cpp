@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 
 #include "common/base/text.h"
 #include "common/os/fd.h"
@@ -22,15 +23,46 @@ wire::Activity activity_of(const std::vector<Process>& family) {
   return any_is("D") ? wire::Activity::blocked : wire::Activity::sleeping;
 }
 
-bool has_parallel_library(const Process& process) {
-  const std::string maps = read_file(fmt::format("/proc/{}/maps", process.pid)).value_or("");
-  for (const char* library : {"/libmpi", "/libpmi", "/libconvene"}) {
-    if (maps.find(library) != std::string::npos) return true;
-  }
-  return false;
+// From a file of /proc whose lines are "name: number".
+std::uint64_t number_after(const std::string& text, std::string_view name) {
+  const std::size_t at = text.find(name);
+  return at != std::string::npos ? strtoull(&text[at + name.size()], nullptr, 10) : 0;
 }
 
 }  // namespace
+
+std::optional<Process> read_thread(pid_t thread) {
+  std::string text = read_file(fmt::format("/proc/{0}/task/{0}/stat", thread)).value_or("");
+  return parse_stat(text);
+}
+
+std::vector<pid_t> threads_of(pid_t process) {
+  std::vector<pid_t> threads;
+  for (const std::string& name : list_directory(fmt::format("/proc/{}/task", process)))
+    threads.push_back(parse_number<pid_t>(name).value_or(0));
+  return threads;
+}
+
+std::uint64_t times_asleep(pid_t thread) {
+  return number_after(read_file(fmt::format("/proc/{}/status", thread)).value_or(""),
+                      "\nvoluntary_ctxt_switches:");
+}
+
+std::pair<std::uint64_t, std::uint64_t> bytes_moved_by(pid_t process) {
+  const std::string text = read_file(fmt::format("/proc/{}/io", process)).value_or("");
+  return {number_after(text, "rchar:"), number_after(text, "wchar:")};
+}
+
+bool has_mapped(pid_t process, std::initializer_list<const char*> parts) {
+  const std::string maps = read_file(fmt::format("/proc/{}/maps", process)).value_or("");
+  return std::ranges::any_of(parts, [&](const char* part) { return maps.find(part) != maps.npos; });
+}
+
+std::string read_link(const std::string& path) {
+  char target[PATH_MAX];
+  return {target, static_cast<std::size_t>(
+                      std::max<ssize_t>(readlink(path.c_str(), target, sizeof target), 0))};
+}
 
 std::optional<Process> parse_stat(std::string_view text) {
   // The second field is the program's name, which may hold spaces and parentheses.
@@ -81,16 +113,26 @@ void Processes::measure(wire::RankReport& rank) const {
   }
 }
 
+pid_t Processes::parallel_process_of(pid_t rank) const {
+  for (const Process& process : family_of(rank)) {
+    if (has_mapped(process.pid, {"/libmpi", "/libpmi", "/libconvene.", "/libtorch"}))
+      return process.pid;
+  }
+  return 0;
+}
+
 pid_t Processes::main_process_of(pid_t rank) const {
   const std::vector<Process> family = family_of(rank);
   if (family.size() < 2) return rank;
-  auto chosen = std::find_if(family.begin(), family.end(), has_parallel_library);
-  if (chosen == family.end()) {
-    chosen = std::max_element(family.begin(), family.end(), [](const auto& one, const auto& other) {
-      return one.memory < other.memory;
-    });
-  }
-  return chosen->pid;
+  const pid_t parallel = parallel_process_of(rank);
+  if (parallel != 0) return parallel;
+  // A shell only waits for what it has started.
+  const auto weight = [](const Process& process) {
+    return base_name(read_link(fmt::format("/proc/{}/exe", process.pid))).ends_with("sh")
+               ? 0
+               : process.memory;
+  };
+  return std::ranges::max(family, {}, weight).pid;
 }
 
 }  // namespace convene::inspect

@@ -22,6 +22,9 @@ constexpr Option kProgramOptions[] = {
 };
 constexpr Option kFailureOptions[] = {
     {"--timeout", "S", "End after S seconds, saying what was awaited"},
+    {"--stall-after", "S", "End after S seconds without progress", false},
+    {"--stall-notice", "S", "When to say that a quiet job is stuck (120)", false},
+    {"--watch", "", "Record MPI calls for `why`, and explain crashes", false},
     {"--grace", "S", "Seconds from SIGTERM to SIGKILL (30)", false},
     {"--keep-going", "", "A failed rank does not end the others", false},
     {"--ulfm", "", "Tell an MPI's survivors of each death, and go on", false},
@@ -82,6 +85,9 @@ wire::Program read_program(const Arguments& arguments) {
 
 void read_failure_policy(const Arguments& arguments, RunOptions& options) {
   options.timeout = arguments.duration("--timeout", kForever);
+  options.job.stall_after = arguments.duration("--stall-after", 0);
+  options.job.stall_notice = arguments.duration("--stall-notice", options.job.stall_notice);
+  options.job.watch = arguments.has("--watch");
   options.job.grace = arguments.duration("--grace", options.job.grace);
   options.job.join_notice = arguments.duration("--join-notice", options.job.join_notice);
   options.job.ulfm = arguments.has("--ulfm");

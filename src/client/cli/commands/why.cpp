@@ -1,8 +1,9 @@
-// convene why: what a job waits for, and on whom.
+// convene why: whether a job is stuck, and which rank to look at.
 #include "client/cli/jobs/lookup.h"
 #include "client/cli/options/arguments.h"
 #include "client/cli/state/explanation.h"
 #include "client/cli/state/stacks.h"
+#include "client/cli/state/why_report.h"
 #include "client/display/console.h"
 #include "common/base/text.h"
 
@@ -13,29 +14,45 @@ void print_lines(const std::vector<std::string>& lines) {
   if (!lines.empty()) print(join(lines, "\n") + '\n');
 }
 
+void show_waits_alone(const Snapshot& snapshot, const Diagnosis& diagnosis, const Screen& screen) {
+  print_lines(explain(snapshot, diagnosis, screen));
+  if (!snapshot.is_live || !diagnosis.blockages.empty() || snapshot.job.placement.empty()) return;
+  print_lines({"no rank waits for a daemon"});
+  print_lines(describe_all_ranks(snapshot));
+  print_lines(
+      {fmt::format("`convene why --stacks {}` shows where they are", printable(snapshot.job.id))});
+}
+
+// The cause of a job that timed out repeats the start of the findings.
+std::string headline_before(const Findings& findings, const Subject& subject) {
+  const std::string headline = subject.headline();
+  if (findings.kind.empty()) return headline;
+  return headline.substr(
+      0, headline.find("\n  " + std::string(split(findings.summary, '\n').front())));
+}
+
 int show_why(const Arguments& arguments, const Subject& subject) {
+  const bool as_json = arguments.has("--json");
+  const Screen screen = as_json ? Screen() : Screen::of_standard_output();
   const Snapshot snapshot = take_snapshot(subject);
   const Diagnosis diagnosis = diagnose(snapshot);
-  const bool wants_stacks = arguments.has("--stacks") && subject.live;
-  const auto stacks = [&] { return gather_stacks(*subject.tree->control, snapshot); };
-  if (arguments.has("--json")) {
+  const bool wants_stacks =
+      arguments.has("--stacks") || (!as_json && !arguments.has("--no-stacks"));
+  Findings findings = subject.past ? subject.past->findings : Findings();
+  if (!as_json) print_lines({screen.paint(headline_before(findings, subject), Tone::heading)});
+  if (wants_stacks && subject.live && (as_json || !snapshot.job.placement.empty()))
+    findings =
+        findings_of(snapshot, diagnosis, gather_stacks(*subject.tree->control, snapshot), screen);
+
+  if (as_json) {
     Json report = subject.to_json();
     add_diagnosis(snapshot, diagnosis, report);
-    if (wants_stacks) {
-      report.set("stacks", Json::array(stacks(), [](const auto& stack) { return json_of(stack); }));
-    }
+    if (!findings.kind.empty()) findings.add_to(report);
     print(report.dump());
-    return 0;
-  }
-  const Screen screen = Screen::of_standard_output();
-  print_lines({screen.paint(subject.headline(), Tone::heading)});
-  print_lines(explain(snapshot, diagnosis, screen));
-  if (wants_stacks || (diagnosis.only_stacks_can_tell && !arguments.has("--no-stacks"))) {
-    print("\n");
-    print_lines(describe_stacks(stacks()));
-  } else if (diagnosis.blockages.empty() && snapshot.job.state == wire::JobState::running) {
-    print_lines({fmt::format("`convene why --stacks {}` shows where they are",
-                             printable(snapshot.job.id))});
+  } else if (findings.kind.empty()) {
+    show_waits_alone(snapshot, diagnosis, screen);
+  } else {
+    print_lines({findings.text()});
   }
   return 0;
 }
@@ -46,8 +63,8 @@ int why(const Arguments& arguments) {
 }
 
 constexpr Option kWhyOptions[] = {
-    {"--stacks", "", "Gather the ranks' stacks, and fold equal ones"},
-    {"--no-stacks", "", "Do not, even when only they can tell"},
+    {"--stacks", "", "With --json, add the verdict and the stacks"},
+    {"--no-stacks", "", "Show at once only what the daemons know"},
     kJsonOption,
 };
 constexpr OptionGroup kWhyGroups[] = {{"Options", kWhyOptions}};
@@ -57,9 +74,9 @@ constexpr OptionGroup kWhyGroups[] = {{"Options", kWhyOptions}};
 extern constinit const Command kWhyCommand{
     .name = "why",
     .operands = "[JOB]",
-    .summary = "Show what a job waits for, and on whom",
+    .summary = "Say whether a job is stuck, and which rank to look at",
     .groups = kWhyGroups,
-    .examples = "convene why\nconvene why --stacks halo",
+    .examples = "convene why\nconvene why --stacks --json halo",
     .main = why,
     .max_operands = 1,
 };

@@ -119,6 +119,7 @@ PastJob past_job_from(const Json& record) {
     if (!exit["exit_code"].is_null())
       past.exits.back().code = static_cast<std::int32_t>(exit["exit_code"].integer());
   }
+  past.findings = Findings::from_record(record["findings"]);
   return past;
 }
 
@@ -142,6 +143,8 @@ Json record_of(const wire::JobSummary& job, const std::string& pool, const Ranks
   record.set("array_id", is_of_array ? Json(wire::job_id(tree_of(job.id), job.run)) : Json());
   record.set("index", Json::or_null(job.index, wire::kNoIndex));
   record.set("hosts", hosts_of(ranks.job.placement, ranks.host_names));
+  if (job.cause.is_failure() && ranks.findings != nullptr && !ranks.findings->kind.empty())
+    record.set("findings", ranks.findings->to_record());
   return record.set("exits", exits_of(ranks.job, ranks.exits));
 }
 

@@ -1,6 +1,7 @@
 // Finished jobs, in the user's state directory. docs/job-state.md gives the format.
 #pragma once
 
+#include "client/cli/jobs/findings.h"
 #include "common/wire/job.h"
 
 namespace convene {
@@ -23,6 +24,7 @@ struct PastJob {
   // Those of a large job may not all have been kept.
   std::vector<Host> hosts;
   std::vector<Exit> exits;
+  Findings findings;
 };
 
 // What a reader has learnt of one job's ranks.
@@ -30,6 +32,7 @@ struct RanksSeen {
   const wire::JobSummary& job;
   const std::vector<wire::RankExit>& exits;  // at least those that are not 0
   const std::vector<std::string>& host_names;
+  const Findings* findings = nullptr;
 };
 
 std::string history_line_of_run(const wire::RunSummary& run, const std::string& pool,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "client/cli/jobs/findings.h"
 #include "common/wire/control_messages.h"
 
 namespace convene {
@@ -9,6 +10,7 @@ struct AttemptRecord {
   wire::JobSummary job;  // complete once it has ended
   std::vector<wire::RankExit> exits;
   RankSet lost_pmi_descriptor;
+  Findings findings;  // of the latest look that the daemons took by themselves
 };
 
 }  // namespace convene

@@ -6,7 +6,7 @@
 #include "client/cli/jobs/job_view.h"
 #include "client/cli/launch/post_mortem.h"
 #include "client/cli/launch/slurm_state.h"
-#include "client/cli/state/explanation.h"
+#include "client/cli/state/why_report.h"
 #include "client/display/console.h"
 #include "common/base/listing.h"
 #include "common/os/system.h"
@@ -67,11 +67,8 @@ void Follower::on_frame(const wire::Frame& frame) {
     }
     case wire::Notice::kKind:
       return on_notice(frame.as<wire::Notice>());
-    case wire::Evidence::kKind: {
-      const auto evidence = frame.as<wire::Evidence>();
-      timeouts_[evidence.job.index] = explain_timeout(evidence);
-      return;
-    }
+    case wire::Evidence::kKind:
+      return on_evidence(frame.as<wire::Evidence>());
     case wire::JobFailed::kKind:
       return on_failed(frame.as<wire::JobFailed>());
     case wire::RunStopped::kKind:
@@ -115,6 +112,23 @@ void Follower::on_output(const wire::Output& output) {
     jobs_[output.job].lost_pmi_descriptor.add(output.rank);
   }
   output_.add(output);
+  if (!is_debuggers_prompt(output.data.view()) || instructions_.readers.contains(output.rank) ||
+      std::exchange(has_told_of_breakpoint_, true))
+    return;
+  output_.say(
+      fmt::format("rank {0} has reached breakpoint(), but gets no input\n"
+                  "to reach it, run the job from a terminal with `--stdin {0}`",
+                  output.rank));
+}
+
+void Follower::on_evidence(const wire::Evidence& evidence) {
+  const wire::JobSummary& job = evidence.job;
+  const Findings& findings = findings_[job.index] = findings_of(evidence);
+  if (!evidence.is_notice) return;
+  say_of(job.index,
+         fmt::format(
+             "the job has made no progress for {}; it goes on (--stall-after would end it)\n{}",
+             format_duration(evidence.stalled_for), findings.text()));
 }
 
 // Slurm's signal to the ranks may be the first sign that it is ending the job.
@@ -126,13 +140,22 @@ void Follower::on_notice(const wire::Notice& notice) {
 // With what only this side knows: what a job was doing at its timeout, or that Slurm has ended it.
 wire::Cause Follower::completed(wire::Cause cause, std::uint32_t index) const {
   if (ended_by_slurm_ && cause.is_failure()) return *stop_;
-  if (cause.kind == wire::CauseKind::timeout && timeouts_.contains(index))
-    cause.detail = timeouts_.at(index);
+  if (cause.limit > 0 && findings_.contains(index)) cause.detail = findings_.at(index).summary;
   if (cause.kind == wire::CauseKind::abort && !instructions_.meaning_of_abort.empty()) {
     return {cause.kind, cause.status,
             cause.detail.empty() ? instructions_.meaning_of_abort : cause.detail};
   }
   return cause;
+}
+
+// The stacks are too long for a cause, which is also kept in reports and lists.
+std::string Follower::explained(const wire::Cause& cause, std::uint32_t index) const {
+  wire::Cause shown = completed(cause, index);
+  if (!output_.error_file_of(cause).empty()) shown.last_words.clear();  // that file is quoted later
+  const auto found = findings_.find(index);
+  if (found == findings_.end() || cause.limit == 0) return shown.text();
+  shown.detail = found->second.text();
+  return shown.text();
 }
 
 void Follower::on_failed(const wire::JobFailed& failed) {
@@ -143,7 +166,7 @@ void Follower::on_failed(const wire::JobFailed& failed) {
                              (!instructions_.is_array || cause.status >= wire::kOwnFailureStatus);
   if (ended_by_slurm_ || (may_be_slurms && stop_if_slurm_is_ending())) return;
   if (cause.kind != wire::CauseKind::abort || instructions_.meaning_of_abort.empty()) {
-    say_of(failed.index, completed(cause, failed.index).text());
+    say_of(failed.index, explained(cause, failed.index));
   }
 }
 
@@ -153,7 +176,7 @@ void Follower::on_stopped(const wire::Cause& cause) {
   has_timed_out_ = cause.kind == wire::CauseKind::timeout;
   if (is_stopped() || (is_slurm_step_ && stop_if_slurm_is_ending())) return;
   stop_ = completed(cause, wire::kNoIndex);
-  output_.say(stop_->text());
+  output_.say(explained(cause, wire::kNoIndex));
 }
 
 std::string Follower::name_ranks(const wire::JobSummary& job, const RankSet& ranks) const {
@@ -193,6 +216,8 @@ void Follower::on_attempt_ended(wire::AttemptEnded ended) {
   AttemptRecord attempt = std::move(jobs_[main]);
   attempt.job = std::move(ended.job);
   attempt.job.cause = completed(attempt.job.cause, attempt.job.index);
+  if (auto found = findings_.extract(attempt.job.index))
+    attempt.findings = std::move(found.mapped());
   jobs_.erase(main);
   if (!instructions_.is_array) output_.release_held();
   tell_of_killed_ranks(attempt);
@@ -211,7 +236,8 @@ void Follower::conclude(AttemptRecord attempt, wire::Sequel sequel) {
   const bool is_the_run =
       job.number == job.run || (!instructions_.is_array && sequel != wire::Sequel::restart);
   if (has_failed && !is_the_run && failures_kept_++ < kFailuresKept) {
-    failed_lines_ += history_line_of_job(pool_, {job, attempt.exits, host_names_});
+    failed_lines_ +=
+        history_line_of_job(pool_, {job, attempt.exits, host_names_, &attempt.findings});
   }
   if (report_) report_->add(attempt, host_names_, sequel == wire::Sequel::restart);
   if (instructions_.is_array && sequel == wire::Sequel::none) {
@@ -226,7 +252,9 @@ void Follower::conclude(AttemptRecord attempt, wire::Sequel sequel) {
 
 void Follower::on_run_ended(wire::RunEnded ended) {
   ended_ = std::move(ended);
-  set_outcome(completed(run().job.cause, run().is_array() ? run().shown_index : wire::kNoIndex));
+  const std::uint32_t index = run().is_array() ? run().shown_index : wire::kNoIndex;
+  if (!shown_.findings.kind.empty()) findings_[index] = shown_.findings;
+  set_outcome(completed(run().job.cause, index));
 }
 
 void Follower::stop(const wire::Cause& cause, int signal) {
@@ -245,7 +273,8 @@ bool Follower::stop_if_slurm_is_ending() {
   const std::optional<wire::Cause> cause = ask_why_slurm_ends_job();
   if (!cause) return false;
   ended_by_slurm_ = true;
-  output_.say(cause->text());
+  const auto found = findings_.find(wire::kNoIndex);
+  output_.say(cause->text() + (found != findings_.end() ? '\n' + found->second.text() : ""));
   stop(*cause, is_slurm_step_ ? 0 : SIGTERM);
   return true;
 }
@@ -263,6 +292,7 @@ void Follower::abandon(const wire::Cause& cause, const IndexSet& indices) {
     attempt.job.state = wire::JobState::ended;
     attempt.job.ended_at = whole.ended_at;
     if (!attempt.job.cause.is_failure()) attempt.job.cause = *stop_;
+    attempt.findings = findings_[attempt.job.index];
     if (!instructions_.is_array) whole.cause = attempt.job.cause;
     conclude(std::move(attempt), wire::Sequel::stopped);
   }
@@ -274,7 +304,8 @@ void Follower::abandon(const wire::Cause& cause, const IndexSet& indices) {
 std::string Follower::history_lines() const {
   if (run().job.id.empty()) return "";  // it was refused
   const wire::JobSummary& shown = shown_.job.id.empty() ? run().job : shown_.job;
-  return failed_lines_ + history_line_of_run(run(), pool_, {shown, shown_.exits, host_names_});
+  return failed_lines_ +
+         history_line_of_run(run(), pool_, {shown, shown_.exits, host_names_, &shown_.findings});
 }
 
 bool Follower::wind_up() {

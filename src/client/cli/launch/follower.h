@@ -18,6 +18,7 @@ struct Instructions {
   std::string state_directory;
   bool is_array = false;
   bool keep_going = false;
+  RankSet readers;  // of the standard input
   // If the job explains its own abort: what to record for one that has no message.
   std::string meaning_of_abort;
   void fields(wire::Fields& f);
@@ -61,6 +62,7 @@ class Follower {
   void on_placed(const wire::JobPlaced& placed);
   void on_output(const wire::Output& output);
   void on_notice(const wire::Notice& notice);
+  void on_evidence(const wire::Evidence& evidence);
   void on_failed(const wire::JobFailed& failed);
   void on_stopped(const wire::Cause& cause);
   void on_lingering(const wire::Lingering& news);
@@ -70,6 +72,7 @@ class Follower {
   void tell_of_killed_ranks(const AttemptRecord& record);
   void say_last_words();
   wire::Cause completed(wire::Cause cause, std::uint32_t index) const;
+  std::string explained(const wire::Cause& cause, std::uint32_t index) const;
   void say_of(std::uint32_t index, const std::string& message);
   std::string name_ranks(const wire::JobSummary& job, const RankSet& ranks) const;
 
@@ -90,7 +93,8 @@ class Follower {
   std::size_t failures_kept_ = 0;
   IndexSet succeeded_;
   IndexSet told_of_;  // only the first few indices to have trouble get messages
-  std::map<std::uint32_t, std::string> timeouts_;  // by index: what the job was doing
+  std::map<std::uint32_t, Findings> findings_;  // by index, until its attempt has ended
+  bool has_told_of_breakpoint_ = false;
 
   std::optional<wire::Cause> stop_;
   bool ended_by_slurm_ = false;

@@ -29,11 +29,17 @@ std::string name_ranks(const AttemptRecord& attempt, const RankSet& ranks,
 std::vector<std::string> fold_other_failures(const AttemptRecord& attempt,
                                              const std::vector<std::string>& host_names) {
   const wire::Cause& cause = attempt.job.cause;
+  const bool cause_is_bystander = std::ranges::any_of(attempt.exits, [&](const auto& exit) {
+    return exit.rank == cause.rank && exit.is_bystander;
+  });
   std::map<std::string, RankSet> alike;
   for (const wire::RankExit& exit : attempt.exits) {
     const bool is_the_cause = exit.rank == cause.rank && cause.job == attempt.job.number;
     if (exit.status() != 0 && !exit.ended_by_convene && !is_the_cause) {
-      alike[exit.describe()].add(exit.rank);
+      alike[exit.is_bystander && !cause_is_bystander
+                ? "failed after losing contact with another rank"
+                : exit.describe()]
+          .add(exit.rank);
     }
   }
   std::vector<std::string> lines;
@@ -58,6 +64,12 @@ bool tells_of_lost_pmi_descriptor(std::string_view standard_error) {
     return memmem(standard_error.data(), standard_error.size(), part.data(), part.size());
   };
   return has(" error; fd=") != nullptr && has("cmd=init pmi_version=") != nullptr;
+}
+
+bool is_debuggers_prompt(std::string_view output) {
+  constexpr std::size_t kEnd = 256;  // bulk output is not searched
+  return output.substr(output.size() - std::min(output.size(), kEnd)).find("(Pdb) ") !=
+         std::string_view::npos;
 }
 
 std::string explain_failure(const AttemptRecord& attempt,

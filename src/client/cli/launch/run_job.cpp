@@ -115,11 +115,15 @@ std::optional<ShipList> list_shipped_files(RunOptions& options) {
 }
 
 Instructions instructions_of(const RunOptions& options) {
+  const wire::JobSpec& job = options.job;
   return {.output = options.output,
           .report_path = options.report_path,
           .state_directory = state_directory(),
           .is_array = !options.array.empty(),
           .keep_going = options.job.keep_going,
+          .readers = job.input == wire::InputMode::all        ? RankSet::span(0, limits::kRanks)
+                     : job.input == wire::InputMode::one_rank ? RankSet::only(job.input_rank)
+                                                              : RankSet(),
           .meaning_of_abort = options.leader ? options.leader->meaning_of_abort : ""};
 }
 

@@ -23,7 +23,8 @@ struct RunOptions {
   HostOptions hosts;
   // Set the programs (with -n, -x, --unset, --wdir and their own -H), name, binding, input, torch,
   // keep_going, grace and join_notice. The launcher adds its environment, directory and limits.
-  wire::JobSpec job{.input = wire::InputMode::one_rank, .grace = default_grace()};
+  wire::JobSpec job{
+      .input = wire::InputMode::one_rank, .grace = default_grace(), .stall_notice = 120000};
   std::optional<Leader> leader;
   std::optional<RendezvousOptions> rendezvous;  // the same command is started on every host
   std::vector<std::string> shipped;             // the paths of --ship

@@ -2,12 +2,17 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "common/base/text.h"
 
 namespace convene {
 namespace {
 
 constexpr std::size_t kOptionWidth = 26;
+// They get no line of their own, so that the overview fits a screen.
+constexpr std::string_view kRareCommands[] = {"kvs",   "peers",   "grow",
+                                              "drain", "mpiexec", "torchrun"};
 
 std::string describe(const Option& option) {
   const std::string left = fmt::format("{} {}", option.spellings, option.value);
@@ -29,9 +34,15 @@ std::string examples_section(std::string_view examples) {
 
 std::string overview(std::span<const Command* const> commands) {
   std::string text = "Usage: convene COMMAND [OPTION...]    (`convene COMMAND --help` says more)\n";
+  std::vector<std::string> others;
   for (const Command* command : commands) {
-    text += fmt::format("  {:14} {}\n", command->name, command->summary);
+    if (std::ranges::count(kRareCommands, command->name) > 0) {
+      others.emplace_back(command->name);
+    } else {
+      text += fmt::format("  {:14} {}\n", command->name, command->summary);
+    }
   }
+  text += "Also: " + join(others, ", ") + '\n';
   return text + examples_section("convene run -n 8 -H node1,node2 ./app");
 }
 

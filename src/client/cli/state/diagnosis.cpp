@@ -42,16 +42,6 @@ std::optional<Blockage> presumed_blockage(const Snapshot& snapshot) {
   return blockage;
 }
 
-bool all_may_wait_unseen(const Snapshot& snapshot) {
-  bool any = false;
-  for (const RankView& rank : snapshot.ranks) {
-    if (rank.has_ended() || rank.report.contact == wire::Contact::finalized) continue;
-    if (!may_wait_unseen(rank)) return false;
-    any = true;
-  }
-  return any;
-}
-
 // A depth-first search over the blockages, without recursion: a ring may have a million ranks.
 class CycleSearch {
  public:
@@ -149,7 +139,6 @@ Diagnosis diagnose(const Snapshot& snapshot) {
   std::stable_partition(
       diagnosis.blockages.begin(), diagnosis.blockages.end(),
       [&](const Blockage& blockage) { return !blockage.missing.minus(diagnosis.waiting).empty(); });
-  diagnosis.only_stacks_can_tell = diagnosis.blockages.empty() && all_may_wait_unseen(snapshot);
   return diagnosis;
 }
 

@@ -23,8 +23,6 @@ struct Diagnosis {
   std::vector<Cycle> cycles;
   RankSet waiting;
   RankSet missing;
-  // No wait is known, but every living rank is inside a library that keeps its waits to itself.
-  bool only_stacks_can_tell = false;
 };
 
 Diagnosis diagnose(const Snapshot& snapshot);

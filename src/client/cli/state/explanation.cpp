@@ -203,13 +203,16 @@ Lines explain(const Snapshot& snapshot, const Diagnosis& diagnosis, const Screen
   describe_hosts(snapshot, screen, lines);
   if (snapshot.job.placement.empty()) {
     lines.push_back(queue_in_words(snapshot));
-  } else if (diagnosis.blockages.empty()) {
-    lines.emplace_back("no rank waits for anything that convene can see");
-    describe_ranks(snapshot, RankSet::span(0, snapshot.ranks.size()), /*folds=*/true, lines);
   } else {
     describe_blockages(snapshot, diagnosis, lines);
     describe_cycles(diagnosis, screen, lines);
   }
+  return lines;
+}
+
+Lines describe_all_ranks(const Snapshot& snapshot) {
+  Lines lines;
+  describe_ranks(snapshot, RankSet::span(0, snapshot.ranks.size()), /*folds=*/true, lines);
   return lines;
 }
 
@@ -238,16 +241,6 @@ void add_diagnosis(const Snapshot& snapshot, const Diagnosis& diagnosis, Json& r
   report.set("cycles", Json::array(diagnosis.cycles, cycle));
   report.set("silent_hosts", host_names_json(snapshot.tree, snapshot.silent_hosts));
   report.set("starting_hosts", host_names_json(snapshot.tree, starting));
-}
-
-std::string explain_timeout(const wire::Evidence& evidence) {
-  HostReports reports;
-  for (const wire::Answer& answer : evidence.answers) {
-    if (answer.error.empty())
-      reports.emplace_back(answer.host, wire::decode<wire::RanksReport>(answer.body));
-  }
-  const Snapshot snapshot = assemble_snapshot(evidence.tree, evidence.job, reports);
-  return "  " + join(explain(snapshot, diagnose(snapshot)), "\n  ");
 }
 
 }  // namespace convene

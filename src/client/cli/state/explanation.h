@@ -7,11 +7,12 @@
 
 namespace convene {
 
-// Lines that fit a screen however large the job is.
+// The waits that the daemons see, and the hosts that are amiss, in lines that fit a screen however
+// large the job is. Often there are none.
 std::vector<std::string> explain(const Snapshot& snapshot, const Diagnosis& diagnosis,
                                  const Screen& screen = {});
-// The same for a job whose time has run out, indented and with no newline after the last line.
-std::string explain_timeout(const wire::Evidence& evidence);
+// The state of every rank, folded.
+std::vector<std::string> describe_all_ranks(const Snapshot& snapshot);
 
 void add_diagnosis(const Snapshot& snapshot, const Diagnosis& diagnosis, Json& report);
 Json json_of(const Snapshot& snapshot, Rank rank);

@@ -1,18 +1,19 @@
-// The ranks' stacks, folded so that ranks in the same call share a line.
+// The ranks' stacks, which the daemons have folded so that ranks in the same call share an entry.
 #pragma once
 
 #include "client/cli/state/snapshot.h"
-#include "client/display/json.h"
+#include "common/wire/stack_messages.h"
 
 namespace convene {
 
-// Cuts each stack at the program's call into MPI, PMIx, PMI or libconvene, because the frames
-// inside differ from one moment to the next, and joins the equal ones. The largest group is first.
-std::vector<wire::StackReport> fold_stacks(std::vector<wire::StackReport> stacks);
-// Asks the hosts for them, and folds them. It may take half a minute.
-std::vector<wire::StackReport> gather_stacks(Control& control, const Snapshot& snapshot);
+// Has the hosts sample their ranks for a few seconds.
+wire::StacksReport gather_stacks(Control& control, const Snapshot& snapshot);
 
-std::vector<std::string> describe_stacks(const std::vector<wire::StackReport>& folded);
-Json json_of(const wire::StackReport& stack);
+// The one that says most about what the rank does; null if there is none.
+const wire::StackGroup* stack_of(Rank rank, const wire::StacksReport& report);
+// Few enough for one screen, with those of `first` first.
+std::vector<wire::StackGroup> choose_stacks(const wire::StacksReport& report, const RankSet& first);
+std::vector<std::string> describe_stacks(const std::vector<wire::StackGroup>& chosen,
+                                         const wire::StacksReport& report);
 
 }  // namespace convene

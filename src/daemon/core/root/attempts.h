@@ -96,6 +96,7 @@ class Attempts {
     bool paused = false;                     // between SIGSTOP and SIGCONT
     std::optional<wire::Stranded> stranded;  // a cause, once the other hosts have added to it
 
+    wire::Cause bystander;  // the failure of a rank that lost a peer, unless a better cause comes
     bool has_failed() const { return result.job.cause.is_failure(); }
   };
 
@@ -103,6 +104,7 @@ class Attempts {
     announce_gone,     // tell the hosts which ranks have exited
     judge_stranded,    // ranks wait for one that has gone
     judge_leaver,      // one went without finalizing, and others may wait for it unseen
+    judge_bystander,   // no other failure has come to explain that of a bystander
     notice_unjoined,   // name the ranks that have still not joined
     notice_lingering,  // name those that are slow to end
     no_answer,         // a host has not confirmed that it is ending its ranks

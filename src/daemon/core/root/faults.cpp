@@ -13,6 +13,8 @@ namespace {
 constexpr Millis kAnnounceDelay = 50;
 // Time for every host to add its waiting ranks to the message.
 constexpr Millis kStrandedDelay = 200;
+// Python with PyTorch loaded can take this long from an exception to its exit.
+constexpr Millis kTimeToFail = 5000;
 
 RankSet living_ranks(const wire::JobSummary& job) {
   return RankSet::span(0, job.size).minus(job.exited);
@@ -41,6 +43,9 @@ void Attempts::on_exits(Job& job, const wire::Progress& progress) {
     if (failed) job.summary.dead.add(exit.rank);
     if (attempt.ulfm && is_death && !exit.ended_by_convene) {
       tolerate(attempt, number, causes::rank_failed(context_, job.spec, exit));
+    } else if (failed && exit.is_bystander) {
+      if (!attempt.bystander.is_failure())
+        attempt.bystander = causes::rank_failed(context_, job.spec, exit);
     } else if (failed && !failure) {
       failure = causes::rank_failed(context_, job.spec, exit);
     }
@@ -53,6 +58,13 @@ void Attempts::on_exits(Job& job, const wire::Progress& progress) {
 
   if (!progress.exits.empty())
     alarms_.set({number, Alarm::announce_gone}, context_.now + kAnnounceDelay);
+  // A rank that closes its connections as it fails can be overtaken by those that then lose it.
+  if (attempt.bystander.is_failure() && !failure) {
+    const bool may_be_explained = !living_ranks(job.summary).empty() && job.pids.empty();
+    if (may_be_explained)
+      return alarms_.set({number, Alarm::judge_bystander}, context_.now + kTimeToFail);
+    failure = attempt.bystander;
+  }
   if (!job.unfinalized.empty() && !job.in_library.empty() && !attempt.ulfm) {
     alarms_.set({number, Alarm::judge_leaver}, context_.now + kTimeToLeaveLibrary);
   }
@@ -163,6 +175,9 @@ void Attempts::on_alarm(Alarm alarm, Job& job) {
       if (ending || job.in_library.empty() || attempts_.at(main).has_failed()) return;
       return fail_attempt(
           main, leaver(job, job.unfinalized.front(), job.in_library, "in their MPI library"));
+    case Alarm::judge_bystander:
+      if (!ending) fail_attempt(main, attempts_.at(main).bystander);
+      return;
     case Alarm::notice_unjoined:
       job.join_noticed = true;
       if (!ending) notice_unjoined(job);

@@ -1,11 +1,14 @@
 #include "daemon/core/root/polls.h"
 
+#include "common/wire/stack_messages.h"
+
 namespace convene::core {
 
 void Polls::ask(wire::Query query, Millis patience, OnDone on_done) {
   query.client = wire::kNoClient;
   query.ticket = ++last_ticket_;
-  polls_[query.ticket] = {query.hosts, std::move(on_done)};
+  const bool is_merged = query.topic == wire::StacksReport::kTopic;
+  polls_[query.ticket] = {is_merged ? HostSet::only(kRootHost) : query.hosts, std::move(on_done)};
   deadlines_.set(query.ticket, context_.now + (query.hosts.empty() ? 0 : patience));
   if (!query.hosts.empty()) context_.send(kRootHost, query);
 }

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "common/base/error.h"
+#include "common/wire/exec_messages.h"
 #include "common/wire/launchers.h"
 #include "daemon/core/causes.h"
 
@@ -19,6 +20,7 @@ void Root::on_host_frame(HostIndex host, const wire::Frame& frame) {
   switch (frame.header.kind) {
     case wire::Output::kKind:
       if (const auto output = frame.as<wire::Output>(); attempts_.find(output.job) != nullptr) {
+        examiner_.on_activity(attempts_.find(output.job)->main);
         viewers_.pass_output(output, frame.payload);
       }
       return;
@@ -153,6 +155,8 @@ void Root::on_request(const Request& request, const wire::Frame& frame) {
     }
     case wire::ShipUpload::kKind:
       return shipments_.on_upload({request.client, request.kind, request.tag, frame.payload});
+    case wire::Examine::kKind:
+      return examiner_.examine_all();
     case wire::Stored::kKind:
       return records_.on_stored(frame.as<wire::Stored>());
     case wire::Input::kKind:
@@ -165,6 +169,9 @@ void Root::on_request(const Request& request, const wire::Frame& frame) {
     case wire::Query::kKind: {
       auto query = frame.as<wire::Query>();
       query.client = request.client;
+      if (query.topic == wire::Tunnel::kTopic) tunnels_[request.client].add(query.hosts);
+      if (query.topic == wire::StacksReport::kTopic)
+        wire::decode<wire::Look>(query.argument).check();
       return context_.send(kRootHost, query);
     }
     default:
@@ -196,6 +203,11 @@ void Root::retry_lost_hosts() {
 void Root::on_client_gone(ClientId client) {
   const std::vector<JobNumber> unread = viewers_.runs_read_by(client);
   viewers_.forget(client);
+  if (const auto tunnel = tunnels_.extract(client)) {
+    const Bytes close(wire::encode(wire::Tunnel{wire::Tunnel::Step::close}));
+    context_.send(kRootHost, wire::Query{std::string(wire::Tunnel::kTopic), 0, close,
+                                         tunnel.mapped(), 0, client});
+  }
   records_.on_client_gone(client);
   shipments_.on_client_gone(client);
   for (const JobNumber run : unread) runs_.on_reader_gone(run);
@@ -234,7 +246,7 @@ void Root::advance() {
 
 Millis Root::next_deadline() const {
   return std::min({attempts_.next_deadline(), runs_.next_deadline(), polls_.next_deadline(),
-                   records_.next_deadline(), members_.next_retry()});
+                   examiner_.next_deadline(), records_.next_deadline(), members_.next_retry()});
 }
 
 void Root::on_deadline() {
@@ -243,13 +255,14 @@ void Root::on_deadline() {
   attempts_.on_deadline();
   runs_.advance();  // a job that has just ended has not timed out
   runs_.on_deadline();
+  examiner_.on_deadline();
   polls_.on_deadline();
   advance();
 }
 
 bool Root::is_idle() const {
-  return runs_.empty() && attempts_.is_idle() && polls_.is_idle() && viewers_.is_idle() &&
-         !records_.awaits_recorders();
+  return runs_.empty() && attempts_.is_idle() && polls_.is_idle() && examiner_.is_idle() &&
+         viewers_.is_idle() && !records_.awaits_recorders();
 }
 
 wire::TreeState Root::state(const wire::DescribeTree& question) const {

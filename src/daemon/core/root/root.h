@@ -5,7 +5,7 @@
 //   Members    which hosts are up          Runs      arrays, restarts, deadlines and the Queue
 //   Resources  what is free on each        Attempts  the jobs that have hosts, and their faults
 //   Viewers    who hears of which run      Records   outcomes that are not yet on a disk
-//   PoolChanges  hosts that join or leave
+//   Examiner   looks at stalled jobs       PoolChanges  hosts that join or leave
 //   Shipments  how long the files of --ship are needed
 #pragma once
 
@@ -44,16 +44,19 @@ class Root {
   Resources resources_{*context_.tree, members_};
   Viewers viewers_{context_};
   Attempts attempts_{context_, members_, resources_, viewers_};
+  Examiner examiner_{context_, members_, polls_, viewers_, attempts_};
   Records records_{context_, members_, viewers_};
   PoolChanges pool_changes_{context_, members_, resources_, viewers_, records_};
   Shipments shipments_{context_};
-  Runs runs_{{context_, members_, polls_, resources_, viewers_, attempts_, records_, shipments_}};
+  Runs runs_{{context_, members_, polls_, resources_, viewers_, attempts_, examiner_, records_,
+              shipments_}};
 
   enum class Phase { undescribed, open, ends_when_idle, closing, shut_down };
   Phase phase_ = Phase::undescribed;
   std::optional<Request> opening_;  // the TreeSpec, until it is answered
   ClientId owner_ = kNoClient;      // the tree ends with this client
   std::vector<Request> closers_;
+  std::map<ClientId, HostSet> tunnels_;  // of `convene exec`, to be closed when its client goes
 };
 
 }  // namespace convene::core

@@ -6,8 +6,9 @@ namespace {
 // Only what may go better the next time, and that nobody asked for.
 bool is_worth_a_restart(const wire::Cause& cause) {
   using enum wire::CauseKind;
-  return cause.status != 0 && (cause.kind == rank_failed || cause.kind == abort ||
-                               cause.kind == rank_left || cause.kind == host_lost);
+  return cause.status != 0 &&
+         (cause.kind == rank_failed || cause.kind == abort || cause.kind == rank_left ||
+          cause.kind == host_lost || cause.kind == stalled);
 }
 
 }  // namespace

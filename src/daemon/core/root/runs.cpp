@@ -4,12 +4,10 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "common/wire/state_messages.h"
 
 namespace convene::core {
 namespace {
 
-constexpr Millis kEvidencePatience = 1500;
 constexpr Millis kLongestTime = INT64_MAX / 4;  // so that sums of times cannot overflow
 
 std::size_t size_of(const wire::Submit& order) {
@@ -66,6 +64,9 @@ void Runs::check(const wire::Submit& order) const {
   if (output_directories_.contains(order.output_directory)) {
     fail("another job that is queued or running writes its output to {}",
          printable(order.output_directory));
+  }
+  for (const Millis limit : {spec.stall_notice, spec.stall_after}) {
+    if (limit < 0 || limit > kLongestTime) fail("the time for a stall is out of range");
   }
   if (spec.grace < 0 || spec.grace > kLongestTime) fail("the grace period is out of range");
   if (order.array.contains(wire::kNoIndex)) fail("an index must be less than {}", wire::kNoIndex);
@@ -293,10 +294,12 @@ void Runs::on_attempt_ended(Attempts::Ended ended) {
     sequel = wire::Sequel::none;
   entry.run.conclude(job, sequel, {job.placement, ended.lost, ended.failed_at});
   deadlines_.cancel({job.run, job.number});
+  last_looks_.cancel(job.number);
   root_.viewers.tell_reader(job.run, wire::AttemptEnded{job, sequel});
   if (entry.is_array()) root_.viewers.announce_end({{job}}, false);
   if (sequel == wire::Sequel::restart || sequel == wire::Sequel::move) enqueue(entry, true);
   touched_.push_back(job.run);
+  root_.examiner.forget(job.number);
 }
 
 // Gives whether the run's jobs can go elsewhere.
@@ -335,30 +338,22 @@ void Runs::tell_of_hosts_set_aside(Entry& entry) {
 void Runs::on_deadline() {
   while (const auto due = host_waits_.take_due(root_.context.now))
     on_host_wait(runs_.at(due->first), due->second);
-  // The hosts are asked what the ranks wait for before these are ended, since that destroys the
-  // answer.
+  while (const auto main = last_looks_.take_due(root_.context.now)) {
+    Entry& entry = runs_.at(root_.attempts.find(*main)->run);
+    if (entry.looks_left > 0)
+      root_.examiner.look_ahead(*main, entry.run.running().at(*main).deadline - root_.context.now);
+  }
   while (const auto due = deadlines_.take_due(root_.context.now)) {
     Entry& entry = runs_.at(due->first);
     const auto& running = entry.run.running();
     const JobNumber main =
         due->second != 0 || running.empty() ? due->second : running.begin()->first;
-    const wire::JobSummary* job = root_.attempts.find(main);
-    if (job == nullptr || entry.polls_left == 0 || entry.run.is_stopped()) {
+    if (root_.attempts.find(main) == nullptr || entry.looks_left == 0 || entry.run.is_stopped()) {
       time_out(due->first, main);
-      continue;
+    } else {
+      --entry.looks_left;
+      root_.examiner.send_evidence(main, [this, run = due->first, main] { time_out(run, main); });
     }
-    --entry.polls_left;
-    const HostSet hosts =
-        job->placement.hosts().minus(root_.members.lost()).minus(root_.members.starting());
-    root_.polls.ask(
-        {.topic = std::string(wire::RanksReport::kTopic), .job = main, .hosts = hosts},
-        kEvidencePatience, [this, run = due->first, main](std::vector<wire::Answer> answers) {
-          if (const wire::JobSummary* late = root_.attempts.find(main)) {
-            const wire::TreeState tree{.id = root_.context.tree_id, .hosts = root_.members.hosts()};
-            root_.viewers.tell_reader(run, wire::Evidence{*late, tree, std::move(answers)});
-          }
-          time_out(run, main);
-        });
   }
 }
 

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "daemon/core/root/attempts.h"
+#include "daemon/core/root/examiner.h"
 #include "daemon/core/root/queue.h"
 #include "daemon/core/root/records.h"
 #include "daemon/core/root/roster.h"
@@ -23,6 +24,7 @@ class Runs {
     Resources& resources;
     Viewers& viewers;
     Attempts& attempts;
+    Examiner& examiner;
     Records& records;
     Shipments& shipments;
   };
@@ -44,7 +46,9 @@ class Runs {
   // Settles the attempts that have ended, and starts what can start. Call it after every event.
   void advance();
 
-  Millis next_deadline() const { return std::min(deadlines_.next(), host_waits_.next()); }
+  Millis next_deadline() const {
+    return std::min({deadlines_.next(), last_looks_.next(), host_waits_.next()});
+  }
   void on_deadline();
 
   // The run that has this number, or a job with it; else 0.
@@ -70,7 +74,7 @@ class Runs {
     bool awaits_hosts = false;
     std::uint32_t most_hosts = 0;    // that an attempt has had
     std::unique_ptr<Roster> roster;  // if it came with its placement, and has restarts
-    std::uint8_t polls_left = 10;    // only the first few timeouts of an array are explained
+    std::uint8_t looks_left = 10;    // only the first few timeouts of an array are explained
     // A host that cannot start the program is set aside, unless it turns out that none can.
     bool may_move = false;
     bool has_run_somewhere = false;
@@ -132,6 +136,7 @@ class Runs {
   Agenda<std::pair<JobNumber, HostWait>> host_waits_;
   std::vector<JobNumber> touched_;                     // runs that may be done
   Agenda<std::pair<JobNumber, JobNumber>> deadlines_;  // of a run, or of one job in an array
+  Agenda<JobNumber> last_looks_;                       // at attempts whose time is about to run out
 };
 
 }  // namespace convene::core

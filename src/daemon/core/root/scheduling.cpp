@@ -108,6 +108,7 @@ void Runs::start(Entry& entry, Allotment allotment) {
   if (entry.timeout > 0) {
     if (next.deadline == kNever) next.deadline = context.now + entry.timeout;
     deadlines_.set({run, entry.is_array() ? number : 0}, next.deadline);
+    last_looks_.set(number, next.deadline - std::min(Examiner::kLead, entry.timeout / 2));
   }
 
   wire::JobSpec spec = entry.spec;
@@ -121,6 +122,7 @@ void Runs::start(Entry& entry, Allotment allotment) {
     for (wire::Program& program : spec.programs)
       program.env.push_back(fmt::format("CONVENE_ARRAY_INDEX={}", next.index));
   }
+  root_.examiner.watch(spec);
   root_.attempts.start(std::move(spec), std::move(allotment), entry.may_move);
   if (entry.is_paused) root_.attempts.signal(number, SIGSTOP);
 }

@@ -1,0 +1,205 @@
+#include "client/cli/state/verdict.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "common/hang/mpi_calls.h"
+
+namespace convene {
+namespace {
+
+using wire::Behaviour;
+
+// A straggler spends this many percent more of its time outside communication than the median.
+constexpr std::uint32_t kStragglersLead = 40;
+
+std::string say_of(const RankSet& ranks, std::string_view one, std::string_view several) {
+  return fmt::format("{} {}", ranks.describe(), ranks.size() == 1 ? one : several);
+}
+
+RankSet both(RankSet one, const RankSet& other) {
+  one.add(other);
+  return one;
+}
+
+std::string_view call_of(const wire::StackGroup& stack) {
+  return stack.frames.empty() ? "" : std::string_view(stack.frames[0].function);
+}
+
+// Among as many ranks, those that wait for one message are a likelier cause than those in a
+// collective, and those that have reached the end are the least likely.
+int innocence_of(const wire::StackGroup& stack) {
+  const std::string_view call = call_of(stack);
+  if (call.ends_with("inalize")) return 2;
+  for (const std::string_view part : {"ecv", "end", "robe", "Wait", "Test", "_get"}) {
+    if (call.find(part) != std::string_view::npos) return 0;
+  }
+  return 1;
+}
+
+class Judge {
+ public:
+  Judge(const Snapshot& snapshot, const Diagnosis& diagnosis, const wire::StacksReport& report,
+        Millis stalled_for)
+      : snapshot_(snapshot),
+        diagnosis_(diagnosis),
+        report_(report),
+        has_stalled_(stalled_for > 0),
+        waiting_(both(are(Behaviour::held), are(Behaviour::polling))),
+        finding_(hang::explain_calls(report.calls, snapshot.job.size)) {}
+
+  Verdict verdict() const {
+    Verdict verdict = weigh();
+    verdict.calls = verdict.kind != progressing ? finding_.lines : std::vector<std::string>();
+    return verdict;
+  }
+
+ private:
+  static constexpr auto stuck = Verdict::Kind::stuck;
+  static constexpr auto straggler = Verdict::Kind::straggler;
+  static constexpr auto progressing = Verdict::Kind::progressing;
+  static constexpr auto unknown = Verdict::Kind::unknown;
+
+  RankSet are(Behaviour behaviour) const { return report_.ranks_that_are(behaviour); }
+
+  Verdict weigh() const {
+    if (snapshot_.job.placement.empty()) return {unknown, {}, "the job has not started"};
+    if (finding_.is_deadlock) return {stuck, finding_.ranks, "the ranks wait for each other"};
+    for (const Cycle& cycle : diagnosis_.cycles) {
+      RankSet ranks;
+      for (const Rank rank : cycle.ranks) ranks.add(rank);
+      if (ranks.minus(waiting_).empty()) return {stuck, ranks, "the ranks wait for each other"};
+    }
+    if (const RankSet ranks = unseen(); !ranks.empty())
+      return {unknown, ranks, say_of(ranks, "has", "have") + " not started, or cannot be reached"};
+    if (report_.behaviours.empty()) return {unknown, {}, "no rank is running"};
+    const Verdict::Kind if_awaited = waiting_.empty() ? unknown : straggler;
+    if (const RankSet ranks = are(Behaviour::stopped); !ranks.empty())
+      return {if_awaited, ranks,
+              say_of(ranks, "is", "are") + " stopped, by a signal or a debugger"};
+    if (!are(Behaviour::working).empty()) return weigh_working_job();
+    if (const RankSet ranks = are(Behaviour::needs_input); !ranks.empty())
+      return {if_awaited, ranks,
+              say_of(ranks, "waits", "wait") + " for input, or for output to be read"};
+    if (const RankSet ranks = are(Behaviour::unknown); !ranks.empty())
+      return {unknown, {}, ranks.describe() + " could not be sampled"};
+    if (waiting_.empty()) return weigh_sleeping_job();
+    const RankSet outside = both(are(Behaviour::hung), are(Behaviour::asleep));
+    return outside.empty() ? weigh_waiting_job() : weigh_awaited_sleepers(outside);
+  }
+
+  RankSet unseen() const {
+    RankSet ranks;
+    for (Rank rank = 0; rank < snapshot_.ranks.size(); ++rank) {
+      const RankView& view = snapshot_.ranks[rank];
+      if (view.has_ended() || view.condition == Condition::lost) continue;
+      if (!report_.hosts.contains(view.host) || view.condition == Condition::starting)
+        ranks.add(rank);
+    }
+    return ranks;
+  }
+
+  Verdict weigh_working_job() const {
+    std::map<std::uint32_t, RankSet> by_share;
+    std::uint32_t count = 0;
+    for (const wire::BehaviourGroup& group : report_.behaviours) {
+      by_share[group.percent_outside].add(group.ranks);
+      count += group.ranks.size();
+    }
+    auto median = by_share.begin();
+    for (std::uint32_t seen = median->second.size(); 2 * seen < count;
+         seen += median->second.size())
+      ++median;
+    RankSet slow;
+    for (const auto& [share, ranks] : by_share) {
+      if (share >= median->first + kStragglersLead) slow.add(ranks);
+    }
+    if (slow.empty()) {
+      return {progressing,
+              {},
+              median->first < 100
+                  ? fmt::format("the ranks spend about {}% of their time communicating",
+                                100 - median->first)
+                  : "the ranks compute, or read and write"};
+    }
+    const std::uint32_t least = by_share.lower_bound(median->first + kStragglersLead)->first;
+    return {straggler, slow,
+            fmt::format("{} {}% of the time outside communication, and most others {}% or less",
+                        say_of(slow, "spends", "spend"), least, median->first)};
+  }
+
+  Verdict weigh_sleeping_job() const {
+    RankSet locked;
+    for (const wire::StackGroup& stack : report_.stacks) {
+      if (call_of(stack).ends_with("lock") && !call_of(stack).ends_with("clock"))
+        locked.add(stack.ranks.intersection(are(Behaviour::hung)));
+    }
+    if (!locked.empty()) return {stuck, locked, say_of(locked, "waits", "wait") + " for a lock"};
+    return {has_stalled_ ? stuck : unknown, has_stalled_ ? odd_ones_out() : RankSet(),
+            "the ranks sleep, and none waits for another"};
+  }
+
+  Verdict weigh_awaited_sleepers(const RankSet& outside) const {
+    const RankSet hung = are(Behaviour::hung);
+    RankSet ranks = outside.intersection(both(diagnosis_.missing, finding_.ranks));
+    if (ranks.empty()) ranks = hung.empty() ? outside : hung;
+    const bool is_for_good = has_stalled_ || ranks.minus(hung).empty();
+    return {is_for_good ? stuck : straggler, ranks,
+            fmt::format("{} while {}", say_of(ranks, "sleeps", "sleep"),
+                        say_of(waiting_, "waits", "wait"))};
+  }
+
+  Verdict weigh_waiting_job() const {
+    const RankSet ranks = finding_.ranks.empty() ? odd_ones_out() : finding_.ranks;
+    const auto is_starting = [](const wire::StackGroup& stack) {
+      return !stack.is_telling || call_of(stack).find("_Init") != std::string_view::npos;
+    };
+    const auto is_relative = [&](const wire::JobSummary& job) {
+      return job.main == snapshot_.job.main && job.number != snapshot_.job.number;
+    };
+    const char* doubt =
+        !are(Behaviour::polling).empty() ? "a GPU may be at work, or a message yet to come"
+        : std::ranges::all_of(report_.stacks, is_starting)      ? "they may only be slow to start"
+        : std::ranges::any_of(snapshot_.tree.jobs, is_relative) ? "perhaps for a spawned job"
+                                                                : nullptr;
+    if (doubt != nullptr && !has_stalled_)
+      return {unknown, ranks, fmt::format("every rank waits, but {}", doubt)};
+    return {stuck, ranks, "every rank waits, and none sends or receives anything"};
+  }
+
+  // Most ranks are where they should be, and wait there for the few that are not.
+  RankSet odd_ones_out() const {
+    std::map<std::pair<std::uint32_t, int>, RankSet> by_suspicion;
+    std::size_t groups = 0;
+    for (const wire::StackGroup& stack : report_.stacks) {
+      if (!stack.is_telling) continue;
+      by_suspicion[{stack.ranks.size(), innocence_of(stack)}].add(stack.ranks);
+      ++groups;
+    }
+    if (groups <= 1 && !snapshot_.job.exited.empty()) return snapshot_.job.exited;
+    return by_suspicion.empty() ? RankSet() : by_suspicion.begin()->second;
+  }
+
+  const Snapshot& snapshot_;
+  const Diagnosis& diagnosis_;
+  const wire::StacksReport& report_;
+  const bool has_stalled_;
+  const RankSet waiting_;
+  const hang::CallFinding finding_;
+};
+
+}  // namespace
+
+std::string_view name_of(Verdict::Kind kind) {
+  constexpr std::string_view kNames[] = {"stuck", "straggler", "progressing", "unknown"};
+  return kNames[static_cast<int>(kind)];
+}
+
+Verdict judge(const Snapshot& snapshot, const Diagnosis& diagnosis,
+              const wire::StacksReport& report, Millis stalled_for) {
+  return Judge(snapshot, diagnosis, report, stalled_for).verdict();
+}
+
+}  // namespace convene

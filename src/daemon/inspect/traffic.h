@@ -1,0 +1,25 @@
+// Signs that a process exchanges messages.
+//
+// A rank that spins in one MPI call and one that makes the same call a million times a second have
+// the same stack. But messages leave traces: in shared memory between the ranks of a host, and in
+// the counters of sockets and RDMA ports.
+#pragma once
+
+#include "daemon/inspect/address_space.h"
+
+namespace convene::inspect {
+
+// The bytes that have crossed each of this host's TCP connections, by the inode of its socket.
+using SocketBytes = std::map<std::uint64_t, std::uint64_t>;
+// Leaves out the connections of one port: PyTorch's store is polled even by a rank that hangs.
+SocketBytes count_socket_bytes(std::uint16_t ignored_port);
+
+struct Traffic {
+  std::uint64_t socket_bytes = 0;
+  std::uint64_t rdma_bytes = 0;  // of the whole host, if the process uses RDMA at all
+  std::uint64_t shared_memory_hash = 0;
+};
+
+Traffic measure_traffic(pid_t process, const AddressSpace& space, const SocketBytes& sockets);
+
+}  // namespace convene::inspect
