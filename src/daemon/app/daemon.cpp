@@ -4,6 +4,7 @@
 
 #include "common/base/error.h"
 #include "common/base/log.h"
+#include "common/os/cpu_quota.h"
 #include "common/os/run_directory.h"
 #include "common/os/system.h"
 #include "common/wire/launchers.h"
@@ -21,7 +22,7 @@ exec::HostFacts guarded_host(exec::Warden& warden, const wire::Welcome& welcome,
                              Millis dead_after) {
   exec::HostFacts host{welcome.tree_id, welcome.place.host,
                        new_run_directory_path(welcome.tree_id, welcome.place.host),
-                       usable_cpu_count()};
+                       cpu_allowance()};
   warden.guard(host.run_directory, dead_after);
   return host;
 }
