@@ -73,7 +73,7 @@ def test_an_mpi_job_runs_in_an_image_that_has_only_its_mpi(apply, mpi):
     job = apply(image_of(program, mpi.home), "-N", 2, "--ppn", 2, program)
     assert sorted(run_pods(job, 2).splitlines()) == [
         f"rank {rank} of 4 on {job.name}-{rank // 2} with 2 local, program 0" for rank in range(4)]
-    assert job.outcome()[0] == "Complete"
+    assert job.outcome()[0] == "Complete" and not job.pods[-1].main.stderr
 
 
 @needs_cluster

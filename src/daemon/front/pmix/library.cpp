@@ -28,6 +28,9 @@ void prepare_environment(bool shared_store) {
       unsetenv(std::string(variable_name(entry)).c_str());
     }
   }
+  // A libpmix that was copied into a pod lacks its plug-in for compression, which it can do
+  // without.
+  setenv("PMIX_MCA_pcompress_base_silence_warning", "1", 0);
   // Of the shared-memory stores only libpmix 4's ds21 is offered; clients without it use hash.
   setenv("PMIX_MCA_gds", shared_store ? "^ds12,shmem,shmem2,shmem3" : "hash", 1);
 }
