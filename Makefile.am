@@ -58,6 +58,7 @@ include src/daemon/preimport/local.mk
 include src/daemon/ship/local.mk
 include src/daemon/rendezvous/local.mk
 include src/daemon/topo/local.mk
+include src/watch/local.mk
 include src/client/lib/local.mk
 include src/client/display/local.mk
 include src/client/cli/local.mk

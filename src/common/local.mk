@@ -17,5 +17,3 @@ unit_test_sources += \
 
 # This lets GCC inline fmt's one call to ceil, for which every start would load libm.
 src/common/fmt.$(OBJEXT): AM_CXXFLAGS += -fno-trapping-math
-
-include src/watch/local.mk
