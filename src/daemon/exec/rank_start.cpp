@@ -10,6 +10,7 @@
 #include "common/base/error.h"
 #include "common/os/system.h"
 #include "daemon/exec/job_mark.h"
+#include "daemon/exec/python/warm_job.h"
 
 namespace convene::exec {
 namespace {
@@ -44,12 +45,6 @@ std::optional<Pipe> make_terminal() {
   return Pipe{std::move(master), std::move(slave)};
 }
 
-// On a terminal, libc flushes each line.
-Pipe make_output(bool on_terminal) {
-  std::optional<Pipe> terminal = on_terminal ? make_terminal() : std::nullopt;
-  return terminal ? std::move(*terminal) : make_pipe();
-}
-
 // The daemon's end, and the rank's.
 std::pair<Fd, Fd> make_pmi_line(bool on_terminal) {
   std::optional<Pipe> terminal = on_terminal ? make_terminal() : std::nullopt;
@@ -59,8 +54,13 @@ std::pair<Fd, Fd> make_pmi_line(bool on_terminal) {
 
 }  // namespace
 
+Pipe make_output(bool on_terminal) {
+  std::optional<Pipe> terminal = on_terminal ? make_terminal() : std::nullopt;
+  return terminal ? std::move(*terminal) : make_pipe();
+}
+
 RankRecipe::RankRecipe(const core::Job& job, const HostFacts& host, const JobFacts& facts)
-    : terminal_(job.spec.terminal), pmi_on_terminal_(facts.pmi_on_terminal) {
+    : terminal_(job.spec.terminal), pmi_on_terminal_(facts.pmi_on_terminal), warm_(facts.warm) {
   const wire::JobSpec& spec = job.spec;
   for (const core::LocalRank& rank : job.ranks) bindings_.push_back(rank.binding);
   if (spec.input == wire::InputMode::all) readers_ = job.local;
@@ -79,7 +79,8 @@ RankRecipe::RankRecipe(const core::Job& job, const HostFacts& host, const JobFac
     command->may_be_traced = true;
     command->umask = static_cast<int>(spec.umask);
     command->ignores_sigpipe = spec.ulfm;  // or Open MPI dies of a send to a dead rank over TCP
-    programs_.push_back({end, std::move(environment), std::move(command)});
+    programs_.push_back(
+        {spec.program_of(end - 1), end, std::move(environment), std::move(command)});
   }
 }
 
@@ -115,7 +116,8 @@ StartedRank RankRecipe::start(Starter& starter, Rank rank, std::uint32_t local_r
       binding.numa_nodes,
       program.environment.pid_variable()};
   const Millis now = monotonic_millis();
-  return {starter.start(*program.command, instance),
+  return {warm_ ? warm_->start(starter, program.index, *program.command, instance)
+                : starter.start(*program.command, instance),
           now,
           std::move(input.writer),
           std::move(output.reader),

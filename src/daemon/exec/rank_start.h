@@ -11,6 +11,9 @@ namespace convene::exec {
 // Also starts what they promise: the port, and the store on it.
 JobFacts facts_of(const core::Job& job, const Services& services);
 
+// For a rank's standard output. On a terminal, libc flushes each line.
+Pipe make_output(bool on_terminal);
+
 // A rank's process and the daemon's ends of its descriptors, which are non-blocking.
 struct StartedRank {
   StartResult result;
@@ -32,6 +35,7 @@ class RankRecipe {
 
  private:
   struct Program {
+    std::uint32_t index;
     Rank end;  // one past its last rank
     Environment environment;
     std::unique_ptr<Command> command;
@@ -44,6 +48,7 @@ class RankRecipe {
   RankSet readers_;
   bool terminal_;
   bool pmi_on_terminal_;
+  std::shared_ptr<python::WarmJob> warm_;
 };
 
 }  // namespace convene::exec

@@ -2,6 +2,7 @@
 #include "client/cli/commands/run.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "client/cli/launch/placement_options.h"
 #include "client/cli/launch/run_job.h"
@@ -41,6 +42,7 @@ constexpr Option kJobOptions[] = {
     {"--detach", "", "Print the job's id and return", false},
     {"--array", "FIRST-LAST", "One job for each CONVENE_ARRAY_INDEX"},
     {"--ship", "PATH", "Send it to each host, and run among the copies", false},
+    {"--preimport", "MODULE,...", "Import these once, and fork Python ranks", false},
     {"--no-torch", "", "Do not set torchrun's variables", false},
     {"--timing", "", "Print where the start-up time went", false},
 };
@@ -101,9 +103,29 @@ void read_failure_policy(const Arguments& arguments, RunOptions& options) {
   options.report_path = arguments.text("--report");
 }
 
+std::vector<std::string> read_modules(const Arguments& arguments) {
+  // Names may have letters beyond ASCII.
+  const auto is_letter = [](unsigned char c) { return std::isalnum(c) || c == '_' || c > 127; };
+  const auto is_name = [&](std::string_view word) {
+    return !word.empty() && std::ranges::all_of(word, is_letter);
+  };
+  std::vector<std::string> modules;
+  for (const std::string& list : arguments.all("--preimport")) {
+    for (const std::string_view module : split(list, ',')) {
+      if (!std::ranges::all_of(split(trim(module), '.'), is_name)) {
+        fail("--preimport needs Python modules such as torch,numpy.random, not '{}'",
+             excerpt(list));
+      }
+      modules.emplace_back(trim(module));
+    }
+  }
+  return modules;
+}
+
 void read_job_options(const Arguments& arguments, RunOptions& options) {
   options.job.name = arguments.text("--name");
   options.job.torch = !arguments.has("--no-torch");
+  options.job.preimport = read_modules(arguments);
   options.pool = arguments.text("--pool");
   options.detach = arguments.has("--detach");
   options.shipped = arguments.all("--ship");

@@ -162,7 +162,7 @@ void WarmProcess::start(Starter& starter, const RankOrder& order) {
   std::erase_if(command.limits, [](auto& limit) { return limit.first == mark_of_job(0).first; });
   const Pipe input = make_pipe();
   write_all(input.writer.get(), "\n");  // shows whether the import reads
-  Pipe output = make_pipe();
+  Pipe output = make_output(isatty(order.instance.fds[1]) == 1);
   Pipe errors = make_pipe();
   auto [control, its_control] = make_socket_pair();
   Instance instance = order.instance;

@@ -41,7 +41,7 @@ class Request:
             pass  # the daemon has stopped waiting
 
     def close(self) -> None:
-        for descriptor in self.channel, *self.streams:
+        for descriptor in (self.channel, *self.streams):
             os.close(descriptor)
 
 
