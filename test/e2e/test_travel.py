@@ -11,7 +11,8 @@ import pytest
 
 import mpis
 from faults import CHAIN, as_user, needs_root, pids_of, signal_all
-from harness import (HOSTS, PREFIX, Background, daemon_on, execute, on, run, succeeds, wait_until)
+from harness import (HOSTS, PREFIX, PYTHON, Background, convene, daemon_on, execute, on, run,
+                     succeeds, wait_until)
 from test_reach import any_ssh, script
 
 INSTALLED = Path("/run/opt/convene")
@@ -82,7 +83,8 @@ def test_a_copy_travels_down_the_tree_and_goes_with_it(ssh):
     job = start(*TWO_HOSTS, *CHAIN, "--bind-to", "hwthread", ranks=2)
     copies = [copy_on("node1"), copy_on("node2")]
     expected = {path.relative_to(PREFIX) for path in (PREFIX / "libexec").rglob("*")
-                if not re.search("recorder|relay|traffic", path.name)}
+                if not re.search("recorder|relay|rendezvous|resolve|traffic|__pycache__",
+                                 str(path.relative_to(PREFIX)))}
     for copy in copies:
         assert copy.name.startswith("convene-copy-") and copy.stat().st_mode & 0o777 == 0o700
         assert expected < {path.relative_to(copy) for path in copy.rglob("*")}
@@ -147,12 +149,35 @@ def test_a_host_needs_no_library_but_those_of_its_mpi(mpi):
     with without_libraries("node2", "pmix2", "libhwloc.so.*", "libdw.so.*", "libevent_core*.so.*"):
         assert on("node2", PREFIX / "libexec/convene/convene-topo").returncode == 127
         job = Background("run", *TWO_HOSTS, *CHAIN, "--bind-to", "hwthread", "--name", "far",
-                         mpi.build("mpi_hello.c"), "wait", program=LAUNCHER)
+                         "--watch", mpi.build("mpi_hello.c"), "wait", program=LAUNCHER)
         job.await_output("of 2", 2)
+        [rank] = pids_of("mpi_hello", host="node2")
+        assert re.search(r"convene-copy-node2.*watch\.so", Path(f"/proc/{rank}/maps").read_text())
         why = succeeds(execute(LAUNCHER, "why", "--stacks", "far"))
         job.signal(signal.SIGTERM)
         job.wait()
     assert re.search(r"ranks 0-1.*pause", why, re.S), why
+
+
+def test_files_are_shipped_and_modules_preimported_on_a_copy():
+    Path("main.py").write_text("import sys; print('colorsys' in sys.modules, __file__)\n")
+    result = launch("-H", "node1", "--ship", "main.py", "--preimport", "colorsys", PYTHON,
+                    "main.py")
+    was_imported, path = succeeds(result).split()
+    assert was_imported == "True" and not path.startswith(os.getcwd())
+
+
+def test_a_pool_grows_by_a_copy_of_the_daemon_that_runs_not_of_the_file():
+    succeeds(execute(LAUNCHER, "up", "-H", "node0"))
+    try:
+        with mounted("node0", INSTALLED / "bin", "-t", "tmpfs", "tmpfs"):
+            succeeds(convene("grow", "-H", "node1"))
+        assert sorted(succeeds(run("--pool", "default", "-n", 2, "--ppn", 1, "hostname")).split()) \
+            == ["node0", "node1"]
+        copy = copy_on("node1")
+    finally:
+        convene("down")
+    wait_until(lambda: not copy.exists(), "the copy to go")
 
 
 @pytest.mark.parametrize("victims", [
