@@ -1,5 +1,6 @@
 #include "daemon/app/tunnels.h"
 
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
@@ -23,7 +24,8 @@ void Tunnels::on_query(const wire::Query& query) {
   io::Stream& stream = *found->second.stream;
   const bool is_over =
       part.step == wire::Tunnel::Step::close || stream.queued() > kMostQueuedInTunnel;
-  is_over ? stream.close() : stream.send(part.data.view());
+  if (!is_over) return stream.send(part.data.view());
+  shutdown(stream.fd(), SHUT_RDWR);  // its server hangs up on the command, and then exits
 }
 
 void Tunnels::open(const wire::Query& query, Rank rank) {

@@ -75,14 +75,14 @@ int open_debug_file(Dwfl_Module* module, void** data, const char* name, Dwarf_Ad
 
 constexpr Dwfl_Callbacks kFileCallbacks{.find_elf = open_module, .find_debuginfo = open_debug_file};
 
+}  // namespace
+
 // Every thread begins in libc, and the main thread goes there from the program's _start.
 bool reaches_start(const std::vector<Frame>& frames) {
   const auto is_libc = [](const Frame& frame) { return is_c_library(frame.symbol->file); };
   const auto caller = std::find_if_not(frames.begin(), frames.end(), is_libc);
   return frames.end() - caller > 2 && is_libc(frames[frames.size() - 2]);
 }
-
-}  // namespace
 
 struct AddressSpace::Unwinder {
   static pid_t next_thread(Dwfl*, void*, void**) { return 0; }

@@ -68,7 +68,13 @@ class Look {
   void sample_for_the_window() {
     std::minstd_rand random(getpid());
     const Deadline window(request_.look.window);
+    // The first sample loads what unwinding needs. It does not count, since a job that has only
+    // just hung is still acknowledging its last messages.
+    const Deadline settled(request_.look.window / 8);
     sample_all();
+    usleep(1000 * settled.remaining());
+    sample_all();
+    for (const auto& sampler : samplers_) sampler->forget_all_but_last_sample();
     measure_all();
     for (int samples = 1; !deadline_.passed() && (samples < kFewestSamples || !window.passed());
          ++samples) {

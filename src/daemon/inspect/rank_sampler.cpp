@@ -17,6 +17,7 @@ namespace {
 using wire::Behaviour;
 
 constexpr int kTriesToCatch = 20;  // a thread that sleeps only briefly
+constexpr int kTriesToUnwind = 3;
 constexpr std::size_t kThreadsShown = 4;
 // Below these, a rank only naps and checks for something.
 constexpr Millis kLeastCpuPercent = 5;
@@ -83,6 +84,8 @@ std::optional<ThreadSample> RankSampler::sample_thread(pid_t id, Thread& thread)
     if (!image) continue;
     if (!call) thread.sleeps = times_asleep(id);  // the stop itself has counted as one
     ThreadSample sample = interpret(*space_, *image, id, is_main, call);
+    // A few instructions have no unwinding table, and the thread would seem to be somewhere else.
+    if (!call && tries < kTriesToUnwind && !reaches_start(sample.frames)) continue;
     thread.spins_for_a_library |= !call && sample.doing == Doing::nothing;
     if (sample.doing == Doing::nothing && !is_main) thread.idle = sample;
     return sample;
@@ -108,6 +111,11 @@ void RankSampler::sample() {
   std::stable_sort(threads.begin(), threads.end(),
                    [](const auto& one, const auto& other) { return one.doing > other.doing; });
   if (!threads.empty()) samples_.push_back(std::move(threads));
+}
+
+void RankSampler::forget_all_but_last_sample() {
+  if (!samples_.empty()) samples_.erase(samples_.begin(), samples_.end() - 1);
+  missed_samples_ = times_on_disk_ = 0;
 }
 
 void RankSampler::read_watch_record() {

@@ -20,6 +20,7 @@ class RankSampler {
   // The one of the rank's processes whose threads are sampled.
   pid_t process() const { return process_; }
   void sample();
+  void forget_all_but_last_sample();
   // Far more often than sample(), since it costs only a few loads.
   void read_watch_record();
   // At the start of the look and at its end. The sampler compares the two.

@@ -50,8 +50,11 @@ std::string name_of_call(AddressSpace& space, const ThreadSample& sample) {
     if (is_entry_point(function)) return standard_name(function);
     if (function.starts_with("c10d::")) return function;
   }
-  if (!outermost.symbol->function.empty()) return outermost.symbol->function;
-  return outermost.symbol->file;
+  // The C library has several names for a function, such as __write beside write.
+  const std::string& function = outermost.symbol->function;
+  const std::size_t start =
+      is_c_library(outermost.symbol->file) ? function.find_first_not_of('_') : 0;
+  return start < function.size() ? function.substr(start) : outermost.symbol->file;
 }
 
 Doing doing_of(const ThreadSample& sample, bool is_main) {
@@ -68,8 +71,8 @@ Doing doing_of(const ThreadSample& sample, bool is_main) {
   }
   if (is_inside(Role::gpu)) return Doing::polling;
   if (is_inside(Role::openmp)) return Doing::nothing;
-  if (!sample.sleeps_in) return Doing::computing;
-  return !is_main && is_wait_for_work(sample.call) ? Doing::nothing : Doing::sleeping;
+  if (!is_main && is_wait_for_work(sample.call)) return Doing::nothing;
+  return sample.sleeps_in ? Doing::sleeping : Doing::computing;
 }
 
 }  // namespace
