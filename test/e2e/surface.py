@@ -7,7 +7,9 @@ from harness import PREFIX, convene, execute, succeeds
 
 @functools.cache
 def commands():
-    return re.findall(r"^  (\w+(?: \w+)?) {2,}\S", succeeds(convene("--help")), re.MULTILINE)
+    overview = succeeds(convene("--help"))
+    rare = re.search("^Also: (.*)", overview, re.MULTILINE)[1].split(", ")
+    return re.findall(r"^  (\w+(?: \w+)?) {2,}\S", overview, re.MULTILINE) + rare
 
 
 @functools.cache

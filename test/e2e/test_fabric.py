@@ -62,10 +62,12 @@ def test_why_names_the_wait_for_a_region_while_it_lasts():
     job = harness.Background("run", "-H", "node0:1,node1:1", program("ranks.cpp"),
                              "misspelt_region")
     wait = re.compile(r"rank 0 has waited [1-9]\S* for the region 'wieghts' of rank 1")
-    harness.wait_until(lambda: wait.search(harness.convene("why").stdout), "the wait to be named")
+    harness.wait_until(lambda: wait.search(harness.convene("why", "--no-stacks").stdout),
+                       "the wait to be named")
     Path("go").touch()
     job.await_output("registered", 2)
-    harness.wait_until(lambda: "wieghts" not in harness.convene("why").stdout, "the wait to end")
+    harness.wait_until(lambda: "wieghts" not in harness.convene("why", "--no-stacks").stdout,
+                       "the wait to end")
     Path("end").touch()
     assert job.wait() == 0
 

@@ -30,8 +30,7 @@ def look_at(word):
     wait_until(lambda: [job["state"] for job in listed()] == ["running"], "the job to be listed")
     ranks = json.loads(succeeds(convene("status", "--json", word)))["ranks"]
     assert [rank["host"] for rank in ranks] == ["node1", "node2"]
-    assert "ranks 0-1 on node1, node2" in succeeds(convene("why", word)) or \
-        "rank 1 on node2" in succeeds(convene("why", word))
+    assert "cannot tell: the ranks sleep" in succeeds(convene("why", word))
     assert len(json.loads(succeeds(convene("top", "--json", word)))[0]["ranks"]) == 2
 
 

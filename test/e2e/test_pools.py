@@ -269,7 +269,7 @@ def test_a_detached_array_is_shown_and_signalled_as_a_whole(pool):
         shown = status_of(*words)
         assert (shown["id"], shown["state"], shown["shown_index"]) == (array, "running", 3)
         assert shown["submitted_at"] <= shown["started_at"]
-    assert "2 of 5 jobs done, 3 running, 1 failed" in succeeds(convene("why", array))
+    assert "2 of 5 jobs done, 3 running, 1 failed" in succeeds(convene("why", "--no-stacks", array))
     assert len(json.loads(succeeds(convene("top", "--json", array)))) == 3
     succeeds(convene("kill", "-s", "USR1", array))
     waited = convene("wait", array)

@@ -20,8 +20,7 @@ std::string as_own_message(std::string_view message) {
   if (message.ends_with('\n')) message.remove_suffix(1);
   std::string text;
   for (const std::string_view line : split(message, '\n')) {
-    const bool indent = !text.empty() && !line.starts_with(' ');
-    text += fmt::format("convene: {}{}\n", indent ? "  " : "", line);
+    text += fmt::format("convene: {}{}\n", text.empty() ? "" : "  ", line);
   }
   return text;
 }

@@ -22,7 +22,7 @@ void Timing::on_frame(const wire::Frame& frame) {
 
 std::string Timing::describe() const {
   const auto line = [](std::int64_t micros, std::string_view what) {
-    return fmt::format("\n  {:7}.{:02} ms  {}", micros / 1000, micros % 1000 / 10, what);
+    return fmt::format("\n{:7}.{:02} ms  {}", micros / 1000, micros % 1000 / 10, what);
   };
   std::string text = "where the time went:";
   std::int64_t previous = start_;
