@@ -11,11 +11,13 @@ import pytest
 
 import harness
 from harness import PATIENCE, PROGRAMS, PYTHON, Background, convene, run, succeeds, wait_until
+from terminal import Terminal
 
 WARM = ["--preimport", "heavy"]
-# It notes each time that it is loaded, and where.
+# It notes each time that it is loaded, and where. It looks for its settings as tqdm does.
 HEAVY = """
 import os
+SETTINGS = {name: value for name, value in os.environ.items() if name.startswith("HEAVY_")}
 IMPORTED_BY = os.getpid()
 with open("imports", "a") as file:
     file.write(os.uname().nodename + "\\n")
@@ -132,6 +134,30 @@ def test_statuses_exit_handlers_and_unclosed_files():
     assert Path("unclosed0").read_text() == Path("unclosed1").read_text() == "whole"
 
 
+def test_the_import_sees_the_terminal_that_the_rank_will_have():
+    heavy("ON_TERMINAL = os.isatty(1)")
+    write("main.py", HOW_STARTED + "print(heavy.ON_TERMINAL, os.isatty(1))")
+    with Terminal(harness.CONVENE, "run", *WARM, "-n", 1, PYTHON, "main.py") as terminal:
+        assert terminal.wait() == 0 and terminal.screen.split() == ["forked", "True", "True"]
+
+
+def test_each_program_has_its_own_import():
+    heavy("COLOUR = os.environ['COLOUR']")
+    write("main.py", "import os, heavy; print(heavy.COLOUR, os.environ['RANK'])")
+    red, blue = (["-n", 2, "-x", f"COLOUR={each}", PYTHON, "main.py"] for each in ("red", "blue"))
+    assert sorted(succeeds(run(*WARM, *red, ":", *blue)).splitlines()) == [
+        "blue 2", "blue 3", "red 0", "red 1"]
+    assert len(imports()) == 2
+
+
+@pytest.mark.parametrize("module, start", [("mpi4py", "forked"), ("mpi4py.MPI", "ordinary")])
+def test_mpi_starts_in_the_ranks(module, start):
+    write("main.py", HOW_STARTED + "from mpi4py import MPI; print(MPI.COMM_WORLD.allreduce(1))")
+    result = run("--preimport", f"heavy,{module}", "-n", 2, PYTHON, "main.py")
+    assert (result.returncode, sorted(result.stdout.split())) == (0, ["2", "2", start, start])
+    assert bool(re.match(FALLBACK, result.stderr)) == (start == "ordinary"), result.stderr
+
+
 def test_multiprocessing():
     write("main.py", """
         import multiprocessing, os, heavy
@@ -163,6 +189,8 @@ IN_WARM_PROCESS = 'b"preimport-getenv" in open("/proc/self/maps", "rb").read()'
 
 @pytest.mark.parametrize("code, reason", [
     ("os.environ['LOCAL_RANK']", "reads LOCAL_RANK"),
+    ("[int(v) for k, v in os.environ.items() if k == 'RANK']", "reads RANK"),
+    ("kept = dict(os.environ.items())", "keeps a copy"),
     ("import ctypes; ctypes.CDLL(None).getenv(b'PMI_FD')", "reads PMI_FD"),
     ("import threading as t; t.Thread(target=t.Event().wait, daemon=True).start()", "a thread"),
     ("import socket; kept = socket.socket()", r"leaves socket:\S+ open"),

@@ -1,17 +1,24 @@
 """Which variables the import has read, and so must be the same in each rank."""
 from __future__ import annotations
 
+import collections.abc
 import contextlib
 import ctypes
 import os
 import re
-from typing import Any, Callable, Iterator
+import signal
+import weakref
+from typing import Any, Callable, Iterator, NoReturn
 
 from .request import CONTROL, Request, Unfit
 
 # Besides each rank's own, these name the job or the attempt, or lead to the job's servers.
 OF_ONE_ATTEMPT = ("CONVENE_JOB", "CONVENE_ATTEMPT", "CONVENE_ARRAY_INDEX", "CONVENE_SOCKET", "PMI_",
                   "PMIX_SERVER_", "PMIX_NAMESPACE", "MASTER_", "TORCHELASTIC_RESTART_COUNT")
+# These may change too, when ranks move or a job shrinks. To miss one here only costs an import.
+OF_ONE_LAYOUT = ("CONVENE_", "TORCHELASTIC_", "GROUP_", "ROLE_", "WORLD_SIZE", "LOCAL_WORLD_SIZE",
+                 "JAX_COORDINATOR_ADDRESS", "GLOO_SOCKET_IFNAME", "PMIX_", "OMPI_", "MPIR_CVAR_PMI",
+                 "MPI_LOCAL", "MV2_COMM_", "HWLOC_PLUGINS_PATH", "SLURM_")
 # OpenMP and MKL search the whole environment for theirs, so no call of getenv shows it.
 READ_UNSEEN = ("OMP_", "KMP_", "GOMP_", "MKL_")
 PINNING = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
@@ -26,17 +33,44 @@ def assign(name: str, value: str | None) -> None:
         os.environ[name] = value
 
 
+def stand_in_for(name: str) -> object:
+    """Takes the place of a variable's value, and ends the process if anything is done with it."""
+    def give_up(*_: object) -> NoReturn:
+        os.write(CONTROL, os.fsencode(f"the import reads {name}, which may differ between ranks\n"))
+        os.killpg(0, signal.SIGKILL)
+        os._exit(1)
+
+    uses = ("getattribute str repr format bool int float index len iter getitem contains hash "
+            "eq ne lt le gt ge add radd mod rmod fspath").split()
+    return type("StandIn", (), {f"__{use}__": give_up for use in uses})()
+
+
 class Variables:
     def __init__(self, setup: Request) -> None:
         self._original = setup.variables()
         self._forbidden = {*setup.texts("own"), *setup.texts("pid_variable"),
                            *(name for name in self._original if name.startswith(OF_ONE_ATTEMPT))}
         self._read: set[str] = set()
+        self._stand_ins: list[weakref.ref[object]] = []
         self._library = ctypes.PyDLL(None)
         if not hasattr(self._library, "convene_forbid_names"):
             raise Unfit("this Python does not load libraries from LD_PRELOAD")
         for name in "LD_PRELOAD", "PYTHONPATH":
             assign(name, self._original.get(name))
+
+    def _items(self, environ: Any) -> Any:
+        """tqdm, which torch imports, goes through all the variables, but uses only its own."""
+        def pairs(_: object) -> Iterator[tuple[object, object]]:
+            for key in environ:
+                name = os.fsdecode(key)
+                if name in self._forbidden or name.startswith(OF_ONE_LAYOUT):
+                    stand_in = stand_in_for(name)
+                    self._stand_ins.append(weakref.ref(stand_in))
+                    yield key, stand_in
+                else:
+                    yield key, environ[key]
+
+        return type("ItemsView", (collections.abc.ItemsView,), {"__iter__": pairs})(environ)
 
     @contextlib.contextmanager
     def watch(self) -> Iterator[None]:
@@ -55,15 +89,19 @@ class Variables:
         self._library.convene_forbid_names(forbidden, CONTROL)
         for name, method in methods.items():
             setattr(kind, name, passing_on(method))
+        setattr(kind, "items", lambda environ: self._items(environ))
         try:
             yield
         finally:
+            delattr(kind, "items")
             for name, method in methods.items():
                 setattr(kind, name, method)
             self._library.convene_stop_recording.restype = ctypes.c_char_p
             names = self._library.convene_stop_recording()
         if names is None:
             raise Unfit("the import reads too many variables to keep track of")
+        if any(stand_in() is not None for stand_in in self._stand_ins):
+            raise Unfit("the import keeps a copy of the variables, which differ between ranks")
         self._read = set(os.fsdecode(names).split("="))
         for name in sorted(self._read & self._forbidden):
             raise Unfit(f"Python's start reads {name}, which differs between ranks or attempts")
