@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/wire/preimport_messages.h"
+#include "daemon/core/context.h"
 #include "daemon/core/root/members.h"
 
 namespace convene::core {
