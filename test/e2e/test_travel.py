@@ -175,6 +175,10 @@ def test_a_pool_grows_by_a_copy_of_the_daemon_that_runs_not_of_the_file():
         assert sorted(succeeds(run("--pool", "default", "-n", 2, "--ppn", 1, "hostname")).split()) \
             == ["node0", "node1"]
         copy = copy_on("node1")
+        moved = copy.rename(f"{copy}.moved")
+        watched = run("--pool", "default", "-n", 2, "--ppn", 1, "--watch", "true")
+        moved.rename(copy)
+        assert watched.returncode == 125 and "has been removed" in watched.stderr
     finally:
         convene("down")
     wait_until(lambda: not copy.exists(), "the copy to go")

@@ -11,6 +11,7 @@
 #include "common/os/system.h"
 #include "daemon/exec/job_mark.h"
 #include "daemon/exec/python/warm_job.h"
+#include "daemon/travel/own_copy.h"
 
 namespace convene::exec {
 namespace {
@@ -60,7 +61,10 @@ Pipe make_output(bool on_terminal) {
 }
 
 RankRecipe::RankRecipe(const core::Job& job, const HostFacts& host, const JobFacts& facts)
-    : terminal_(job.spec.terminal), pmi_on_terminal_(facts.pmi_on_terminal), warm_(facts.warm) {
+    : terminal_(job.spec.terminal),
+      pmi_on_terminal_(facts.pmi_on_terminal),
+      watch_(job.spec.watch),
+      warm_(facts.warm) {
   const wire::JobSpec& spec = job.spec;
   for (const core::LocalRank& rank : job.ranks) bindings_.push_back(rank.binding);
   if (spec.input == wire::InputMode::all) readers_ = job.local;
@@ -100,6 +104,7 @@ std::vector<std::string> RankRecipe::environment_of(Rank rank, std::uint32_t loc
 }
 
 StartedRank RankRecipe::start(Starter& starter, Rank rank, std::uint32_t local_rank) const try {
+  if (watch_ || warm_) travel::require_own_copy_intact();  // such ranks load files from it
   const Program& program = program_of(rank);
   Pipe input = readers_.contains(rank) ? make_pipe() : Pipe{};
   Pipe output = make_output(terminal_);

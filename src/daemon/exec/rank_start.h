@@ -48,6 +48,7 @@ class RankRecipe {
   RankSet readers_;
   bool terminal_;
   bool pmi_on_terminal_;
+  bool watch_;
   std::shared_ptr<python::WarmJob> warm_;
 };
 

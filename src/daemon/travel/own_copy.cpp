@@ -132,12 +132,15 @@ std::string installed_daemon() {
   return own_copy.folder.empty() ? path_of_program("convened") : own_copy.installed;
 }
 
+void require_own_copy_intact() {
+  if (own_copy.folder.empty() || is_own_copy_intact()) return;
+  fail("the copy of convene in {} has been removed", printable(own_copy.folder));
+}
+
 void prepare_side_program(const std::string& program, std::vector<std::string>& environment) {
   const bool is_daemon = program == "/proc/self/exe";
   if (own_copy.folder.empty() || !(is_daemon || program.starts_with(own_copy.folder + '/'))) return;
-  if (!is_own_copy_intact()) {
-    fail("the copy of convene in {} has been removed", printable(own_copy.folder));
-  }
+  require_own_copy_intact();
   const std::string folder = is_daemon ? "/lib" : fmt::format("{}/{}", kSideFolder, kLibraryFolder);
   const std::string_view rest = find_variable(environment, kLibraryPath).value_or("");
   std::string entry = fmt::format("{}={}{}{}{}", kLibraryPath, own_copy.folder, folder,

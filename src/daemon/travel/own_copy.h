@@ -16,8 +16,10 @@ void remove_own_copy();
 // here and could then make on the next host.
 std::string installed_daemon();
 
-// Lets a side program find the libraries that came with it. Throws Error if the folder is no longer
-// the one that was unpacked, since whoever made it again chose what it holds.
+// Throws Error if the folder is no longer the one that was unpacked, since whoever made it again
+// chose what it holds.
+void require_own_copy_intact();
+// Checks that, and lets a side program find the libraries that came with it.
 void prepare_side_program(const std::string& program, std::vector<std::string>& environment);
 
 }  // namespace convene::travel
