@@ -31,8 +31,9 @@ constexpr int kKeptRegisters[] = {3, 6, 12, 13, 14, 15};
 
 ThreadImage image_of(const user_regs_struct& r) {
   ThreadImage image{{}, r.rip, r.rsp};
+  // In the order of DWARF. The rule for unwinding a stub in the PLT needs the last.
   for (const auto value : {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9,
-                           r.r10, r.r11, r.r12, r.r13, r.r14, r.r15})
+                           r.r10, r.r11, r.r12, r.r13, r.r14, r.r15, r.rip})
     image.registers.emplace(image.registers.size(), value);
   return image;
 }
