@@ -71,11 +71,16 @@ include test/local.mk
 
 # The docs, headers, scripts and end-to-end tests are many, so they are not listed. The README, docs/
 # and examples/ keep their places, so that the links between them hold.
+doc_folders = docs/guides docs/reference docs/internals
 install-data-local: install-manuals
-	$(MKDIR_P) '$(DESTDIR)$(docdir)/docs'
-	$(INSTALL_DATA) $(srcdir)/docs/*.md '$(DESTDIR)$(docdir)/docs'
+	for folder in $(doc_folders); do \
+	  $(MKDIR_P) '$(DESTDIR)$(docdir)'/$$folder && \
+	  $(INSTALL_DATA) $(srcdir)/$$folder/*.md '$(DESTDIR)$(docdir)'/$$folder || exit; \
+	done
 uninstall-local: uninstall-manuals
-	for page in $(srcdir)/docs/*.md; do rm -f '$(DESTDIR)$(docdir)/docs'/"$${page##*/}"; done
+	for page in $$(cd $(srcdir) && echo $(doc_folders:%=%/*.md)); do \
+	  rm -f '$(DESTDIR)$(docdir)'/$$page; \
+	done
 dist-hook:
 	{ cd $(srcdir) && find contrib docs examples include src test \
 	    \( -name '.*' -o -name __pycache__ $(check_PROGRAMS:%=-o -path %) \) -prune -o -type f \

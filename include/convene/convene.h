@@ -1,4 +1,4 @@
-/* libconvene: a rank's side of a parallel job. See docs/api.md.
+/* libconvene: a rank's side of a parallel job. See docs/reference/api.md.
  *
  * Every call is thread-safe, and none exits, prints or raises SIGPIPE. A forked child may go on
  * using its parent's client. Outside a job, the process is a job of one. */

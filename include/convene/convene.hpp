@@ -1,4 +1,5 @@
-// libconvene for C++17 and later: handles free themselves, and failures throw. See docs/api.md.
+// libconvene for C++17 and later: handles free themselves, and failures throw.
+// See docs/reference/api.md.
 #ifndef CONVENE_CONVENE_HPP
 #define CONVENE_CONVENE_HPP
 

@@ -1,4 +1,4 @@
-/* libconvene-fabric: remote memory and remote calls over UCX. See docs/fabric.md.
+/* libconvene-fabric: remote memory and remote calls over UCX. See docs/reference/fabric.md.
  *
  * Every call but convene_fabric_close is thread-safe. A call returns CONVENE_OK or a negative
  * status, and after a failure convene_fabric_last_error says what happened. Time limits are in

@@ -1,4 +1,5 @@
-// libconvene-fabric for C++17 and later: a thin header over <convene/fabric.h>. See docs/fabric.md.
+// libconvene-fabric for C++17 and later: a thin header over <convene/fabric.h>.
+// See docs/reference/fabric.md.
 #ifndef CONVENE_FABRIC_HPP
 #define CONVENE_FABRIC_HPP
 

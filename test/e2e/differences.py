@@ -2,7 +2,7 @@
 
 In a line, NAME=VALUE words come first, and APP stands for the program; it is the last word unless
 it is placed. Hosts have the made-up hardware TWO_SOCKETS, unless the line starts with REAL.
-docs/migrating.md lists the differences that may be found.
+docs/reference/migrating.md lists the differences that may be found.
 """
 import contextlib
 import fnmatch
@@ -36,7 +36,7 @@ IGNORED = ["HWLOC_SYNTHETIC", "HWLOC_THISSYSTEM", "LD_PRELOAD", "MADE_UP_CPUS", 
 
 @dataclass(frozen=True)
 class Launcher:
-    name: str  # as docs/migrating.md has it
+    name: str  # as docs/reference/migrating.md has it
     program: str
     peer: str = ""
     may_hang: bool = False  # after very short ranks have ended
@@ -92,7 +92,7 @@ def names_in(text):
 
 def listed_differences(launcher, line):
     """The cell "What" of each row of the docs' tables that holds for this line."""
-    text = (TOP / "docs" / launcher.page).read_text().partition("\n## What differs")[2]
+    text = (TOP / "docs/reference" / launcher.page).read_text().partition("\n## What differs")[2]
     rows = [[cell.strip() for cell in row.split("|")[1:-1]]
             for row in text.splitlines() if row.startswith("| ")]
     assert rows
@@ -108,7 +108,7 @@ def listed_differences(launcher, line):
 
 def documented_variables():
     """What convene sets for every rank, whichever launcher the line is for."""
-    rows = re.findall(r"^\|.*", (TOP / "docs/variables.md").read_text(), re.MULTILINE)
+    rows = re.findall(r"^\|.*", (TOP / "docs/reference/variables.md").read_text(), re.MULTILINE)
     return [name for name in names_in("\n".join(rows))
             if re.fullmatch(r"[A-Z]\w+\*?", name) and name != "OMP_NUM_THREADS"]
 

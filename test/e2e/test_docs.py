@@ -1,4 +1,4 @@
-"""The examples of the README and the docs. See docs/testing.md."""
+"""The links and examples of the README and the docs. See docs/internals/testing.md."""
 import os
 import re
 import shutil
@@ -8,12 +8,38 @@ import pytest
 
 from harness import PREFIX, SANITIZE, TOP, build, in_cluster, pkg_config, run, succeeds
 
-PAGES = [*TOP.glob("README.md"), *sorted(TOP.glob("docs/*.md"))]
+PAGES = [*TOP.glob("README.md"), *sorted(TOP.glob("docs/**/*.md"))]
 STAND_INS = ["app", "server", "worker"]
 
 
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^-\w ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """The file and the anchor of each link that stays within the repository."""
+    targets = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose(page))
+    return [((page.parent / path).resolve() if path else page, anchor) for path, anchor in targets]
+
+
+def test_every_link_leads_somewhere():
+    assert [(page.name, str(target), anchor)
+            for page in [*PAGES, TOP / "CHANGELOG.md"] for target, anchor in links(page)
+            if not target.exists() or anchor and anchor not in anchors(target)] == []
+
+
+def test_the_readme_links_to_every_page():
+    readme, *pages = PAGES
+    assert pages and set(pages) - {target for target, _ in links(readme)} == set()
+
+
 def runnable(*languages):
-    blocks = [pytest.param(found[1], id=f"{page.name}-{number}")
+    blocks = [pytest.param(found[1], id=f"{page.relative_to(TOP)}-{number}")
               for page in PAGES for number, found in enumerate(re.finditer(
                   rf"^```(?:{'|'.join(languages)}) runnable\n(.*?)^```", page.read_text(),
                   re.MULTILINE | re.DOTALL), 1)]

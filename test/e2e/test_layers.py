@@ -1,4 +1,4 @@
-"""Includes point one way. See docs/architecture.md."""
+"""Includes point one way. See docs/internals/architecture.md."""
 import re
 
 from harness import TOP

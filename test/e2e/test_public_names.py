@@ -1,4 +1,4 @@
-"""No public name may disappear. The lists are in public/; see docs/testing.md."""
+"""No public name may disappear. The lists are in public/; see docs/internals/testing.md."""
 import json
 import os
 import re

@@ -265,7 +265,7 @@ def test_a_query_during_a_teardown_gets_a_plain_answer():
 
 
 def test_a_launcher_of_ones_own_can_run_a_job():
-    """It follows "Starting a tree" in docs/daemon.md."""
+    """It follows "Starting a tree" in docs/internals/daemon.md."""
     result = execute(PYTHON, Path(__file__).parent / "programs/own_launcher.py",
                      Path(CONVENE).with_name("convened"))
     output, cause = succeeds(result).split("cause: ")

@@ -1,4 +1,4 @@
-"""The same command on every host. See docs/rendezvous.md."""
+"""The same command on every host. See docs/reference/rendezvous.md."""
 import contextlib
 import os
 import re

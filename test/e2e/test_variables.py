@@ -53,7 +53,7 @@ def test_every_launchers_names_agree():
 @pytest.mark.quick
 def test_the_docs_list_the_rows_of_the_tables():
     source = (TOP / "src/daemon/exec/variables.cpp").read_text()
-    rows = re.findall(r"^\| (`.*?) \|", (TOP / "docs/variables.md").read_text(), re.M)
+    rows = re.findall(r"^\| (`.*?) \|", (TOP / "docs/reference/variables.md").read_text(), re.M)
     in_tables = re.findall(r'^    \{"(\w+)",', source, re.M)
     assert len(in_tables) > 50
     assert sorted(re.findall(r"`(\w+)`", "".join(rows))) == sorted(in_tables)

@@ -1,4 +1,4 @@
-"""The daemon's socket, spoken by a client that knows only docs/wire.md."""
+"""The daemon's socket, spoken by a client that knows only docs/internals/wire.md."""
 import pytest
 
 import harness

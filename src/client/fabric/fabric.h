@@ -6,7 +6,7 @@
 //   link/     One connection: its handshake, the requests that it makes and those that it serves
 //   shared/   What all workers consult: the job, the regions, the handlers and the servers
 //   ucx/      UCX's context, workers and listeners, with the workarounds that they need
-//   wire/     Frames, sealing and addresses, as in docs/fabric-wire.md. No UCX
+//   wire/     Frames, sealing and addresses, as in docs/internals/fabric-wire.md. No UCX
 //   base/     Failures, clocks, buffers, settings and operations
 //
 // Includes point downwards, except that a link reports to its worker.

@@ -1,4 +1,4 @@
-// The hosts that a batch scheduler has given to this job. See docs/slurm.md.
+// The hosts that a batch scheduler has given to this job. See docs/reference/slurm.md.
 #pragma once
 
 #include <optional>

@@ -1,4 +1,4 @@
-// Hosts and their slots, from a list or a file. See docs/hosts.md for what is accepted.
+// Hosts and their slots, from a list or a file. See docs/reference/hosts.md for what is accepted.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// How convene lives inside a Slurm job. See docs/slurm.md.
+// How convene lives inside a Slurm job. See docs/reference/slurm.md.
 #pragma once
 
 #include <sys/signalfd.h>

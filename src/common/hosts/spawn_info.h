@@ -1,6 +1,6 @@
 // The info keys of MPI_Comm_spawn, turned into the daemon's request. The PMI front end and
 // convene-pmix both come here, with the keys under the names that MPI programs give them.
-// docs/mpi.md has the table.
+// docs/reference/mpi.md has the table.
 #pragma once
 
 #include "common/wire/rank_messages.h"

@@ -1,4 +1,4 @@
-// What the launcher and the other commands say to a tree. See docs/daemon.md.
+// What the launcher and the other commands say to a tree. See docs/internals/daemon.md.
 //
 // A control connection starts with an Ident and may be made to any daemon, which relays it to the
 // root. A request's reply has its kind and tag; events have tag 0.

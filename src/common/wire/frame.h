@@ -1,4 +1,4 @@
-// A frame is a 20-byte little-endian header and a MessagePack payload. See docs/wire.md.
+// A frame is a 20-byte little-endian header and a MessagePack payload. See docs/internals/wire.md.
 //
 //   0 "CNVN"   4 version (u8)   5 type (u8)   6 kind (u16)   8 sender   12 tag   16 length (u32)
 #pragma once

@@ -1,4 +1,4 @@
-// What a rank says to its daemon, over the socket in CONVENE_SOCKET. See docs/wire.md.
+// What a rank says to its daemon, over the socket in CONVENE_SOCKET. See docs/internals/wire.md.
 //
 // Each request gets exactly one reply, with the request's kind and tag, in any order; so a
 // non-blocking fence or get is the same message as a blocking one. A malformed frame gets a Reply

@@ -1,5 +1,5 @@
 // What is said when the same command is started on every host. Each copy of the command has a side
-// program, convene-rendezvous, and those talk to each other. See docs/rendezvous.md.
+// program, convene-rendezvous, and those talk to each other. See docs/reference/rendezvous.md.
 #pragma once
 
 #include "common/wire/frame.h"

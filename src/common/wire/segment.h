@@ -1,5 +1,5 @@
 // The data that a fence collects, as ranks map it: a hash table of offsets, then the records.
-// docs/wire.md gives the layout.
+// docs/internals/wire.md gives the layout.
 #pragma once
 
 #include <optional>

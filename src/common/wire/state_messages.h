@@ -1,4 +1,5 @@
-// The bodies of the Answers to Query's topics: what one host knows of a job. See docs/daemon.md.
+// The bodies of the Answers to Query's topics: what one host knows of a job.
+// See docs/internals/daemon.md.
 #pragma once
 
 #include "common/wire/rank_messages.h"

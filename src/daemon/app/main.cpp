@@ -1,4 +1,4 @@
-// convened: the per-host daemon. See docs/daemon.md.
+// convened: the per-host daemon. See docs/internals/daemon.md.
 #include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>

@@ -1,5 +1,5 @@
 // The variables that a rank starts with: those that it inherits (inheritance.h), and those that
-// convene sets (variables.h). docs/variables.md describes both.
+// convene sets (variables.h). docs/reference/variables.md describes both.
 #pragma once
 
 #include "daemon/core/job.h"

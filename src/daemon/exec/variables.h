@@ -1,6 +1,7 @@
 // The variables that convene sets. Scripts and libraries learn who they are from the variables of
 // whichever launcher they were written for, so a rank gets those of all the common ones. Each
-// launcher or framework has one table in variables.cpp, and a test holds docs/variables.md to them.
+// launcher or framework has one table in variables.cpp, and a test holds
+// docs/reference/variables.md to them.
 #pragma once
 
 #include "daemon/exec/inheritance.h"

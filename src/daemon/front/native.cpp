@@ -1,4 +1,4 @@
-// convene's own protocol, for ranks, proxies and control clients. See docs/wire.md.
+// convene's own protocol, for ranks, proxies and control clients. See docs/internals/wire.md.
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "daemon/front/session.h"

@@ -1,4 +1,4 @@
-// The cryptography of a link. It owns no socket. docs/daemon.md gives the format.
+// The cryptography of a link. It owns no socket. docs/internals/daemon.md gives the format.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,5 @@
 // convene-rendezvous: lets the copies of a `convene run --rendezvous` find each other. Its standard
-// input is a socket to its own copy. See docs/rendezvous.md.
+// input is a socket to its own copy. See docs/reference/rendezvous.md.
 #include <sodium.h>
 #include <sys/resource.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-"""own_launcher.py CONVENED: a launcher that knows only "Starting a tree" of docs/daemon.md."""
+"""own_launcher.py CONVENED: a launcher written from docs/internals/daemon.md alone."""
 import socket
 import struct
 import subprocess

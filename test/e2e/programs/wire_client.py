@@ -1,4 +1,4 @@
-"""A rank's client, written from docs/wire.md alone."""
+"""A rank's client, written from docs/internals/wire.md alone."""
 import mmap
 import os
 import socket

@@ -1,4 +1,4 @@
-// convene kubernetes: prints the manifests that run a job. See docs/kubernetes.md.
+// convene kubernetes: prints the manifests that run a job. See docs/reference/kubernetes.md.
 
 #include "client/cli/kubernetes/manifests.h"
 #include "client/cli/options/help.h"

@@ -1,4 +1,4 @@
-// convene-mpiexec: from mpiexec's flags to RunOptions. See docs/migrating.md.
+// convene-mpiexec: from mpiexec's flags to RunOptions. See docs/reference/migrating.md.
 
 #include "client/cli/launch/run_job.h"
 #include "client/cli/mpiexec/flags.h"

@@ -1,4 +1,4 @@
-// convene-torchrun: from torchrun's flags to RunOptions. See docs/torchrun.md.
+// convene-torchrun: from torchrun's flags to RunOptions. See docs/reference/torchrun.md.
 
 #include "client/cli/launch/run_job.h"
 #include "client/cli/options/help.h"

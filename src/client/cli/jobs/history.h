@@ -1,4 +1,4 @@
-// Finished jobs, in the user's state directory. docs/job-state.md gives the format.
+// Finished jobs, in the user's state directory. docs/reference/formats.md gives the format.
 #pragma once
 
 #include "client/cli/jobs/findings.h"

@@ -1,5 +1,5 @@
 // The output and outcome of detached jobs, in the user's state directory. A recorder writes them,
-// and any command reads them. docs/pools.md gives the format.
+// and any command reads them. docs/reference/formats.md gives the format.
 #pragma once
 
 #include "common/wire/job.h"

@@ -1,4 +1,4 @@
-// The options by which the same command is started on every host. See docs/rendezvous.md.
+// The options by which the same command is started on every host. See docs/reference/rendezvous.md.
 #pragma once
 
 #include <optional>

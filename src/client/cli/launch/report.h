@@ -8,7 +8,7 @@
 
 namespace convene {
 
-// The file of --report. docs/running.md gives its format.
+// The file of --report. docs/reference/formats.md gives its format.
 class Report {
  public:
   // Opens the file at once, so that a bad path is known before the job runs.

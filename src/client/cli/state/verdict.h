@@ -1,4 +1,4 @@
-// Whether a job is stuck, and whose fault that is. docs/hangs.md gives the rules.
+// Whether a job is stuck, and whose fault that is. docs/reference/why.md gives the rules.
 #pragma once
 
 #include "client/cli/state/diagnosis.h"

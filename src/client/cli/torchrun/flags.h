@@ -1,5 +1,5 @@
 // convene-torchrun reads a line that was written for torchrun. These are all of torchrun's flags,
-// as of PyTorch 2.14. See docs/torchrun.md.
+// as of PyTorch 2.14. See docs/reference/torchrun.md.
 #pragma once
 
 #include "client/cli/options/options.h"

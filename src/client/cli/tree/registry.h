@@ -1,6 +1,6 @@
 // The list of a user's trees, in the state directory, by which a host that has no daemon of a tree
 // finds one that does. An entry says only where to log in: it holds no secret, and no job ever
-// reads it. docs/job-state.md gives the format.
+// reads it. docs/reference/formats.md gives the format.
 #pragma once
 
 #include <string>

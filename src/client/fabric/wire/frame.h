@@ -1,4 +1,4 @@
-// What two fabrics say to each other. docs/fabric-wire.md is the specification.
+// What two fabrics say to each other. docs/internals/fabric-wire.md is the specification.
 #pragma once
 
 #include <array>

@@ -1,6 +1,6 @@
 // convene-pmix hosts libpmix's server for one job on one host, and turns its callbacks into the
 // requests of common/wire/rank_messages.h. The daemon starts it when a job needs it,
-// with the listener as its standard input. See docs/mpi.md.
+// with the listener as its standard input. See docs/internals/mpi-support.md.
 //
 //   convene-pmix [--shared-store]
 //   convene-pmix --try DIRECTORY    prints "ok" if the libpmix that is loaded can be hosted

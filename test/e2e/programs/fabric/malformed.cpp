@@ -1,4 +1,5 @@
-// A client written from docs/fabric-wire.md on bare UCX, which sends what the library never would.
+// A client written from docs/internals/fabric-wire.md on bare UCX, which sends what the library
+// never would.
 #include <arpa/inet.h>
 #include <ucp/api/ucp.h>
 
