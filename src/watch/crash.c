@@ -15,6 +15,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 enum { kFrames = 64, kSignalStackSize = 256 * 1024, kPatienceMs = 10000, kStepMs = 5 };
@@ -31,6 +32,7 @@ static __thread void* signal_stack __attribute__((tls_model("initial-exec")));
 static pid_t reporting_thread;
 static bool is_reported;
 static void* frames[kFrames];
+static void* lost_caller;
 static sigjmp_buf after_unwinding;
 static volatile sig_atomic_t is_unwinding;
 
@@ -68,6 +70,19 @@ static void run_inspector(char* const* arguments) {
   if (inspector > 0) await_inspector(inspector);
 }
 
+// The unwinder cannot get past a call through a bad pointer, but the return address is at hand.
+static void* caller_of_bad_address(const siginfo_t* info, const ucontext_t* context) {
+#if defined(__x86_64__)
+  const greg_t* registers = context->uc_mcontext.gregs;
+  if (info->si_addr == (void*)registers[REG_RIP]) return *(void**)registers[REG_RSP];
+#elif defined(__aarch64__)
+  if (info->si_addr == (void*)context->uc_mcontext.pc) return (void*)context->uc_mcontext.regs[30];
+#else
+  (void)info, (void)context;
+#endif
+  return NULL;
+}
+
 // The frames up to `trampoline` are the handler's. The next is the instruction that failed.
 static void report_frames(const void* trampoline) {
   static char numbers[kFrames + 1][24];
@@ -77,6 +92,7 @@ static void report_frames(const void* trampoline) {
   arguments[count++] = "crash";
   arguments[count++] = format_number(&numbers[kFrames], (uintptr_t)watched_pid, 10);
   while (frame < kFrames && frames[frame] != trampoline) ++frame;
+  if (frame + 2 < kFrames && frames[frame + 2] == NULL) frames[frame + 2] = lost_caller;
   // The first may be 0, after a call through a null pointer.
   for (const int first = ++frame; frame < kFrames && (frames[frame] || frame == first); ++frame) {
     arguments[count++] = format_number(&numbers[frame], (uintptr_t)frames[frame], 16);
@@ -85,19 +101,21 @@ static void report_frames(const void* trampoline) {
 }
 
 // A smashed stack can crash the unwinder too. The frames that it has found by then are kept.
-static void collect_frames(void) {
+static void collect_frames(const siginfo_t* info, const ucontext_t* context) {
   if (sigsetjmp(after_unwinding, 1) == 0) {
     is_unwinding = 1;
+    if (info->si_signo == SIGSEGV) lost_caller = caller_of_bad_address(info, context);
     backtrace(frames, kFrames);
   }
   is_unwinding = 0;
 }
 
-static void report_once(pid_t thread, const void* trampoline) {
+static void report_once(pid_t thread, const void* trampoline, const siginfo_t* info,
+                        const ucontext_t* context) {
   pid_t first = 0;
   if (__atomic_compare_exchange_n(&reporting_thread, &first, thread, false, __ATOMIC_SEQ_CST,
                                   __ATOMIC_SEQ_CST)) {
-    collect_frames();
+    collect_frames(info, context);
     report_frames(trampoline);
     __atomic_store_n(&is_reported, true, __ATOMIC_SEQ_CST);
   } else if (first == thread) {
@@ -113,10 +131,9 @@ static void report_once(pid_t thread, const void* trampoline) {
 // The signal is queued again as it came, and arrives when this handler returns. So the earlier
 // handler, or the core file, sees the crash just as it was.
 static void on_crash(int number, siginfo_t* info, void* context) {
-  (void)context;
   const int saved_errno = errno;
   const pid_t thread = (pid_t)syscall(SYS_gettid);
-  if (getpid() == watched_pid) report_once(thread, __builtin_return_address(0));
+  if (getpid() == watched_pid) report_once(thread, __builtin_return_address(0), info, context);
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, NULL);

@@ -122,8 +122,9 @@ def test_mpi4py_and_other_tools():
 @pytest.mark.parametrize("mpi, case, number, frame", [
     (mpis.MPICH4, "null", signal.SIGSEGV, r"store_result \(mpi_crash.c:16\)"),
     (mpis.OPENMPI4, "overflow", signal.SIGSEGV, r"descend \(mpi_crash.c:(19|20)\)"),
+    (mpis.OPENMPI4, "callback", signal.SIGSEGV, r"main \(mpi_crash.c:33\)"),
     (mpis.OPENMPI4, "abort", signal.SIGABRT, r"main \(mpi_crash.c:30\)")],
-    ids=["null", "overflow", "abort"])
+    ids=["null", "overflow", "callback", "abort"])
 def test_a_crash_gets_its_function_and_line(mpi, case, number, frame):
     result = run("--watch", "-n", 2, mpi.build("mpi_crash.c"), case, env=mpi.env)
     assert result.returncode == 128 + number

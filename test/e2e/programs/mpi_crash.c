@@ -29,6 +29,8 @@ int main(int argc, char** argv) {
   if (rank == size - 1 && sigsetjmp(recovery, 1) == 0) {
     if (strcmp(argv[1], "abort") == 0) abort();
     if (strcmp(argv[1], "overflow") == 0) descend(0);
+    void (*volatile callback)(void) = NULL;
+    if (strcmp(argv[1], "callback") == 0) callback();
     store_result(NULL);
   }
   MPI_Barrier(MPI_COMM_WORLD);
