@@ -56,7 +56,8 @@ def test_work_input_and_a_stop_are_not_stalls():
                    ["sh", "-c", "head -n 1; exit"],
                    ["sh", "-c", "echo $$; kill -STOP $$"]]]
     healthy[3].await_output("\n")
-    assert run("-n", 1, "--stall-after", 3, "sleep", 600).returncode == 124
+    assert run("-n", 1, "--stall-after", 3, "bash", "-c",
+               "exec > >(tee log); sleep 600; exit").returncode == 124
     open("done", "w").close()
     os.kill(int(healthy[3].stdout), signal.SIGCONT)
     for launcher in healthy:

@@ -134,8 +134,8 @@ void StoppedThread::name_tracer(pid_t tracer) {
   const bool has_entered = resume(PTRACE_SYSCALL);
   if (has_entered && resume(PTRACE_SYSCALL) && trace(PTRACE_INTERRUPT, thread_) == 0)
     resume(PTRACE_CONT);
-  // Its registers must be put back however long it takes to stop.
-  while (!is_stopped_ && kill(thread_, 0) == 0 && !await_stop()) usleep(10000);
+  // Its registers must be put back, so a thread that is starved of CPU gets much longer.
+  for (int tries = 0; !is_stopped_ && tries < 60; ++tries) await_stop();
   write_registers(registers_);
 }
 #else

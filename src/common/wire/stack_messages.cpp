@@ -63,6 +63,10 @@ void Look::check() const {
     fail("the time for a look is out of range");
 }
 
+bool is_lock_call(std::string_view function) {
+  return function.find("pthread_") != std::string_view::npos && function.ends_with("lock");
+}
+
 std::string StackFrame::text() const {
   if (function.empty()) return printable(place);
   return printable(shortened(function) + (place.empty() ? "" : " (" + place + ')'));

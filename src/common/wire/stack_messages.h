@@ -32,6 +32,7 @@ enum class Behaviour : std::uint8_t {
   asleep,       // outside any such call, until a timer or something outside the job wakes it
   hung,         // likewise, but on a lock or in a very long sleep
   needs_input,  // or needs its output to be read
+  needs_disk,   // a long fsync and a dead file server look alike
   stopped,
 };
 
@@ -52,6 +53,9 @@ struct StackFrame {
   std::string text() const;
   void fields(Fields& f) { f("function", function)("place", place)("is_own", is_own); }
 };
+
+// Whether a thread that sleeps in this function waits for a lock.
+bool is_lock_call(std::string_view function);
 
 struct StackGroup {
   RankSet ranks;

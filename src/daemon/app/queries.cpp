@@ -100,7 +100,12 @@ void Queries::answer_stacks(const wire::Query& query) {
           [=, this, is_asked = request.look.is_asked](exec::Subprocess::Outcome outcome) {
             if (!outcome.succeeded())
               return give_up("convene-inspect failed: " + outcome.describe());
-            auto result = wire::decode<wire::LookResult>(Bytes(std::move(outcome.output)));
+            wire::LookResult result;
+            try {
+              result = wire::decode<wire::LookResult>(Bytes(std::move(outcome.output)));
+            } catch (const Error& error) {
+              return give_up(fmt::format("convene-inspect gave a bad answer: {}", error.what()));
+            }
             if (!is_asked) marks_[query.job] = std::move(result.marks);
             report_stacks(query, std::move(result.report));
           });

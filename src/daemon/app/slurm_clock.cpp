@@ -10,7 +10,7 @@ namespace {
 
 constexpr Millis kFirstQuestion = 10000;
 constexpr Millis kSqueuePatience = 10000;
-constexpr Millis kAfterFailure = 5 * 60000;
+constexpr Millis kBetweenQuestions = 15 * 60000;
 constexpr Millis kBeforeLimit = 30000;
 constexpr Millis kCloseEnough = 5000;
 
@@ -52,14 +52,16 @@ void SlurmClock::ask() {
 
 // The id of an array's last job brings up all of them.
 void SlurmClock::on_answer(const exec::Subprocess::Outcome& outcome) {
-  if (!outcome.succeeded()) return outcome.started ? next_question_.start(kAfterFailure) : void();
+  if (!outcome.succeeded())
+    return outcome.started ? next_question_.start(kBetweenQuestions) : void();
   for (const std::string_view line : split(outcome.output, '\n')) {
     const std::vector<std::string_view> words = split(trim(line), ' ');
     if (words.size() != 2 || words[0] != getenv("SLURM_JOB_ID")) continue;
     const std::optional<Millis> left = parse_time_left(words[1]);
-    if (!left) return;
-    return *left > kBeforeLimit + kCloseEnough ? next_question_.start(*left - kBeforeLimit)
-                                               : on_last_minute_();
+    const bool is_near = left && *left <= kBeforeLimit + kCloseEnough;
+    if (is_near) on_last_minute_();
+    next_question_.start(left && !is_near ? std::min(*left - kBeforeLimit, kBetweenQuestions)
+                                          : kBetweenQuestions);
   }
 }
 

@@ -5,7 +5,7 @@
 namespace convene::app {
 
 // Calls back shortly before Slurm's time limit, if this process is in a Slurm job. It asks squeue
-// once the tree has lasted a while, and again when the time has come, since a limit can be raised.
+// once the tree has lasted a while, and again now and then, since a limit can be changed.
 class SlurmClock {
  public:
   SlurmClock(io::Loop& loop, exec::Children& children, io::Callback on_last_minute);

@@ -236,7 +236,7 @@ LastWords JobRunner::last_words_of(Rank rank, const Exit& exit) {
       is_watched_ ? take_watch_record(watch_record_prefix(services_.host.run_directory, id_), rank)
                   : "";
   if (is_ending_ || (exit.code == 0 && exit.signal == 0)) return {};
-  return backtrace.empty() ? read_last_words(errors) : LastWords{backtrace};
+  return backtrace.empty() ? read_last_words(errors, exit.signal != 0) : LastWords{backtrace};
 }
 
 void JobRunner::account_for_exit(const wire::RankExit& exit) {

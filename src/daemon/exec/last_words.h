@@ -12,6 +12,6 @@ struct LastWords {
   bool is_bystander = false;
 };
 
-LastWords read_last_words(std::string_view errors);
+LastWords read_last_words(std::string_view errors, bool has_crashed = false);
 
 }  // namespace convene::exec

@@ -16,7 +16,7 @@ namespace {
 
 using wire::Behaviour;
 
-constexpr int kTriesToCatch = 20;  // a thread that sleeps only briefly
+constexpr int kTriesToCatch = 30;  // a thread that sleeps only briefly
 constexpr int kTriesToUnwind = 3;
 constexpr std::size_t kThreadsShown = 4;
 // Below these, a rank only naps and checks for something.
@@ -41,6 +41,17 @@ bool differ(const std::vector<std::uint64_t>& one, const std::vector<std::uint64
   });
 }
 
+// While the main thread naps or reads, another that waits for a message only listens for one. The
+// rank as a whole does not wait for it.
+void discount_listeners(std::vector<ThreadSample>& threads, pid_t main) {
+  const auto found = std::ranges::find(threads, main, &ThreadSample::thread);
+  if (found == threads.end() || found->doing != Doing::sleeping || is_futex_wait(*found->sleeps_in))
+    return;
+  for (ThreadSample& thread : threads) {
+    if (is_waiting(thread)) thread.doing = Doing::sleeping;
+  }
+}
+
 // Python's frames take the place of the interpreter's. A call into MPI has no Python frame.
 std::vector<wire::StackFrame> with_python(const ThreadSample& thread,
                                           std::vector<wire::StackFrame> frames) {
@@ -63,29 +74,30 @@ RankSampler::RankSampler(const wire::RankReport& rank, const wire::LookRequest& 
 }
 
 // A thread that has slept lately may be halfway through a large write, which a stop would cut
-// short. One that spins or computes is not.
-bool RankSampler::may_stop(pid_t id, Thread& thread) const {
-  if (request_.look.is_asked) return true;
-  const std::uint64_t sleeps = times_asleep(id);
-  const bool is_steady = std::exchange(thread.is_seen, true) && sleeps == thread.sleeps;
-  thread.sleeps = sleeps;
-  return is_steady && StoppedThread::kIsHarmless;
-}
-
+// short. So a look that nobody asked for waits for it to sleep again, and stops only one that has
+// not slept since the last sample, or in all of that wait.
 std::optional<ThreadSample> RankSampler::sample_thread(pid_t id, Thread& thread) {
   const bool is_main = id == process_;
-  for (int tries = 0; tries < kTriesToCatch; ++tries) {
+  std::optional<std::uint64_t> sleeps_at_first_try;
+  const auto may_stop = [&](bool has_waited) {
+    if (request_.look.is_asked) return true;
+    const std::uint64_t sleeps = times_asleep(id);
+    if (!sleeps_at_first_try) sleeps_at_first_try = sleeps;
+    return StoppedThread::kIsHarmless &&
+           (sleeps == thread.sleeps || (has_waited && sleeps == sleeps_at_first_try));
+  };
+  for (int tries = 0, stops = 0; tries < kTriesToCatch + kTriesToUnwind; ++tries) {
+    if (tries > 0) usleep(1000);
     const std::optional<SystemCall> call = system_call_of(id);
     if (call && thread.idle && thread.idle->sleeps_in == call) return thread.idle;
-    if (!call && tries > 0) usleep(1000);
-    const auto image = call                   ? space_->copy_sleeping(id, *call)
-                       : may_stop(id, thread) ? space_->copy_running(id)
-                                              : std::nullopt;
+    const auto image = call                               ? space_->copy_sleeping(id, *call)
+                       : may_stop(tries >= kTriesToCatch) ? space_->copy_running(id)
+                                                          : std::nullopt;
     if (!image) continue;
     if (!call) thread.sleeps = times_asleep(id);  // the stop itself has counted as one
     ThreadSample sample = interpret(*space_, *image, id, is_main, call);
     // A few instructions have no unwinding table, and the thread would seem to be somewhere else.
-    if (!call && tries < kTriesToUnwind && !reaches_start(sample.frames)) continue;
+    if (!call && ++stops < kTriesToUnwind && !reaches_start(sample.frames)) continue;
     thread.spins_for_a_library |= !call && sample.doing == Doing::nothing;
     if (sample.doing == Doing::nothing && !is_main) thread.idle = sample;
     return sample;
@@ -104,10 +116,11 @@ void RankSampler::sample() {
     if (thread->frames.back().symbol->file.empty()) space_->refresh();
     has_other_program_threads_ |= id != process_ && thread->runs_program_code;
     if (thread->doing == Doing::nothing && id != process_) continue;
-    if (thread->sleeps_in) is_on_disk |= read_thread(id).value_or(Process()).state == 'D';
+    is_on_disk |= thread->sleeps_in && waits_for_disk(process_, id, *thread->sleeps_in);
     threads.push_back(std::move(*thread));
   }
   times_on_disk_ += is_on_disk ? 1 : 0;
+  discount_listeners(threads, process_);
   std::stable_sort(threads.begin(), threads.end(),
                    [](const auto& one, const auto& other) { return one.doing > other.doing; });
   if (!threads.empty()) samples_.push_back(std::move(threads));
@@ -126,8 +139,9 @@ void RankSampler::read_watch_record() {
 
 void RankSampler::measure(const Processes& processes, const SocketBytes& sockets) {
   wire::RankMarks marks{.rank = rank_.rank, .at = monotonic_millis()};
+  bool is_stopped = false;
   for (const Process& process : processes.family_of(rank_.pid)) {
-    is_stopped_ |= process.state == 'T' || process.state == 't';
+    is_stopped |= process.state == 'T' || process.state == 't';
     has_children_ |= process.parent == process_;
     (process.pid == process_ ? marks.own_cpu_time : marks.others_cpu_time) += process.cpu_time;
     const auto [read, written] = bytes_moved_by(process.pid);
@@ -138,12 +152,15 @@ void RankSampler::measure(const Processes& processes, const SocketBytes& sockets
       waits_for_user_ |= call && waits_for_user(process.pid, *call, rank_.pid);
     }
   }
+  // Both times, since another look may have had it stopped for a moment.
+  is_stopped_ = is_stopped && (marks_.empty() || is_stopped_);
   for (const auto& [id, thread] : threads_) {
     if (thread.spins_for_a_library)
       marks.own_cpu_time -= read_thread(id).value_or(Process()).cpu_time;
   }
   const Traffic traffic = measure_traffic(process_, *space_, sockets);
-  marks.socket_bytes = traffic.socket_bytes;
+  marks.socket_bytes = traffic.sockets.to_ranks;
+  marks.bytes_read += traffic.sockets.to_services;
   marks.rdma_bytes = traffic.rdma_bytes;
   marks.shared_memory_hash = for_wire(traffic.shared_memory_hash);
   if (watch_record_) marks.calls = for_wire(watch_record_->read().calls);
@@ -164,18 +181,24 @@ std::size_t RankSampler::count(Doing doing) const {
   });
 }
 
-// A rank that polls is caught between two tests now and then.
+// A rank that polls is caught between two tests now and then, but in the same function.
 bool RankSampler::stays_in_one_call() const {
   const bool is_always_inside = count(Doing::communicating) == samples_.size();
   if (!is_always_inside && 4 * count(Doing::polling) < 3 * samples_.size()) return false;
-  const ThreadSample* first = nullptr;
-  for (const Sample& threads : samples_) {
+  const auto caller_of = [](const ThreadSample& thread) {
+    return thread.first_own < thread.frames.size()
+               ? thread.frames[thread.first_own].symbol->function
+               : "";
+  };
+  const ThreadSample& first = std::ranges::find_if(samples_, [](const Sample& threads) {
+                                return is_waiting(threads.front());
+                              })->front();
+  const auto is_there = [&](const Sample& threads) {
     const ThreadSample& thread = threads.front();
-    if (!is_waiting(thread)) continue;
-    if (first == nullptr) first = &thread;
-    if (thread.place != first->place || differ(thread.variables, first->variables)) return false;
-  }
-  return !is_always_inside || 2 * count(Doing::computing) < samples_.size();
+    if (!is_waiting(thread)) return caller_of(thread) == caller_of(first);
+    return thread.place == first.place && !differ(thread.variables, first.variables);
+  };
+  return std::ranges::all_of(samples_, is_there) && 2 * count(Doing::computing) < samples_.size();
 }
 
 // A rank that waits may spin, and its library may read and write a little as it does.
@@ -214,7 +237,7 @@ bool RankSampler::is_hung() const {
     if (!is_futex_wait(call)) return is_long_sleep(*space_, call);
     const bool is_for_thread =
         thread.doing == Doing::nothing || thread.call.find("join") != std::string::npos;
-    const bool is_lock = thread.call.ends_with("lock");
+    const bool is_lock = wire::is_lock_call(thread.call);
     return has_no_time_limit(call) && ((is_for_thread && samples_.back().size() > 1) || is_lock ||
                                        (!has_other_program_threads_ && !has_children_));
   };
@@ -227,12 +250,11 @@ Behaviour RankSampler::behaviour(const wire::RankMarks* earlier) const {
   const bool waits_for_daemon = std::ranges::any_of(
       request_.ranks.waits, [&](const auto& wait) { return wait.ranks.contains(rank_.rank); });
   const bool is_held = !samples_.empty() && stays_in_one_call();
-  if (waits_for_user_ && !is_held) return Behaviour::needs_input;
   if (has_moved(marks_.front(), is_held) || (earlier != nullptr && has_moved(*earlier, is_held)))
     return samples_.empty() ? Behaviour::unknown : Behaviour::working;
-  if (samples_.empty() || missed_samples_ > samples_.size()) return Behaviour::unknown;
-  // A long fsync moves no byte that can be counted.
-  if (2 * times_on_disk_ > samples_.size()) return Behaviour::working;
+  if (waits_for_user_ && !is_held) return Behaviour::needs_input;
+  if (2 * missed_samples_ >= samples_.size()) return Behaviour::unknown;
+  if (2 * times_on_disk_ > samples_.size()) return Behaviour::needs_disk;
   if (is_held) return count(Doing::polling) > 0 ? Behaviour::polling : Behaviour::held;
   if (count(Doing::communicating) > 0 || 4 * count(Doing::computing) > samples_.size())
     return Behaviour::working;

@@ -33,14 +33,12 @@ class RankSampler {
   // The threads that matter, the most telling first.
   using Sample = std::vector<ThreadSample>;
   struct Thread {
-    std::optional<ThreadSample> idle;  // while it sleeps on, it need not be unwound again
-    std::uint64_t sleeps = 0;          // how often it had gone to sleep when it was last seen
-    bool is_seen = false;
+    std::optional<ThreadSample> idle;     // while it sleeps on, it need not be unwound again
+    std::optional<std::uint64_t> sleeps;  // how often it had gone to sleep when it was last stopped
     bool spins_for_a_library = false;
   };
 
   std::optional<ThreadSample> sample_thread(pid_t id, Thread& thread);
-  bool may_stop(pid_t id, Thread& thread) const;
   std::size_t count(Doing doing) const;
   bool stays_in_one_call() const;
   bool has_moved(const wire::RankMarks& before, bool is_held) const;

@@ -28,6 +28,10 @@ Value peek(pid_t process, Address address) {
                                                                                     : Value{};
 }
 
+std::string name_of_descriptor(pid_t process, std::uint64_t fd) {
+  return read_link(fmt::format("/proc/{}/fd/{}", process, fd));
+}
+
 // Of poll and select, only the standard input is looked for.
 std::vector<std::uint64_t> descriptors_awaited(pid_t process, const SystemCall& call) {
   constexpr std::uint64_t kMostPolled = 16;
@@ -50,17 +54,28 @@ std::vector<std::uint64_t> descriptors_awaited(pid_t process, const SystemCall& 
 }  // namespace
 
 bool waits_for_user(pid_t process, const SystemCall& call, pid_t rank) {
-  const auto name_of = [](pid_t owner, std::uint64_t fd) {
-    return read_link(fmt::format("/proc/{}/fd/{}", owner, fd));
-  };
-  for (const std::uint64_t fd : descriptors_awaited(process, call)) {
-    const std::string name = name_of(process, fd);
-    if (!name.starts_with("pipe:") && !name.starts_with("/dev/pts/")) continue;
-    for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
-      if (name == name_of(rank, standard)) return true;
-    }
-  }
-  return false;
+  const bool is_write = call.number == SYS_write || call.number == SYS_writev;
+  return std::ranges::any_of(descriptors_awaited(process, call), [&](std::uint64_t fd) {
+    const std::string name = name_of_descriptor(process, fd);
+    const auto is = [&](int standard) { return name == name_of_descriptor(rank, standard); };
+    return (name.starts_with("pipe:") || name.starts_with("/dev/pts/")) &&
+           (is_write ? is(STDOUT_FILENO) || is(STDERR_FILENO) : is(STDIN_FILENO));
+  });
+}
+
+// FUSE and Lustre wait in an ordinary sleep, and not in the uninterruptible one of a local disk.
+bool waits_for_disk(pid_t process, pid_t thread, const SystemCall& call) {
+  constexpr long kFlushes[] = {SYS_fsync, SYS_fdatasync, SYS_msync, SYS_close, SYS_syncfs};
+  constexpr long kTransfers[] = {SYS_read,  SYS_readv,  SYS_pread64,  SYS_preadv,
+                                 SYS_write, SYS_writev, SYS_pwrite64, SYS_pwritev};
+  if (read_thread(thread).value_or(Process()).state == 'D' ||
+      std::ranges::count(kFlushes, call.number) > 0)
+    return true;
+  if (std::ranges::count(kTransfers, call.number) == 0) return false;
+  const std::string name = name_of_descriptor(process, call.arguments[0]);
+  const std::string waits_in = read_file(fmt::format("/proc/{}/wchan", thread)).value_or("");
+  const bool is_named_pipe = waits_in.find("pipe") != std::string::npos;
+  return name.starts_with('/') && !name.starts_with("/dev/") && !is_named_pipe;
 }
 
 bool is_long_sleep(const AddressSpace& space, const SystemCall& call) {

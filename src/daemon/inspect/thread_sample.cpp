@@ -15,7 +15,9 @@ constexpr std::size_t kFramesKept = 32;
 
 Role role_of(const Frame& frame) {
   const Symbol& symbol = *frame.symbol;
-  if (is_entry_point(symbol.function)) return Role::communication;
+  // A program that links MPI statically has these, whereas an mpi_solve may be its own.
+  if (symbol.function.starts_with("PMPI") || symbol.function.starts_with("pmpi_"))
+    return Role::communication;
   if (symbol.function.find("c10d::") != std::string::npos) return Role::communication;
   return symbol.is_in_executable ? Role::program : role_of_library(symbol.file);
 }
@@ -43,7 +45,8 @@ std::size_t first_own_of(const std::vector<Frame>& frames) {
 std::string name_of_call(AddressSpace& space, const ThreadSample& sample) {
   const Frame& outermost = sample.frames[sample.first_own - 1];
   const std::string callee = space.callee_of(sample.frames[sample.first_own]);
-  if (is_entry_point(callee)) return standard_name(callee);
+  if (is_entry_point(callee) && role_of(outermost) == Role::communication)
+    return standard_name(callee);
   // PyTorch's outermost frames are those of its Python bindings, whose names say little.
   for (std::size_t i = sample.first_own; i-- > 0;) {
     const std::string& function = sample.frames[i].symbol->function;

@@ -25,22 +25,26 @@ constexpr std::size_t kPagesOfSegment = 256;
 constexpr std::size_t kPagesOfProcess = 2048;
 constexpr std::size_t kPagesSearched = 1 << 16;
 
-void note_socket(const nlmsghdr* message, std::uint16_t ignored_port, SocketBytes& bytes) {
+void note_socket(const nlmsghdr* message, std::uint16_t store_port, SocketBytes& bytes) {
   const auto* socket = static_cast<const inet_diag_msg*>(NLMSG_DATA(message));
-  if (ntohs(socket->id.idiag_sport) == ignored_port ||
-      ntohs(socket->id.idiag_dport) == ignored_port)
-    return;
+  const auto is_service = [&](std::uint16_t port) {
+    return ntohs(port) < IPPORT_RESERVED || ntohs(port) == store_port;
+  };
+  Transferred& counts = bytes[socket->idiag_inode];
+  std::uint64_t& count = is_service(socket->id.idiag_sport) || is_service(socket->id.idiag_dport)
+                             ? counts.to_services
+                             : counts.to_ranks;
   auto left = static_cast<int>(message->nlmsg_len - NLMSG_LENGTH(sizeof *socket));
   for (const auto* field = reinterpret_cast<const rtattr*>(socket + 1); RTA_OK(field, left);
        field = RTA_NEXT(field, left)) {
     if (field->rta_type != INET_DIAG_INFO) continue;
     tcp_info info{};
     memcpy(&info, RTA_DATA(field), std::min<std::size_t>(RTA_PAYLOAD(field), sizeof info));
-    bytes[socket->idiag_inode] = info.tcpi_bytes_received + info.tcpi_bytes_acked;
+    count = info.tcpi_bytes_received + info.tcpi_bytes_acked;
   }
 }
 
-void note_sockets(std::uint8_t family, std::uint16_t ignored_port, SocketBytes& bytes) {
+void note_sockets(std::uint8_t family, std::uint16_t store_port, SocketBytes& bytes) {
   constexpr std::uint32_t kEstablished = 1 << 1;
   const struct {
     nlmsghdr header;
@@ -55,7 +59,7 @@ void note_sockets(std::uint8_t family, std::uint16_t ignored_port, SocketBytes& 
     for (const auto* message = reinterpret_cast<nlmsghdr*>(buffer); NLMSG_OK(message, left);
          message = NLMSG_NEXT(message, left)) {
       if (message->nlmsg_type != SOCK_DIAG_BY_FAMILY) return;
-      note_socket(message, ignored_port, bytes);
+      note_socket(message, store_port, bytes);
     }
   }
 }
@@ -112,9 +116,9 @@ std::uint64_t hash_shared_memory(pid_t process, const AddressSpace& space) {
 
 }  // namespace
 
-SocketBytes count_socket_bytes(std::uint16_t ignored_port) {
+SocketBytes count_socket_bytes(std::uint16_t store_port) {
   SocketBytes bytes;
-  for (const std::uint8_t family : {AF_INET, AF_INET6}) note_sockets(family, ignored_port, bytes);
+  for (const std::uint8_t family : {AF_INET, AF_INET6}) note_sockets(family, store_port, bytes);
   return bytes;
 }
 
@@ -127,7 +131,9 @@ Traffic measure_traffic(pid_t process, const AddressSpace& space, const SocketBy
     uses_rdma |= name.starts_with("/dev/infiniband/");
     if (!name.starts_with("socket:[")) continue;
     const auto found = sockets.find(strtoull(&name[8], nullptr, 10));
-    if (found != sockets.end()) traffic.socket_bytes += found->second;
+    if (found == sockets.end()) continue;
+    traffic.sockets.to_ranks += found->second.to_ranks;
+    traffic.sockets.to_services += found->second.to_services;
   }
   if (uses_rdma) traffic.rdma_bytes = count_rdma_bytes();
   return traffic;

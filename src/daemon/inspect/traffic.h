@@ -9,13 +9,18 @@
 
 namespace convene::inspect {
 
-// The bytes that have crossed each of this host's TCP connections, by the inode of its socket.
-using SocketBytes = std::map<std::uint64_t, std::uint64_t>;
-// Leaves out the connections of one port: PyTorch's store is polled even by a rank that hangs.
-SocketBytes count_socket_bytes(std::uint16_t ignored_port);
+// The bytes that have crossed TCP connections.
+struct Transferred {
+  std::uint64_t to_ranks = 0;
+  std::uint64_t to_services = 0;  // on a well-known port, where a few may be only a heartbeat
+};
+// For each connection of this host, by the inode of its socket.
+using SocketBytes = std::map<std::uint64_t, Transferred>;
+// PyTorch's store is such a service too: it is polled even by a rank that hangs.
+SocketBytes count_socket_bytes(std::uint16_t store_port);
 
 struct Traffic {
-  std::uint64_t socket_bytes = 0;
+  Transferred sockets;
   std::uint64_t rdma_bytes = 0;  // of the whole host, if the process uses RDMA at all
   std::uint64_t shared_memory_hash = 0;
 };

@@ -5,7 +5,8 @@
 #include <stdio.h>
 #include <string.h>
 
-static void compute(double seconds) {
+// Named as Fortran would name a subroutine mpi_solve.
+static void mpi_solve_(double seconds) {
   const double end = MPI_Wtime() + seconds;
   for (volatile int i = 0; i++ % 10000 != 0 || MPI_Wtime() < end;) {
   }
@@ -38,7 +39,7 @@ int main(int argc, char** argv) {
   while (strcmp(argv[1], "healthy") == 0)
     MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
   while (strcmp(argv[1], "slow") == 0) {
-    compute(is_odd ? 0.25 : 0.01);
+    mpi_solve_(is_odd ? 0.25 : 0.01);
     MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
   }
   if (is_odd && strcmp(argv[1], "receive") == 0) receive();

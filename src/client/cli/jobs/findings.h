@@ -12,6 +12,7 @@ struct Findings {
   std::string summary;  // the verdict and the waits, in lines that are safe to print
   std::string stacks_text;
   std::vector<wire::StackGroup> stacks;
+  Millis found_at = 0;  // by the monotonic clock; it is not stored
 
   std::string text() const {
     return stacks_text.empty() ? summary : summary + "\n\n" + stacks_text;

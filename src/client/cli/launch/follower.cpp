@@ -17,6 +17,15 @@ namespace {
 
 constexpr std::size_t kFailuresKept = 10;
 
+// A job that was found stuck may have gone on, and failed for another reason much later.
+Findings with_age(Findings findings) {
+  constexpr Millis kFresh = 120000;
+  const Millis age = monotonic_millis() - findings.found_at;
+  if (age > kFresh)
+    findings.summary += fmt::format("\nthis was {} before the end", format_duration(age));
+  return findings;
+}
+
 }  // namespace
 
 void Instructions::fields(wire::Fields& f) {
@@ -123,7 +132,8 @@ void Follower::on_output(const wire::Output& output) {
 
 void Follower::on_evidence(const wire::Evidence& evidence) {
   const wire::JobSummary& job = evidence.job;
-  const Findings& findings = findings_[job.index] = findings_of(evidence);
+  Findings& findings = findings_[job.index] = findings_of(evidence);
+  findings.found_at = monotonic_millis();
   if (!evidence.is_notice) return;
   say_of(job.index,
          fmt::format(
@@ -217,7 +227,7 @@ void Follower::on_attempt_ended(wire::AttemptEnded ended) {
   attempt.job = std::move(ended.job);
   attempt.job.cause = completed(attempt.job.cause, attempt.job.index);
   if (auto found = findings_.extract(attempt.job.index))
-    attempt.findings = std::move(found.mapped());
+    attempt.findings = with_age(std::move(found.mapped()));
   jobs_.erase(main);
   if (!instructions_.is_array) output_.release_held();
   tell_of_killed_ranks(attempt);
@@ -274,7 +284,8 @@ bool Follower::stop_if_slurm_is_ending() {
   if (!cause) return false;
   ended_by_slurm_ = true;
   const auto found = findings_.find(wire::kNoIndex);
-  output_.say(cause->text() + (found != findings_.end() ? '\n' + found->second.text() : ""));
+  output_.say(cause->text() +
+              (found != findings_.end() ? '\n' + with_age(found->second).text() : ""));
   stop(*cause, is_slurm_step_ ? 0 : SIGTERM);
   return true;
 }
@@ -292,7 +303,7 @@ void Follower::abandon(const wire::Cause& cause, const IndexSet& indices) {
     attempt.job.state = wire::JobState::ended;
     attempt.job.ended_at = whole.ended_at;
     if (!attempt.job.cause.is_failure()) attempt.job.cause = *stop_;
-    attempt.findings = findings_[attempt.job.index];
+    attempt.findings = with_age(findings_[attempt.job.index]);
     if (!instructions_.is_array) whole.cause = attempt.job.cause;
     conclude(std::move(attempt), wire::Sequel::stopped);
   }

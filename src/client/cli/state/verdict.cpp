@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
+#include "common/base/text.h"
 #include "common/hang/mpi_calls.h"
 
 namespace convene {
@@ -12,8 +14,11 @@ namespace {
 
 using wire::Behaviour;
 
-// A straggler spends this many percent more of its time outside communication than the median.
-constexpr std::uint32_t kStragglersLead = 40;
+// By how many percent a straggler's time outside communication exceeds the median. Among many
+// ranks, some are far from it by the mere chance of the samples.
+std::uint32_t lead_of_straggler(std::uint32_t ranks) {
+  return std::min<std::uint32_t>(40 + 5 * std::bit_width(ranks / 32), 80);
+}
 
 std::string say_of(const RankSet& ranks, std::string_view one, std::string_view several) {
   return fmt::format("{} {}", ranks.describe(), ranks.size() == 1 ? one : several);
@@ -32,9 +37,10 @@ std::string_view call_of(const wire::StackGroup& stack) {
 // collective, and those that have reached the end are the least likely.
 int innocence_of(const wire::StackGroup& stack) {
   const std::string_view call = call_of(stack);
-  if (call.ends_with("inalize")) return 2;
-  for (const std::string_view part : {"ecv", "end", "robe", "Wait", "Test", "_get"}) {
-    if (call.find(part) != std::string_view::npos) return 0;
+  if (lower_case(call).ends_with("finalize")) return 2;
+  for (const char* start : {"mpi_recv", "mpi_send", "mpi_ssend", "mpi_probe", "mpi_wait",
+                            "mpi_test", "recv", "send", "convene_get"}) {
+    if (lower_case(call).starts_with(start)) return 0;
   }
   return 1;
 }
@@ -83,6 +89,8 @@ class Judge {
     if (const RankSet ranks = are(Behaviour::needs_input); !ranks.empty())
       return {if_awaited, ranks,
               say_of(ranks, "waits", "wait") + " for input, or for output to be read"};
+    if (const RankSet ranks = are(Behaviour::needs_disk); !ranks.empty())
+      return {if_awaited, ranks, say_of(ranks, "waits", "wait") + " for a disk or a file server"};
     if (const RankSet ranks = are(Behaviour::unknown); !ranks.empty())
       return {unknown, {}, ranks.describe() + " could not be sampled"};
     if (waiting_.empty()) return weigh_sleeping_job();
@@ -105,6 +113,7 @@ class Judge {
     std::map<std::uint32_t, RankSet> by_share;
     std::uint32_t count = 0;
     for (const wire::BehaviourGroup& group : report_.behaviours) {
+      if (group.behaviour == Behaviour::unknown) continue;
       by_share[group.percent_outside].add(group.ranks);
       count += group.ranks.size();
     }
@@ -112,28 +121,33 @@ class Judge {
     for (std::uint32_t seen = median->second.size(); 2 * seen < count;
          seen += median->second.size())
       ++median;
+    const std::uint32_t threshold = median->first + lead_of_straggler(count);
     RankSet slow;
     for (const auto& [share, ranks] : by_share) {
-      if (share >= median->first + kStragglersLead) slow.add(ranks);
+      if (share >= threshold) slow.add(ranks);
     }
-    if (slow.empty()) {
-      return {progressing,
-              {},
-              median->first < 100
-                  ? fmt::format("the ranks spend about {}% of their time communicating",
-                                100 - median->first)
-                  : "the ranks compute, or read and write"};
-    }
-    const std::uint32_t least = by_share.lower_bound(median->first + kStragglersLead)->first;
+    if (slow.empty()) return describe_progress(median->first);
+    const std::uint32_t least = by_share.lower_bound(threshold)->first;
     return {straggler, slow,
             fmt::format("{} {}% of the time outside communication, and most others {}% or less",
                         say_of(slow, "spends", "spend"), least, median->first)};
   }
 
+  // A rank that does nothing meanwhile may be a master that waits for its workers, or may not.
+  Verdict describe_progress(std::uint32_t percent_outside) const {
+    std::string reason = percent_outside < 100
+                             ? fmt::format("the ranks spend about {}% of their time communicating",
+                                           100 - percent_outside)
+                             : "the ranks compute, or read and write";
+    const RankSet idle = both(are(Behaviour::held), are(Behaviour::hung));
+    if (!idle.empty()) reason += ", but " + say_of(idle, "has", "have") + " stayed in one call";
+    return {progressing, are(Behaviour::hung), reason};
+  }
+
   Verdict weigh_sleeping_job() const {
     RankSet locked;
     for (const wire::StackGroup& stack : report_.stacks) {
-      if (call_of(stack).ends_with("lock") && !call_of(stack).ends_with("clock"))
+      if (wire::is_lock_call(call_of(stack)))
         locked.add(stack.ranks.intersection(are(Behaviour::hung)));
     }
     if (!locked.empty()) return {stuck, locked, say_of(locked, "waits", "wait") + " for a lock"};

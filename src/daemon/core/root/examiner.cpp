@@ -17,8 +17,9 @@ constexpr Millis kLongestBetweenLooks = 60000;
 }  // namespace
 
 Millis Examiner::Job::limit() const {
-  return stall_notice > 0 && (stall_after == 0 || stall_notice < stall_after) ? stall_notice
-                                                                              : stall_after;
+  return stall_notice > 0 && !is_notice_put_off && (stall_after == 0 || stall_notice < stall_after)
+             ? stall_notice
+             : stall_after;
 }
 
 void Examiner::watch(const wire::JobSpec& spec) {
@@ -36,6 +37,7 @@ void Examiner::on_activity(JobNumber main) {
   if (found == jobs_.end()) return;
   found->second.active_at = context_.now;
   found->second.still_since = kNever;
+  found->second.is_notice_put_off = false;
 }
 
 HostSet Examiner::hosts_of(JobNumber main) const {
@@ -59,7 +61,7 @@ void Examiner::look(JobNumber main, const wire::Look& how,
 void Examiner::look_ahead(JobNumber main, Millis time) {
   const auto found = jobs_.find(main);
   if (found == jobs_.end() || std::exchange(found->second.is_looking_ahead, true)) return;
-  look(main, {time * 4 / 5, kPatienceAtTimeout, /*is_asked=*/false},
+  look(main, {std::max<Millis>(time, 0) * 4 / 5, kPatienceAtTimeout, /*is_asked=*/false},
        [](Job& job, const Bytes& stacks) {
          job.stacks = stacks;
          job.is_looking_ahead = false;
@@ -164,7 +166,7 @@ void Examiner::on_stall(JobNumber main, Job& job, const wire::StacksReport& repo
     job.stall_notice = 0;
     send(main, {.stacks = job.stacks, .stalled_for = limit, .is_notice = true}, [] {});
   } else if (job.stall_after > 0) {
-    job.stall_notice = 0;
+    job.is_notice_put_off = true;
   } else {
     on_activity(main);
   }

@@ -43,6 +43,7 @@ class Examiner {
     Millis stall_after = 0;
     Millis active_at = 0;         // its start, its last output, or the last look that saw it work
     Millis still_since = kNever;  // the first of the looks that have not
+    bool is_notice_put_off = false;  // until the job has been active again
     bool is_looking_ahead = false;
     Bytes stacks;  // of the latest full look
     std::function<void()> on_looked;

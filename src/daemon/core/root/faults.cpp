@@ -60,8 +60,8 @@ void Attempts::on_exits(Job& job, const wire::Progress& progress) {
     alarms_.set({number, Alarm::announce_gone}, context_.now + kAnnounceDelay);
   // A rank that closes its connections as it fails can be overtaken by those that then lose it.
   if (attempt.bystander.is_failure() && !failure) {
-    const bool may_be_explained = !living_ranks(job.summary).empty() && job.pids.empty();
-    if (may_be_explained)
+    const bool has_one_left_early = !job.pids.empty();  // which explains it already
+    if (!has_one_left_early && !living_ranks(job.summary).empty())
       return alarms_.set({number, Alarm::judge_bystander}, context_.now + kTimeToFail);
     failure = attempt.bystander;
   }
