@@ -71,6 +71,14 @@ def test_no_call_is_interrupted():
     assert "rank 0 in sigtimedwait" in result.stderr
 
 
+def test_no_call_comes_back_short():
+    launcher = Background("run", "-n", 1, "--stall-after", 1, harness.build("bulk_calls.c"))
+    launcher.await_output("ready")
+    assert "making progress" in succeeds(convene("why"))
+    open("done", "w").close()
+    assert (launcher.wait(), launcher.stdout, launcher.stderr) == (0, "ready\n", "")
+
+
 @pytest.mark.slurm
 def test_the_last_minute_of_a_slurm_job_is_kept():
     command = " ".join(map(str, [CONVENE, "run", "-n", 6, *straggler()[4:]]))

@@ -33,7 +33,7 @@ def running(ranks, *command, **options):
 
 
 def hang(mpi, case, *options):
-    return running(3, *options, mpi.build("mpi_hangs.c", "-fopenmp"), case, env=mpi.env)
+    return running(3, *options, mpi.build("mpi_hangs.c", "-fopenmp", "-O2"), case, env=mpi.env)
 
 
 def report():
@@ -78,6 +78,16 @@ def test_a_stuck_openmp_thread_is_shown_and_idle_ones_are_not():
         lines = lines_of_why()
     assert lines[0].startswith("stuck: ") and "look at rank 2 " in lines[1]
     assert [line for line in lines if "a thread" in line] == ["a thread of rank 2 in MPI_Recv"]
+
+
+def test_an_exception_that_ends_in_mpi_finalize_is_quoted():
+    script = ("from mpi4py import MPI\nMPI.COMM_WORLD.Barrier()\nprint('ready')\n"
+              "assert MPI.COMM_WORLD.rank == 0, 'no data'\nMPI.COMM_WORLD.recv(source=1)")
+    with running(2, harness.PYTHON, "-c", script) as launcher:
+        launcher.await_output("AssertionError")
+        lines = lines_of_why()
+    assert lines[0] == "stuck: rank 1 has raised an exception, and gone to MPI_Finalize"
+    assert lines[3] == "| AssertionError: no data"
 
 
 def test_the_straggler_is_named():

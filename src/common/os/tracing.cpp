@@ -15,6 +15,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdlib>
+#include <utility>
 
 #include "common/base/text.h"
 #include "common/os/fd.h"
@@ -23,7 +24,8 @@
 namespace convene {
 namespace {
 
-constexpr Millis kTimeToStop = 1000;
+constexpr Millis kTimeToStop = 3000;
+[[maybe_unused]] constexpr Millis kTimeToFinishCall = 10000;
 
 long trace(int request, pid_t thread, std::uintptr_t address = 0, std::uintptr_t data = 0) {
   return syscall(SYS_ptrace, request, thread, address, data);
@@ -43,6 +45,19 @@ bool may_be_half_done(const SystemCall& call) {
 }
 
 #if defined(__x86_64__)
+// Whether the call takes a buffer and its size, and would have gone on to the end of that.
+bool fills_its_buffer(pid_t thread, const user_regs_struct& call) {
+  const auto number = static_cast<long>(call.orig_rax);
+  if (number == SYS_recvfrom) return (call.r10 & (MSG_WAITALL | MSG_PEEK)) == MSG_WAITALL;
+  if (number != SYS_read) return number == SYS_write || number == SYS_sendto;
+  char name[32] = {};
+  if (readlink(fmt::format("/proc/{}/fd/{}", thread, static_cast<int>(call.rdi)).c_str(), name,
+               sizeof name - 1) < 0)
+    return false;
+  const std::string_view file = name;
+  return file == "/dev/urandom" || file == "/dev/random" || file == "/dev/zero";
+}
+
 // Every process has one, in the page of code that the kernel maps into it.
 std::uint64_t address_of_syscall_instruction(pid_t process) {
   const std::string maps = read_file(fmt::format("/proc/{}/maps", process)).value_or("");
@@ -76,27 +91,20 @@ std::optional<SystemCall> system_call_of(pid_t thread) {
 StoppedThread::StoppedThread(pid_t thread) : thread_(thread) {
   if (trace(PTRACE_SEIZE, thread, 0, PTRACE_O_TRACESYSGOOD) != 0) return;
   trace(PTRACE_INTERRUPT, thread);
-  if (!await_stop()) return;
+  if (!await_stop(kTimeToStop)) return;
   iovec place{&registers_, sizeof registers_};
   trace(PTRACE_GETREGSET, thread, NT_PRSTATUS, reinterpret_cast<std::uintptr_t>(&place));
-#if defined(__x86_64__)
-  // The kernel's own code for "start the call again, unless a signal handler has run".
-  constexpr long kRestartNoHandler = -514;
-  if (static_cast<long>(registers_.orig_rax) >= 0 && static_cast<long>(registers_.rax) == -EINTR) {
-    registers_.rax = kRestartNoHandler;
-    write_registers(registers_);
-  }
-#endif
+  repair_interrupted_call();
 }
 
 StoppedThread::~StoppedThread() {
   if (is_stopped_) trace(PTRACE_DETACH, thread_, 0, signal_);
 }
 
-bool StoppedThread::await_stop() {
+bool StoppedThread::await_stop(Millis patience) {
   int status = 0;
   pid_t found = 0;
-  for (const Deadline deadline(kTimeToStop);
+  for (const Deadline deadline(patience);
        (found = waitpid(thread_, &status, __WALL | WNOHANG)) == 0 && !deadline.passed();) {
     usleep(100);
   }
@@ -107,8 +115,8 @@ bool StoppedThread::await_stop() {
 }
 
 // False if anything but the expected stop followed.
-bool StoppedThread::resume(int request) {
-  return trace(request, thread_) == 0 && await_stop() && signal_ == 0;
+bool StoppedThread::resume(int request, Millis patience) {
+  return trace(request, thread_) == 0 && await_stop(patience) && signal_ == 0;
 }
 
 void StoppedThread::write_registers(user_regs_struct registers) const {
@@ -119,28 +127,60 @@ void StoppedThread::write_registers(user_regs_struct registers) const {
 #if defined(__x86_64__)
 const bool StoppedThread::kIsHarmless = true;
 
-void StoppedThread::name_tracer(pid_t tracer) {
+// Gives the call's result, or -1 if it was not made. The thread is left in a stop like its first,
+// from which a call of its own can restart.
+long StoppedThread::make_call(user_regs_struct call, Millis patience) {
   constexpr unsigned kSegmentOf64BitCode = 0x33;
-  if (!is_stopped_ || signal_ != 0 || registers_.cs != kSegmentOf64BitCode) return;
-  user_regs_struct call = registers_;
   call.rip = address_of_syscall_instruction(thread_);
-  if (call.rip == 0) return;
+  if (!is_stopped_ || signal_ != 0 || call.cs != kSegmentOf64BitCode || call.rip == 0) return -1;
   call.orig_rax = -1;
+  write_registers(call);
+  const bool has_entered = resume(PTRACE_SYSCALL, kTimeToStop);
+  if (has_entered) resume(PTRACE_SYSCALL, patience);
+  // The registers must be put back, so a thread that is starved of CPU gets very long to stop.
+  if (!is_stopped_ && trace(PTRACE_INTERRUPT, thread_) == 0) await_stop(20 * kTimeToStop);
+  iovec place{&call, sizeof call};
+  trace(PTRACE_GETREGSET, thread_, NT_PRSTATUS, reinterpret_cast<std::uintptr_t>(&place));
+  if (has_entered && signal_ == 0 && trace(PTRACE_INTERRUPT, thread_) == 0)
+    resume(PTRACE_CONT, 20 * kTimeToStop);
+  write_registers(registers_);
+  return has_entered ? static_cast<long>(call.rax) : -1;
+}
+
+void StoppedThread::repair_interrupted_call() {
+  // The kernel's own code for "start the call again, unless a signal handler has run".
+  constexpr long kRestartNoHandler = -514;
+  const auto number = static_cast<long>(registers_.orig_rax);
+  const auto done = static_cast<long>(registers_.rax);
+  if (number < 0) return;
+  user_regs_struct rest = registers_;
+  auto& buffer = number == SYS_getrandom ? rest.rdi : rest.rsi;
+  auto& size = number == SYS_getrandom ? rest.rsi : rest.rdx;
+  if (done == -EINTR) {
+    registers_.rax = kRestartNoHandler;
+  } else if (done > 0 && std::cmp_less(done, size) &&
+             (number == SYS_getrandom || fills_its_buffer(thread_, rest))) {
+    rest.rax = number;
+    buffer += done;
+    size -= done;
+    registers_.rax += std::max(make_call(rest, kTimeToFinishCall), 0L);
+  } else {
+    return;
+  }
+  write_registers(registers_);
+}
+
+void StoppedThread::name_tracer(pid_t tracer) {
+  user_regs_struct call = registers_;
   call.rax = SYS_prctl;
   call.rdi = PR_SET_PTRACER;
   call.rsi = tracer;
-  write_registers(call);
-  // Into the call, out of it, and on to a stop like the first, from which its own call restarts.
-  const bool has_entered = resume(PTRACE_SYSCALL);
-  if (has_entered && resume(PTRACE_SYSCALL) && trace(PTRACE_INTERRUPT, thread_) == 0)
-    resume(PTRACE_CONT);
-  // Its registers must be put back, so a thread that is starved of CPU gets much longer.
-  for (int tries = 0; !is_stopped_ && tries < 60; ++tries) await_stop();
-  write_registers(registers_);
+  make_call(call, kTimeToStop);
 }
 #else
 const bool StoppedThread::kIsHarmless = false;
 
+void StoppedThread::repair_interrupted_call() {}
 void StoppedThread::name_tracer(pid_t) {}
 #endif
 
@@ -159,7 +199,7 @@ bool obtain_leave_to_trace(pid_t process, pid_t warden) {
                .value_or("")
                .find(fmt::format("TracerPid:\t{}\n", warden)) == std::string::npos;
   };
-  for (const Deadline deadline(2 * kTimeToStop); !deadline.passed(); usleep(2000)) {
+  for (const Deadline deadline(kTimeToStop); !deadline.passed(); usleep(2000)) {
     if (open_memory_of(process) && is_free()) return true;
   }
   return false;

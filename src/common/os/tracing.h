@@ -12,6 +12,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "common/base/ids.h"
+
 namespace convene {
 
 // Where a thread sleeps.
@@ -26,8 +28,8 @@ struct SystemCall {
 // Nothing if the thread runs, or has gone, or may not be traced.
 std::optional<SystemCall> system_call_of(pid_t thread);
 
-// Keeps a thread stopped for as long as this lives. A call that the thread had just begun is
-// started again afterwards, so the thread sees no error.
+// Keeps a thread stopped for as long as this lives. If the stop has interrupted a call, that is
+// started again or carried on to its end, so the thread notices nothing.
 class StoppedThread {
  public:
   // False on processors where such a call cannot be started again.
@@ -44,8 +46,10 @@ class StoppedThread {
   void name_tracer(pid_t tracer);
 
  private:
-  bool await_stop();
-  bool resume(int request);
+  bool await_stop(Millis patience);
+  bool resume(int request, Millis patience);
+  void repair_interrupted_call();
+  long make_call(user_regs_struct call, Millis patience);
   void write_registers(user_regs_struct registers) const;
 
   const pid_t thread_;

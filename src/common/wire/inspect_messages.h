@@ -21,11 +21,13 @@ struct RankMarks {
   std::uint64_t socket_bytes = 0;
   std::uint64_t rdma_bytes = 0;
   std::uint64_t shared_memory_hash = 0;
+  std::uint64_t globals_hash = 0;
   void fields(Fields& f) {
     f("rank", rank)("at", at)("place", place)("variables", variables)("wake_ups", wake_ups);
     f("calls", calls)("own_cpu_time", own_cpu_time)("others_cpu_time", others_cpu_time);
     f("bytes_read", bytes_read)("bytes_written", bytes_written)("socket_bytes", socket_bytes);
     f("rdma_bytes", rdma_bytes)("shared_memory_hash", shared_memory_hash);
+    f("globals_hash", globals_hash);
   }
 };
 

@@ -77,6 +77,9 @@ void StacksReport::merge(StacksReport other) {
   lack_py_spy.add(other.lack_py_spy);
   watched.add(other.watched);
   std::ranges::move(other.calls, std::back_inserter(calls));
+  constexpr std::size_t kMostExceptions = 16;
+  std::ranges::move(other.exceptions, std::back_inserter(exceptions));
+  exceptions.resize(std::min(exceptions.size(), kMostExceptions));
   merge_groups(behaviours, std::move(other.behaviours));
   merge_groups(stacks, std::move(other.stacks));
   if (stacks.size() > kMostStacks)

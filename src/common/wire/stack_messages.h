@@ -69,13 +69,21 @@ struct StackGroup {
   }
 };
 
+// The standard error of a rank that hangs ends with this Python exception.
+struct RaisedException {
+  Rank rank = 0;
+  std::string quote;  // safe to print
+  void fields(Fields& f) { f("rank", rank)("quote", quote); }
+};
+
 struct StacksReport {
   static constexpr std::string_view kTopic = "stacks";
   static constexpr std::size_t kMostStacks = 1000;  // the commonest and the rarest are kept
   HostSet hosts;                                    // that have answered
   std::vector<BehaviourGroup> behaviours;
-  std::vector<StackGroup> stacks;  // the largest group first
-  std::vector<MpiCall> calls;      // with --watch, of the ranks that are held
+  std::vector<StackGroup> stacks;           // the largest group first
+  std::vector<MpiCall> calls;               // with --watch, of the ranks that are held
+  std::vector<RaisedException> exceptions;  // only the first few
   RankSet lack_py_spy;
   RankSet watched;  // their `percent_outside` comes from --watch
 
@@ -86,7 +94,7 @@ struct StacksReport {
   bool is_still() const;
   void fields(Fields& f) {
     f("hosts", hosts)("behaviours", behaviours)("stacks", stacks)("calls", calls);
-    f("lack_py_spy", lack_py_spy)("watched", watched);
+    f("exceptions", exceptions)("lack_py_spy", lack_py_spy)("watched", watched);
   }
 };
 

@@ -113,6 +113,12 @@ void Queries::answer_stacks(const wire::Query& query) {
 
 void Queries::report_stacks(const wire::Query& query, wire::StacksReport report) {
   report.hosts = HostSet::only(daemon_.host().index);
+  const exec::JobRunner* runner = daemon_.runner_of(query.job);
+  for (const Rank rank :
+       runner != nullptr ? report.ranks_that_are(wire::Behaviour::held) : RankSet()) {
+    exec::LastWords words = runner->latest_words_of(rank);
+    if (words.is_exception) report.exceptions.push_back({rank, std::move(words.quote)});
+  }
   daemon_.core().on_stacks({query.client, query.ticket, std::move(report)});
 }
 

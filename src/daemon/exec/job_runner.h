@@ -27,6 +27,8 @@ class JobRunner : public std::enable_shared_from_this<JobRunner> {
   // False if it was refused.
   bool on_front_event(const core::FrontEvent& event);
   void discard_output() { output_.discard(); }
+  // Of a rank that still runs.
+  LastWords latest_words_of(Rank rank) const { return read_last_words(output_.last_errors(rank)); }
   // As a rank that has been started got it.
   std::vector<std::string> environment_of(Rank rank) const {
     return recipe_->environment_of(rank, ranks_.index_of(rank));

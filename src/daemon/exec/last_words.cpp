@@ -49,7 +49,12 @@ std::vector<std::string_view> python_exception(std::span<const std::string_view>
       lines_after = 0;
     }
   }
-  return lines_after <= kMostLinesAfter ? found : std::vector<std::string_view>();
+  if (found.empty() || lines_after > kMostLinesAfter) return {};
+  // They may be the rest of its message, or what really ended the program.
+  for (const std::string_view line : lines.last(std::min<std::size_t>(lines_after, 2))) {
+    if (lower_case(line).find("warning") == line.npos) found.push_back(line);
+  }
+  return found;
 }
 
 }  // namespace
@@ -66,10 +71,10 @@ LastWords read_last_words(std::string_view errors, bool has_crashed) {
   }
   std::vector<std::string_view> chosen;
   if (!has_crashed) chosen = python_exception(lines);
+  LastWords words{.is_exception = !chosen.empty()};
   if (chosen.empty())
     chosen.assign(lines.end() - std::min<std::ptrdiff_t>(std::ssize(lines), kLastLines),
                   lines.end());
-  LastWords words;
   for (const std::string_view line : chosen) {
     words.quote +=
         (words.quote.empty() ? "| " : "\n| ") + printable(line.substr(0, kLongestQuotedLine));

@@ -116,6 +116,11 @@ void RankOutput::keep_end_of(std::string_view errors, Rank rank) {
   last.text.erase(0, last.text.size() - std::min(last.text.size(), kLastErrorBytes));
 }
 
+std::string_view RankOutput::last_errors(Rank rank) const {
+  const auto found = last_errors_.find(rank);
+  return found != last_errors_.end() ? std::string_view(found->second.text) : "";
+}
+
 std::string RankOutput::take_last_errors(Rank rank) {
   const auto entry = last_errors_.extract(rank);
   return entry && monotonic_millis() - entry.mapped().written_at <= kLately ? entry.mapped().text

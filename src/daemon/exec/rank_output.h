@@ -32,6 +32,8 @@ class RankOutput {
   void catch_up_with(Rank rank);
   // The end of its standard error, if it wrote that lately.
   std::string take_last_errors(Rank rank);
+  // However old.
+  std::string_view last_errors(Rank rank) const;
   // Reads what is left without waiting for the writers to close, then calls back.
   void drain(io::Callback on_drained);
   // From now on there is nobody to deliver to.

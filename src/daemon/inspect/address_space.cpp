@@ -1,6 +1,7 @@
 #include "daemon/inspect/address_space.h"
 
 #include <cxxabi.h>
+#include <dwarf.h>
 #include <elfutils/libdwfl.h>
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -72,6 +73,19 @@ int open_debug_file(Dwfl_Module* module, void** data, const char* name, Dwarf_Ad
                     const char* path, const char* link, GElf_Word checksum, char** found) {
   if (role_of_library(base_name(name)) != Role::program) return -1;
   return dwfl_standard_find_debuginfo(module, data, name, base, path, link, checksum, found);
+}
+
+// Innermost first, as they are nested in the compiled code and not in the source.
+std::vector<Dwarf_Die> scopes_at(Dwarf_Die* unit, Dwarf_Addr address) {
+  Dwarf_Die* in_source = nullptr;
+  Dwarf_Die* compiled = nullptr;
+  const int count = dwarf_getscopes(unit, address, &in_source) > 0
+                        ? dwarf_getscopes_die(in_source, &compiled)
+                        : 0;
+  std::vector<Dwarf_Die> scopes(compiled, compiled + std::max(count, 0));
+  free(in_source);
+  free(compiled);
+  return scopes;
 }
 
 constexpr Dwfl_Callbacks kFileCallbacks{.find_elf = open_module, .find_debuginfo = open_debug_file};
@@ -230,11 +244,37 @@ const Symbol& AddressSpace::symbol_at(Address address) {
                           std::string(base_name(path)), address - bias, path == executable_};
 }
 
-std::string AddressSpace::line_at(Address address) const {
-  Dwfl_Line* found = dwfl_module_getsrc(dwfl_addrmodule(dwfl_, address), address);
+std::vector<wire::StackFrame> AddressSpace::source_of(Address address,
+                                                      const std::string& function) const {
+  Dwfl_Module* module = dwfl_addrmodule(dwfl_, address);
   int line = 0;
-  const char* path = dwfl_lineinfo(found, nullptr, &line, nullptr, nullptr, nullptr);
-  return path != nullptr ? fmt::format("{}:{}", base_name(path), line) : "";
+  const char* path =
+      dwfl_lineinfo(dwfl_module_getsrc(module, address), nullptr, &line, nullptr, nullptr, nullptr);
+  if (path == nullptr) return {};
+  std::vector<wire::StackFrame> frames;
+  const auto add = [&](const std::string& name) {
+    frames.push_back({name, fmt::format("{}:{}", base_name(path), line), true});
+  };
+  Dwarf_Addr bias = 0;
+  Dwarf_Die* unit = dwfl_module_addrdie(module, address, &bias);
+  Dwarf_Files* files = nullptr;
+  if (unit != nullptr) dwarf_getsrcfiles(unit, &files, nullptr);
+  for (Dwarf_Die& scope :
+       files != nullptr ? scopes_at(unit, address - bias) : std::vector<Dwarf_Die>()) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word callers_file = 0;
+    Dwarf_Word callers_line = 0;
+    if (dwarf_tag(&scope) != DW_TAG_inlined_subroutine || dwarf_diename(&scope) == nullptr ||
+        dwarf_formudata(dwarf_attr(&scope, DW_AT_call_file, &attribute), &callers_file) != 0 ||
+        dwarf_formudata(dwarf_attr(&scope, DW_AT_call_line, &attribute), &callers_line) != 0 ||
+        dwarf_filesrc(files, callers_file, nullptr, nullptr) == nullptr)
+      continue;
+    if (!std::string_view(path).starts_with("/usr/include/")) add(dwarf_diename(&scope));
+    path = dwarf_filesrc(files, callers_file, nullptr, nullptr);
+    line = static_cast<int>(callers_line);
+  }
+  add(function);
+  return frames;
 }
 
 // The call goes through the table of imported functions, either directly or by way of a stub.

@@ -9,6 +9,7 @@
 
 #include "common/os/fd.h"
 #include "common/os/tracing.h"
+#include "common/wire/stack_messages.h"
 
 struct Dwfl;
 
@@ -61,8 +62,9 @@ class AddressSpace {
   std::vector<Frame> unwind(ThreadImage image);
 
   const Symbol& symbol_at(Address address);
-  // "halo.c:42", or nothing without debugging information.
-  std::string line_at(Address address) const;
+  // The function and line, after those of any functions that were inlined there. Nothing without
+  // debugging information.
+  std::vector<wire::StackFrame> source_of(Address address, const std::string& function) const;
   // The function that a frame has called. Its own frame is gone if it ended with a jump.
   std::string callee_of(const Frame& frame);
   // For when the process may have loaded more files.

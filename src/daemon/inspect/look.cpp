@@ -9,6 +9,7 @@
 #include <random>
 #include <thread>
 
+#include "common/base/text.h"
 #include "common/os/system.h"
 #include "daemon/inspect/rank_sampler.h"
 
@@ -134,14 +135,19 @@ wire::LookResult take_look(const wire::LookRequest& request) {
 
 std::string describe_crash(pid_t process, const std::vector<std::uint64_t>& addresses) {
   AddressSpace space(process);
-  std::string text;
-  for (std::size_t i = 0; i < std::min(addresses.size(), kCrashFramesShown); ++i) {
+  std::vector<std::string> lines;
+  for (std::size_t i = 0; i < addresses.size() && lines.size() < kCrashFramesShown; ++i) {
+    if (i > 1 && addresses[i] == addresses[i - 1]) {
+      if (!lines.back().ends_with("and again")) lines.back() += ", again and again";
+      continue;
+    }
     const Address address = addresses[i] - (i > 0 ? 1 : 0);  // a return address is past its call
-    const wire::StackFrame frame = describe(space, {address, 0, {}, &space.symbol_at(address)});
-    text += fmt::format("{} {}\n", i == 0 ? "in" : "from", frame.text());
-    if (frame.function == "main") break;
+    const Symbol& symbol = space.symbol_at(address);
+    for (const wire::StackFrame& frame : describe(space, {address, 0, {}, &symbol}))
+      lines.push_back((lines.empty() ? "in " : "from ") + frame.text());
+    if (symbol.function == "main") break;
   }
-  return text;
+  return join(lines, "\n") + '\n';
 }
 
 }  // namespace convene::inspect

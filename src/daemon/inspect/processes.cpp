@@ -50,7 +50,21 @@ std::uint64_t times_asleep(pid_t thread) {
 
 std::pair<std::uint64_t, std::uint64_t> bytes_moved_by(pid_t process) {
   const std::string text = read_file(fmt::format("/proc/{}/io", process)).value_or("");
-  return {number_after(text, "rchar:"), number_after(text, "wchar:")};
+  // The last has the pages that were changed through a mapping.
+  return {number_after(text, "rchar:"),
+          number_after(text, "wchar:") + number_after(text, "\nwrite_bytes:")};
+}
+
+std::uint64_t blocking_calls_of(pid_t thread) {
+  const std::string text = read_file(fmt::format("/proc/{0}/task/{0}/io", thread)).value_or("");
+  return times_asleep(thread) + number_after(text, "rchar:") + number_after(text, "wchar:");
+}
+
+bool is_stopped(const Process& process) {
+  if (process.state != 't') return process.state == 'T';
+  const std::string status = read_file(fmt::format("/proc/{}/status", process.pid)).value_or("");
+  const auto tracer = read_file(fmt::format("/proc/{}/comm", number_after(status, "TracerPid:")));
+  return tracer && !tracer->starts_with("convene-");
 }
 
 bool has_mapped(pid_t process, std::initializer_list<const char*> parts) {

@@ -25,8 +25,12 @@ std::optional<Process> read_thread(pid_t thread);
 std::vector<pid_t> threads_of(pid_t process);
 // How often the thread has gone to sleep of its own accord.
 std::uint64_t times_asleep(pid_t thread);
+// Stopped by a signal or a debugger, and not merely by another look.
+bool is_stopped(const Process& process);
 // Read and written, through any descriptor.
 std::pair<std::uint64_t, std::uint64_t> bytes_moved_by(pid_t process);
+// A count that grows whenever the thread sleeps, reads or writes.
+std::uint64_t blocking_calls_of(pid_t thread);
 // Whether the path of a file that it has mapped holds one of `parts`.
 bool has_mapped(pid_t process, std::initializer_list<const char*> parts);
 std::string read_link(const std::string& path);

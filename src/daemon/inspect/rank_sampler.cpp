@@ -73,18 +73,18 @@ RankSampler::RankSampler(const wire::RankReport& rank, const wire::LookRequest& 
     watch_record_ = WatchRecord::open(request.watch_prefix + std::to_string(rank.rank));
 }
 
-// A thread that has slept lately may be halfway through a large write, which a stop would cut
-// short. So a look that nobody asked for waits for it to sleep again, and stops only one that has
-// not slept since the last sample, or in all of that wait.
+// A thread that has slept, read or written lately may be halfway through a large call, and a stop
+// cuts some of those short for good. So a look that nobody asked for waits for it to sleep, and
+// stops only one that has done none of that since the last sample, or in all of that wait.
 std::optional<ThreadSample> RankSampler::sample_thread(pid_t id, Thread& thread) {
   const bool is_main = id == process_;
-  std::optional<std::uint64_t> sleeps_at_first_try;
+  std::optional<std::uint64_t> calls_at_first_try;
   const auto may_stop = [&](bool has_waited) {
     if (request_.look.is_asked) return true;
-    const std::uint64_t sleeps = times_asleep(id);
-    if (!sleeps_at_first_try) sleeps_at_first_try = sleeps;
+    const std::uint64_t calls = blocking_calls_of(id);
+    if (!calls_at_first_try) calls_at_first_try = calls;
     return StoppedThread::kIsHarmless &&
-           (sleeps == thread.sleeps || (has_waited && sleeps == sleeps_at_first_try));
+           (calls == thread.calls || (has_waited && calls == calls_at_first_try));
   };
   for (int tries = 0, stops = 0; tries < kTriesToCatch + kTriesToUnwind; ++tries) {
     if (tries > 0) usleep(1000);
@@ -94,7 +94,7 @@ std::optional<ThreadSample> RankSampler::sample_thread(pid_t id, Thread& thread)
                        : may_stop(tries >= kTriesToCatch) ? space_->copy_running(id)
                                                           : std::nullopt;
     if (!image) continue;
-    if (!call) thread.sleeps = times_asleep(id);  // the stop itself has counted as one
+    if (!call) thread.calls = blocking_calls_of(id);  // the stop itself has counted as one
     ThreadSample sample = interpret(*space_, *image, id, is_main, call);
     // A few instructions have no unwinding table, and the thread would seem to be somewhere else.
     if (!call && ++stops < kTriesToUnwind && !reaches_start(sample.frames)) continue;
@@ -139,9 +139,8 @@ void RankSampler::read_watch_record() {
 
 void RankSampler::measure(const Processes& processes, const SocketBytes& sockets) {
   wire::RankMarks marks{.rank = rank_.rank, .at = monotonic_millis()};
-  bool is_stopped = false;
   for (const Process& process : processes.family_of(rank_.pid)) {
-    is_stopped |= process.state == 'T' || process.state == 't';
+    is_stopped_ |= is_stopped(process);
     has_children_ |= process.parent == process_;
     (process.pid == process_ ? marks.own_cpu_time : marks.others_cpu_time) += process.cpu_time;
     const auto [read, written] = bytes_moved_by(process.pid);
@@ -152,8 +151,6 @@ void RankSampler::measure(const Processes& processes, const SocketBytes& sockets
       waits_for_user_ |= call && waits_for_user(process.pid, *call, rank_.pid);
     }
   }
-  // Both times, since another look may have had it stopped for a moment.
-  is_stopped_ = is_stopped && (marks_.empty() || is_stopped_);
   for (const auto& [id, thread] : threads_) {
     if (thread.spins_for_a_library)
       marks.own_cpu_time -= read_thread(id).value_or(Process()).cpu_time;
@@ -163,6 +160,8 @@ void RankSampler::measure(const Processes& processes, const SocketBytes& sockets
   marks.bytes_read += traffic.sockets.to_services;
   marks.rdma_bytes = traffic.rdma_bytes;
   marks.shared_memory_hash = for_wire(traffic.shared_memory_hash);
+  // A loop that does a little work between its tests may keep all of its state there.
+  if (count(Doing::polling) > 0) marks.globals_hash = for_wire(hash_globals(process_, *space_));
   if (watch_record_) marks.calls = for_wire(watch_record_->read().calls);
   if (!samples_.empty() && samples_.back().front().doing != Doing::computing) {
     const ThreadSample& thread = samples_.back().front();
@@ -226,7 +225,8 @@ bool RankSampler::has_moved(const wire::RankMarks& before, bool is_held) const {
   return exceeds(before.bytes_written, now.bytes_written, kLeastBytesPerSecond) ||
          (!before.variables.empty() && !now.variables.empty() &&
           differ(before.variables, now.variables)) ||
-         has_changed(before.wake_ups, now.wake_ups);
+         has_changed(before.wake_ups, now.wake_ups) ||
+         has_changed(before.globals_hash, now.globals_hash);
 }
 
 // Any other wait of a thread may be for a child or a thread that will get somewhere in time.
@@ -310,6 +310,10 @@ wire::StacksReport RankSampler::conclude(const wire::RankMarks* earlier,
        std::span(*threads).first(std::min(threads->size(), kThreadsShown))) {
     const auto frames = python.find(thread.thread);
     const bool has_python = frames != python.end() && !frames->second.empty();
+    const bool is_librarys_helper = has_python && &thread != threads->data() &&
+                                    thread.thread != process_ &&
+                                    std::ranges::none_of(frames->second, &wire::StackFrame::is_own);
+    if (is_librarys_helper) continue;
     report.stacks.push_back(
         {self, has_python ? with_python(thread, frames->second) : describe(*space_, thread), "",
          thread.thread == process_, &thread == threads->data()});

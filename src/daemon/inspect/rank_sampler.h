@@ -33,8 +33,8 @@ class RankSampler {
   // The threads that matter, the most telling first.
   using Sample = std::vector<ThreadSample>;
   struct Thread {
-    std::optional<ThreadSample> idle;     // while it sleeps on, it need not be unwound again
-    std::optional<std::uint64_t> sleeps;  // how often it had gone to sleep when it was last stopped
+    std::optional<ThreadSample> idle;    // while it sleeps on, it need not be unwound again
+    std::optional<std::uint64_t> calls;  // blocking_calls_of() it, when it was last stopped
     bool spins_for_a_library = false;
   };
 

@@ -54,7 +54,9 @@ std::string name_of_call(AddressSpace& space, const ThreadSample& sample) {
     if (function.starts_with("c10d::")) return function;
   }
   // The C library has several names for a function, such as __write beside write.
-  const std::string& function = outermost.symbol->function;
+  const std::string& function =
+      outermost.symbol->function.empty() ? callee : outermost.symbol->function;
+  if (function == "ompi_mpi_finalize") return "MPI_Finalize";  // as mpi4py calls it at exit
   const std::size_t start =
       is_c_library(outermost.symbol->file) ? function.find_first_not_of('_') : 0;
   return start < function.size() ? function.substr(start) : outermost.symbol->file;
@@ -106,13 +108,14 @@ ThreadSample interpret(AddressSpace& space, const ThreadImage& image, pid_t thre
   return sample;
 }
 
-wire::StackFrame describe(const AddressSpace& space, const Frame& frame) {
+std::vector<wire::StackFrame> describe(const AddressSpace& space, const Frame& frame) {
   const Symbol& symbol = *frame.symbol;
   const bool is_own = is_program(frame);
-  std::string place = is_own ? space.line_at(frame.address) : "";
-  if (place.empty() && (is_own || symbol.function.empty()))
-    place = fmt::format("{}+{:#x}", symbol.file, symbol.offset);
-  return {symbol.function, place, is_own};
+  if (!is_own && !symbol.function.empty()) return {{symbol.function}};
+  std::vector<wire::StackFrame> source;
+  if (is_own) source = space.source_of(frame.address, symbol.function);
+  if (!source.empty()) return source;
+  return {{symbol.function, fmt::format("{}+{:#x}", symbol.file, symbol.offset), is_own}};
 }
 
 std::vector<wire::StackFrame> describe(const AddressSpace& space, const ThreadSample& sample) {
@@ -123,8 +126,8 @@ std::vector<wire::StackFrame> describe(const AddressSpace& space, const ThreadSa
     // A stripped program's entry point has no name, but it is the frame that has called libc.
     const bool is_start = &frame == &sample.frames.back() && shown.size() > 1;
     if (has_own && (!is_program(frame) || (is_start && frame.symbol->function.empty()))) continue;
-    shown.push_back(describe(space, frame));
-    if (frame.symbol->function == "main" || shown.size() == kFramesKept) break;
+    for (wire::StackFrame& each : describe(space, frame)) shown.push_back(std::move(each));
+    if (frame.symbol->function == "main" || shown.size() >= kFramesKept) break;
   }
   return shown;
 }

@@ -32,6 +32,7 @@ ThreadSample interpret(AddressSpace& space, const ThreadImage& image, pid_t thre
 
 // The call, and then the program's frames as far as main().
 std::vector<wire::StackFrame> describe(const AddressSpace& space, const ThreadSample& sample);
-wire::StackFrame describe(const AddressSpace& space, const Frame& frame);
+// Several, if functions were inlined there.
+std::vector<wire::StackFrame> describe(const AddressSpace& space, const Frame& frame);
 
 }  // namespace convene::inspect

@@ -88,14 +88,16 @@ bool is_shared_segment(std::string_view mapping) {
 }
 
 // Only of the pages that the process has touched, since reading any other would allocate it.
-std::uint64_t hash_shared_memory(pid_t process, const AddressSpace& space) {
+template <class IsWanted>
+std::uint64_t hash_mappings(pid_t process, const AddressSpace& space, std::size_t pages_of_each,
+                            IsWanted is_wanted) {
   const auto page = static_cast<Address>(sysconf(_SC_PAGESIZE));
   const Fd pagemap(open(fmt::format("/proc/{}/pagemap", process).c_str(), O_RDONLY | O_CLOEXEC));
   const std::string maps = read_file(fmt::format("/proc/{}/maps", process)).value_or("");
   std::uint64_t hash = 0;
   std::size_t pages = 0;
   for (const std::string_view mapping : split(maps, '\n')) {
-    if (!is_shared_segment(mapping)) continue;
+    if (mapping.empty() || !is_wanted(mapping)) continue;
     char* dash = nullptr;
     const Address start = strtoull(mapping.data(), &dash, 16);
     std::vector<std::uint64_t> entries(
@@ -103,7 +105,7 @@ std::uint64_t hash_shared_memory(pid_t process, const AddressSpace& space) {
     if (pread(pagemap.get(), entries.data(), 8 * entries.size(),
               static_cast<off_t>(start / page * 8)) < 0)
       continue;
-    const std::size_t limit = std::min(pages + kPagesOfSegment, kPagesOfProcess);
+    const std::size_t limit = std::min(pages + pages_of_each, kPagesOfProcess);
     for (std::size_t i = 0; i < entries.size() && pages < limit; ++i) {
       const bool is_present = entries[i] >> 63 != 0;
       if (!is_present) continue;
@@ -122,8 +124,20 @@ SocketBytes count_socket_bytes(std::uint16_t store_port) {
   return bytes;
 }
 
+// Those that start as zero are in a mapping without a name, just after the others.
+std::uint64_t hash_globals(pid_t process, const AddressSpace& space) {
+  const std::string executable = read_link(fmt::format("/proc/{}/exe", process));
+  bool is_after_executable = false;
+  return hash_mappings(process, space, kPagesOfProcess, [&](std::string_view mapping) {
+    const bool is_own = mapping.ends_with(executable);
+    const bool is_zeroed = std::exchange(is_after_executable, is_own) && mapping.ends_with(' ');
+    return (is_own || is_zeroed) && mapping.find(" rw-p ") != std::string_view::npos;
+  });
+}
+
 Traffic measure_traffic(pid_t process, const AddressSpace& space, const SocketBytes& sockets) {
-  Traffic traffic{.shared_memory_hash = hash_shared_memory(process, space)};
+  Traffic traffic{.shared_memory_hash =
+                      hash_mappings(process, space, kPagesOfSegment, is_shared_segment)};
   const std::string directory = fmt::format("/proc/{}/fd/", process);
   bool uses_rdma = false;
   for (const std::string& number : list_directory(directory)) {

@@ -25,6 +25,8 @@ struct Traffic {
   std::uint64_t shared_memory_hash = 0;
 };
 
+// Of the variables of its executable that are neither on a stack nor on the heap.
+std::uint64_t hash_globals(pid_t process, const AddressSpace& space);
 Traffic measure_traffic(pid_t process, const AddressSpace& space, const SocketBytes& sockets);
 
 }  // namespace convene::inspect

@@ -19,7 +19,7 @@ constexpr std::size_t kFailuresKept = 10;
 
 // A job that was found stuck may have gone on, and failed for another reason much later.
 Findings with_age(Findings findings) {
-  constexpr Millis kFresh = 120000;
+  constexpr Millis kFresh = 3000;
   const Millis age = monotonic_millis() - findings.found_at;
   if (age > kFresh)
     findings.summary += fmt::format("\nthis was {} before the end", format_duration(age));

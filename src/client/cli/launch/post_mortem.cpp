@@ -33,7 +33,9 @@ std::vector<std::string> fold_other_failures(const AttemptRecord& attempt,
     return exit.rank == cause.rank && exit.is_bystander;
   });
   std::map<std::string, RankSet> alike;
+  RankSet still_running;
   for (const wire::RankExit& exit : attempt.exits) {
+    if (exit.ended_by_convene) still_running.add(exit.rank);
     const bool is_the_cause = exit.rank == cause.rank && cause.job == attempt.job.number;
     if (exit.status() != 0 && !exit.ended_by_convene && !is_the_cause) {
       alike[exit.is_bystander && !cause_is_bystander
@@ -52,6 +54,11 @@ std::vector<std::string> fold_other_failures(const AttemptRecord& attempt,
     const bool is_plural = ranks.size() > 1 && how.starts_with("was ");
     lines.push_back(fmt::format("also, {} {}", name_ranks(attempt, ranks, host_names),
                                 is_plural ? "were" + how.substr(3) : how));
+  }
+  if (cause_is_bystander && !still_running.empty()) {
+    lines.push_back(fmt::format(
+        "rank {} only lost contact with another rank; look at {}, which convene then ended",
+        cause.rank, name_ranks(attempt, still_running, host_names)));
   }
   if (!others.empty()) lines.push_back(fmt::format("and {} failed otherwise", others.describe()));
   return lines;

@@ -6,6 +6,7 @@
 #include <bit>
 #include <map>
 
+#include "client/cli/state/stacks.h"
 #include "common/base/text.h"
 #include "common/hang/mpi_calls.h"
 
@@ -129,7 +130,7 @@ class Judge {
     if (slow.empty()) return describe_progress(median->first);
     const std::uint32_t least = by_share.lower_bound(threshold)->first;
     return {straggler, slow,
-            fmt::format("{} {}% of the time outside communication, and most others {}% or less",
+            fmt::format("{} {}% of the time outside communication, against {}% for the median rank",
                         say_of(slow, "spends", "spend"), least, median->first)};
   }
 
@@ -166,6 +167,9 @@ class Judge {
   }
 
   Verdict weigh_waiting_job() const {
+    if (const RankSet ranks = failed_on_their_way_out(); !ranks.empty())
+      return {stuck, ranks,
+              say_of(ranks, "has", "have") + " raised an exception, and gone to MPI_Finalize"};
     const RankSet ranks = finding_.ranks.empty() ? odd_ones_out() : finding_.ranks;
     const auto is_starting = [](const wire::StackGroup& stack) {
       return !stack.is_telling || call_of(stack).find("_Init") != std::string_view::npos;
@@ -174,13 +178,23 @@ class Judge {
       return job.main == snapshot_.job.main && job.number != snapshot_.job.number;
     };
     const char* doubt =
-        !are(Behaviour::polling).empty() ? "a GPU may be at work, or a message yet to come"
+        !are(Behaviour::polling).empty() ? "some poll, and what they poll for may yet come"
         : std::ranges::all_of(report_.stacks, is_starting)      ? "they may only be slow to start"
         : std::ranges::any_of(snapshot_.tree.jobs, is_relative) ? "perhaps for a spawned job"
                                                                 : nullptr;
     if (doubt != nullptr && !has_stalled_)
       return {unknown, ranks, fmt::format("every rank waits, but {}", doubt)};
     return {stuck, ranks, "every rank waits, and none sends or receives anything"};
+  }
+
+  // mpi4py finalizes as the interpreter exits, and so waits for ranks that wait for this one.
+  RankSet failed_on_their_way_out() const {
+    RankSet ranks;
+    for (const wire::RaisedException& raised : report_.exceptions) {
+      const wire::StackGroup* stack = stack_of(raised.rank, report_);
+      if (stack != nullptr && call_of(*stack) == "MPI_Finalize") ranks.add(raised.rank);
+    }
+    return ranks;
   }
 
   // Most ranks are where they should be, and wait there for the few that are not.

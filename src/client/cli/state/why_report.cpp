@@ -66,6 +66,9 @@ Findings findings_of(const Snapshot& snapshot, const Diagnosis& diagnosis,
   const Verdict verdict = judge(snapshot, diagnosis, report, stalled_for);
   std::vector<std::string> lines{verdict_in_words(verdict, screen)};
   if (!verdict.ranks.empty()) lines.push_back(suspects_in_words(snapshot, verdict.ranks, report));
+  const auto raised = std::ranges::find_if(
+      report.exceptions, [&](const auto& each) { return verdict.ranks.contains(each.rank); });
+  if (raised != report.exceptions.end()) lines.push_back(raised->quote);
   if (!report.watched.empty() && !report.ranks_that_are(wire::Behaviour::working).empty())
     lines.push_back(slowest_in_words(report));
   lines.insert(lines.end(), verdict.calls.begin(), verdict.calls.end());
