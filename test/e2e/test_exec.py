@@ -25,9 +25,8 @@ def app():
 @pytest.mark.quick
 def test_a_command_runs_beside_its_rank(app):
     pid = json.loads(succeeds(convene("status", "--json")))["ranks"][2]["pid"]
-    result = convene("exec", "app", 2, "sh", "-c",
-                     'echo $(hostname) $(pwd) $CONVENE_RANK $WORD $CONVENE_PID "$1"; echo e >&2; exit 7',
-                     "sh", "$(a b)")
+    script = 'echo $(hostname) $(pwd) $CONVENE_RANK $WORD $CONVENE_PID "$1"; echo e >&2; exit 7'
+    result = convene("exec", "app", 2, "sh", "-c", script, "sh", "$(a b)")
     assert (result.returncode, result.stdout, result.stderr) == (
         7, f"node2 {os.getcwd()}/work 2 it's {pid} $(a b)\n", "e\n")
     data = os.urandom(3_000_000)
@@ -52,7 +51,7 @@ def test_the_command_ends_with_its_caller(app):
 
 
 def test_ctrl_c_and_resizing_reach_the_command(app):
-    script = "trap 'stty size' WINCH; trap 'echo caught; exit 4' INT; tty; while :; do sleep .1; done"
+    script = "trap 'stty size' WINCH; trap 'echo caught; exit 4' INT; tty; sleep 600 & wait; wait"
     with Terminal(CONVENE, "exec", "app", 2, "sh", "-c", script) as terminal:
         terminal.expect("/dev/pts/")
         terminal.resize(33, 111)

@@ -1,5 +1,6 @@
 // A look at a job: several samples of its ranks' stacks, and what each rank did meanwhile. Unlike
-// other queries, it has one Answer, which the daemons merge on its way up. See docs/hangs.md.
+// other queries, it has one Answer, which the daemons merge on its way up. See
+// docs/reference/why.md.
 #pragma once
 
 #include "common/wire/frame.h"
