@@ -170,7 +170,7 @@ def test_multiprocessing():
         "True 0", "True 0", "True 1", "True 1"]
 
 
-@pytest.mark.parametrize("seed", ["", "random.seed(5)"])
+@pytest.mark.parametrize("seed", ["", "random.seed(5)", "random.setstate(FIXED.getstate())"])
 def test_random_numbers_differ_unless_they_were_seeded(seed):
     heavy(f"""
         import random
@@ -197,6 +197,11 @@ IN_WARM_PROCESS = 'b"preimport-getenv" in open("/proc/self/maps", "rb").read()'
     ("kept = open('log', 'w')", "log open"),
     ("import mmap; kept = mmap.mmap(-1, 1)", "maps"),
     ("import tempfile; kept = tempfile.TemporaryDirectory()", "temporary folder"),
+    ("import random; random.random()", "has not seeded"),
+    ("import sys; sys.path.insert(0, 'vendor')", "sys.path"),
+    ("os.chdir('/')", "working directory"),
+    ("import subprocess; subprocess.run('true')", "runs true"),
+    (f"if {IN_WARM_PROCESS}: os.system('sleep 600 &')", "child process"),
     ("os.read(0, 1)", "reads standard input"),
     (f"if {IN_WARM_PROCESS}: os.spawnlp(os.P_NOWAIT, 'sleep', 'sleep', '600')", "child process"),
     (f"if {IN_WARM_PROCESS}: raise ValueError('no luck')", "no luck"),
@@ -208,10 +213,81 @@ def test_an_import_that_cannot_be_shared(code, reason):
     fell_back(run(*WARM, "-H", "node0,node1", PYTHON, "main.py"), reason)
 
 
-def test_an_import_that_hangs():
-    heavy(f"if {IN_WARM_PROCESS}: import time; time.sleep(600)")
-    fell_back(run(*WARM, "-n", 2, PYTHON, "main.py", env={"CONVENE_PREIMPORT_WAIT": "1"}),
-              "did not finish in 1 s")
+@pytest.mark.parametrize("code, reason", [
+    ("os.environ.copy()", "the import reads"), ("time.sleep(600)", "did not finish in 1 s")])
+def test_an_import_that_is_stopped_releases_its_lock(code, reason):
+    heavy(f"""
+        import time
+        if {IN_WARM_PROCESS}:
+            try:
+                os.mkdir("lock")
+                {code}
+            finally:
+                os.rmdir("lock")""")
+    env = {"CONVENE_PREIMPORT_WAIT": "1"} if "sleep" in code else {}
+    fell_back(run(*WARM, "-n", 2, PYTHON, "main.py", env=env), reason)
+    assert not os.path.exists("lock")
+
+
+def test_an_import_that_catches_everything_does_not_go_on_as_a_rank():
+    heavy(f"""
+        try: RANK = os.environ["RANK"]
+        except: RANK = "0"
+        if {IN_WARM_PROCESS}: open("went-on", "w").close()""")
+    fell_back(run(*WARM, "-n", 2, PYTHON, "main.py"), "reads RANK")
+    assert not os.path.exists("went-on")
+
+
+def test_a_temporary_folder_is_neither_shared_nor_left():
+    heavy("""
+        import atexit, tempfile
+        tempfile.tempdir = os.path.abspath("scratch")
+        atexit.register(os.rmdir, tempfile.mkdtemp())""")
+    os.mkdir("scratch")
+    fell_back(run(*WARM, "-n", 2, PYTHON, "main.py"), "temporary folder")
+    assert not os.listdir("scratch")
+
+
+@pytest.mark.parametrize("name, text, reason", [
+    ("random.py", "", "random.py has the name"),
+    ("first.py", "import os; os.environ.update(MODE='x')", "sets MODE"),
+    ("main.py", "import sys; sys.path.insert(0, 'lib')" + HOW_STARTED, "changes sys.path")])
+def test_a_program_that_prepares_for_the_import(name, text, reason):
+    heavy("MODE = os.environ.get('MODE')")
+    write("first.py", "")
+    write("main.py", "import first" + HOW_STARTED)
+    write(name, text)
+    fell_back(run(*WARM, "-n", 2, PYTHON, "main.py"), reason)
+
+
+def test_an_error_in_the_warm_process_does_not_run_the_program_there():
+    heavy(f"if {IN_WARM_PROCESS}: import socket; socket.socket.recvmsg = None")
+    write("main.py", HOW_STARTED + "open(f'ran{os.getpid()}', 'w').close()")
+    fell_back(run(*WARM, "-n", 2, PYTHON, "main.py"), "did not fork")
+    assert len(list(Path().glob("ran*"))) == 2
+
+
+def test_a_restart_imports_again_if_what_the_import_read_has_changed():
+    heavy("SEEN = len(os.listdir('saved')), open('config').read(), os.path.exists('done')")
+    write("config", "old")
+    os.mkdir("saved")
+    write("main.py", """
+        import os, heavy
+        print(*heavy.SEEN, len(open("imports").readlines()))
+        for name in ["log", "saved/1", "config", "done"][int(os.environ["CONVENE_ATTEMPT"]):]:
+            with open(name, "w") as file:
+                file.write("new")
+            exit(1)""")
+    result = run(*WARM, "-n", 1, "--max-restarts", 4, PYTHON, "main.py")
+    assert result.stdout.splitlines() == [
+        "0 old False 1", "0 old False 1", "1 old False 2", "1 new False 3", "1 new True 4"]
+
+
+def test_an_import_that_keeps_its_cpus_is_not_shared_with_other_cpus():
+    heavy("CPUS = sorted(os.sched_getaffinity(0))")
+    write("main.py", "import os, heavy; print(heavy.CPUS == sorted(os.sched_getaffinity(0)))")
+    result = run(*WARM, "-n", 2, "--cpus-per-rank", 1, PYTHON, "main.py")
+    assert result.stdout == "True\n" * 2 and "which CPUs" in result.stderr
 
 
 def test_a_job_can_be_ended_during_the_import():

@@ -15,8 +15,8 @@
 namespace convene::exec {
 namespace {
 
-// Orphans go to the main thread, whereas ranks and subprocesses belong to the threads that started
-// them.
+// Orphans go to the main thread, and so do the ranks that --preimport forks. Other ranks and
+// subprocesses belong to the threads that started them.
 bool main_thread_has_child(idtype_t which, pid_t pid, siginfo_t& exit) {
   exit = {};
   return waitid(which, pid, &exit, WEXITED | WNOHANG | WNOWAIT | __WNOTHREAD) == 0;

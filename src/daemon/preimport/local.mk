@@ -10,6 +10,8 @@ dist_preimport_DATA = \
   src/daemon/preimport/convene_preimport/__init__.py \
   src/daemon/preimport/convene_preimport/hazards.py \
   src/daemon/preimport/convene_preimport/imports.py \
+  src/daemon/preimport/convene_preimport/inputs.py \
+  src/daemon/preimport/convene_preimport/program.py \
   src/daemon/preimport/convene_preimport/random_state.py \
   src/daemon/preimport/convene_preimport/rank.py \
   src/daemon/preimport/convene_preimport/request.py \

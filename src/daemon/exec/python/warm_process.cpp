@@ -17,7 +17,8 @@
 namespace convene::exec::python {
 namespace {
 
-constexpr int kLookForCancel = 50;  // milliseconds
+constexpr int kLookForCancel = 50;   // milliseconds
+constexpr int kTimeToUnwind = 2000;  // milliseconds
 constexpr Millis kForkPatience = 60000;
 constexpr std::uint32_t kImportSeconds = 300;
 constexpr std::size_t kMostOutput = 256 * limits::kKiB;
@@ -81,7 +82,7 @@ void fill_folder(const std::string& folder, const RankOrder& order,
   RequestText setup(order);
   for (const std::string& module : modules) setup.add("module", module);
   for (const std::string& entry : order.instance.env) {
-    // That one is set for each rank, but is usually the same in all.
+    // OMP_NUM_THREADS is set for each rank, but is usually the same in all.
     if (variable_name(entry) != "OMP_NUM_THREADS") setup.add("own", variable_name(entry));
   }
   if (!make_directories(folder, 0700) ||
@@ -114,6 +115,15 @@ std::optional<std::string> peek_line(const Fd& socket) {
   const ssize_t size = recv(socket.get(), buffer, sizeof buffer, MSG_PEEK | MSG_DONTWAIT);
   if (size < 0 && errno == EAGAIN) return std::nullopt;
   return std::string(split({buffer, size > 0 ? static_cast<std::size_t>(size) : 0}, '\n').front());
+}
+
+// An import that is still running gets the chance to release its lock files, or the ranks would
+// wait for them for ever. It has done so once `control` has a line or is closed.
+void interrupt_import(pid_t pid, const Fd& control) {
+  pollfd state{control.get(), POLLIN, 0};
+  if (pid == 0 || poll(&state, 1, 0) != 0) return;
+  killpg(pid, SIGINT);
+  poll(&state, 1, kTimeToUnwind);
 }
 
 bool send_descriptors(const Fd& socket, const std::array<int, 6>& fds) {
@@ -216,6 +226,7 @@ bool WarmProcess::await_import(const RankOrder& order) {
     if (const std::lock_guard lock(mutex_);
         !verdict_.empty() || !(verdict_ = find_verdict()).empty()) {
       if (verdict_ == kReady) return true;
+      interrupt_import(pid_, control_);
       kill();
       fail("{}", verdict_);
     }

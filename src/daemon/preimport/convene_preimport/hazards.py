@@ -2,17 +2,19 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import fcntl
 import os
 import select
 import signal
 import stat
-import sys
 import time
 import warnings
+from typing import Iterator
 
 from .request import CONTROL, RANKS_DESCRIPTORS, Request, Unfit
 
+PR_SET_CHILD_SUBREAPER = 36
 GPU_DEVICES = ("/dev/nvidia", "/dev/kfd", "/dev/dri/", "/dev/dxg")
 STATELESS_DEVICES = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
 THREADS_THAT_RETURN = ("jemalloc_bg_thd",)  # their library does without them after a fork
@@ -20,7 +22,7 @@ THREADS_THAT_RETURN = ("jemalloc_bg_thd",)  # their library does without them af
 
 def fork() -> int:
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of threads, which check_threads() has judged
+        warnings.simplefilter("ignore")  # Python warns of threads; see check_threads()
         return os.fork()
 
 
@@ -57,6 +59,15 @@ def check_threads() -> None:
     raise Unfit("the import leaves a thread running, which a fork would lose")
 
 
+@contextlib.contextmanager
+def adopting_orphans() -> Iterator[None]:
+    """Lets check_children() see a process that the import has put in the background."""
+    prctl = ctypes.CDLL(None).prctl
+    prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+    yield
+    prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(0))
+
+
 def check_children() -> None:
     with contextlib.suppress(ChildProcessError):
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
@@ -71,13 +82,6 @@ def check_memory() -> None:
                 raise Unfit(f"the import maps {name.strip()}, which the ranks would share")
 
 
-def check_temporary_folders() -> None:
-    """The first rank to exit would remove it under the others."""
-    finalizers = getattr(getattr(sys.modules.get("weakref"), "finalize", None), "_registry", {})
-    if any(type(each.weakref()).__name__ == "TemporaryDirectory" for each in finalizers.values()):
-        raise Unfit("the import makes a temporary folder, which the ranks would share")
-
-
 def check() -> None:
     remove_openmp_file()
     if any(name.startswith(GPU_DEVICES) for name in open_files().values()):
@@ -87,7 +91,6 @@ def check() -> None:
     check_children()
     check_threads()
     check_memory()
-    check_temporary_folders()
 
 
 def open_files() -> dict[int, str]:

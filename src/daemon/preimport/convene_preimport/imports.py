@@ -9,34 +9,23 @@ import os
 import site
 import sys
 import time
+from importlib.machinery import PathFinder
 from typing import Iterator
 
-
-def first_folder() -> str | None:
-    """What Python puts first in sys.path, which it does only after `site` has run."""
-    program = sys.argv[0]
-    if os.path.isdir(program) or program.endswith((".zip", ".pyz")):
-        return os.path.abspath(program)
-    if getattr(sys.flags, "safe_path", False):
-        return None
-    if program in ("-c", "-", ""):
-        return ""
-    return os.getcwd() if program == "-m" else os.path.dirname(os.path.realpath(program))
+from .inputs import stamp_of
+from .program import ARGV, first_folder
+from .request import Unfit
 
 
-def text_of_program() -> str:
-    """Empty if it is not easily found."""
-    path = sys.argv[0]
-    if path in ("-c", "-m"):
-        with open("/proc/self/cmdline", "rb") as file:
-            word = os.fsdecode(file.read().split(b"\0")[-len(sys.argv) - 1])
-        if path == "-c":
-            return word
-        path = word.replace(".", "/") + ".py"
-    if not os.path.isfile(path):
-        return ""
-    with open(path, "rb") as file:
-        return file.read(1 << 20).decode(errors="replace")
+def check_hidden_modules(folder: str) -> None:
+    """All that follows sitecustomize in sys.modules was loaded for convene, not for the program."""
+    loaded = list(sys.modules)
+    for name in loaded[loaded.index("sitecustomize") + 1:]:
+        origin = getattr(getattr(sys.modules[name], "__spec__", None), "origin", None)
+        if "." not in name and origin not in ("built-in", "frozen"):
+            spec = PathFinder.find_spec(name, [folder])
+            if spec and spec.origin and spec.origin != origin:
+                raise Unfit(f"{spec.origin} has the name of a module that convene needs")
 
 
 def customize_site() -> None:
@@ -50,10 +39,13 @@ def customize_site() -> None:
 
 @contextlib.contextmanager
 def as_in_the_program() -> Iterator[None]:
-    # Handlers run in reverse order. Frozen objects would not be finalized, nor their files flushed.
+    # Frozen objects would not be finalized, nor their files flushed. Handlers run in reverse order,
+    # so this one comes after all of the program's.
     atexit.register(gc.unfreeze)
+    directory, folder = os.getcwd(), first_folder()
+    if folder is not None:
+        check_hidden_modules(folder)
     customize_site()
-    folder = first_folder()
     if folder is not None:
         sys.path.insert(0, folder)
     thresholds = gc.get_threshold()
@@ -61,8 +53,17 @@ def as_in_the_program() -> Iterator[None]:
     yield
     if gc.get_threshold()[0] == 0:
         gc.set_threshold(*thresholds)
-    if folder in sys.path:
-        sys.path.remove(folder)
+    # Python has yet to look for the program, and to put its folder first in sys.path.
+    if os.getcwd() != directory:
+        raise Unfit("the import changes the working directory")
+    if folder is not None and sys.path[:1] != [folder]:
+        raise Unfit("the import puts a folder before the program's own in sys.path")
+    if folder is not None:
+        del sys.path[0]
+    flush_streams()
+
+
+def flush_streams() -> None:
     sys.stdout.flush()
     sys.stderr.flush()
     ctypes.CDLL(None).fflush(None)
@@ -71,14 +72,6 @@ def as_in_the_program() -> Iterator[None]:
 def load(modules: list[str]) -> None:
     for name in modules:
         __import__(name)
-
-
-def stamp_of(path: str) -> tuple[int, ...]:
-    try:
-        facts = os.stat(path)
-    except OSError:
-        return ()
-    return facts.st_ino, facts.st_size, facts.st_ctime_ns
 
 
 class Sources:
@@ -92,7 +85,7 @@ class Sources:
         self._was_edited = False
 
     def _find_places(self) -> tuple[object, ...]:
-        script = os.path.realpath(os.path.join(self._directory, sys.argv[0]))
+        script = os.path.realpath(os.path.join(self._directory, ARGV[0]))
         return stamp_of(self._directory)[:1], os.path.dirname(script)
 
     def note(self, own_folder: str) -> None:

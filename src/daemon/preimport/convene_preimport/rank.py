@@ -1,6 +1,7 @@
 """Makes a forked process what daemon/exec/process.cpp makes a new one."""
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import resource
@@ -16,6 +17,13 @@ MPOL_BIND = 2
 SET_MEMPOLICY = {"x86_64": 238, "aarch64": 237, "riscv64": 237, "ppc64le": 261, "s390x": 270}
 libc = ctypes.CDLL(None)
 Word = ctypes.c_ulong
+
+
+def discard_output() -> None:
+    """Nobody reads the warm process's pipes after the import, but fork hooks may still print."""
+    with open(os.devnull, "wb") as nothing:
+        for stream in 1, 2:
+            os.dup2(nothing.fileno(), stream)
 
 
 def fork_and_leave() -> None:
@@ -89,5 +97,6 @@ def repeat_output(request: Request) -> None:
     """Each rank prints what the import printed, as it would have by itself."""
     for stream, key in (1, "output"), (2, "errors"):
         rest = bytes.fromhex(request.texts(key)[0])
-        while rest:
-            rest = rest[os.write(request.streams[stream], rest):]
+        with contextlib.suppress(OSError):  # the program meets the same error when it prints
+            while rest:
+                rest = rest[os.write(request.streams[stream], rest):]

@@ -3,7 +3,9 @@ from __future__ import annotations
 
 import array
 import os
+import signal
 import socket
+from typing import NoReturn
 
 # The daemon's socket lies where a rank has its PMI descriptor, which keeps that number free.
 CONTROL = 60
@@ -12,6 +14,20 @@ RANKS_DESCRIPTORS = (0, 1, 2, CONTROL)
 
 class Unfit(Exception):
     """Why a forked rank would not behave as a new process does. The user reads it."""
+
+
+def end() -> NoReturn:
+    """Ends this process and what the import has started. Exit handlers are left to the ranks."""
+    os.killpg(0, signal.SIGKILL)
+    os._exit(1)
+
+
+def give_up(reason: str) -> NoReturn:
+    """Tells the daemon why there will be no warm process."""
+    try:
+        os.write(CONTROL, reason.replace("\n", " ")[:500].encode(errors="replace") + b"\n")
+    finally:
+        end()
 
 
 class Request:

@@ -5,12 +5,10 @@ import collections.abc
 import contextlib
 import ctypes
 import os
-import re
-import signal
 import weakref
-from typing import Any, Callable, Iterator, NoReturn
+from typing import Any, Callable, Iterable, Iterator, NoReturn
 
-from .request import CONTROL, Request, Unfit
+from .request import CONTROL, Request, Unfit, give_up
 
 # Besides each rank's own, these name the job or the attempt, or lead to the job's servers.
 OF_ONE_ATTEMPT = ("CONVENE_JOB", "CONVENE_ATTEMPT", "CONVENE_ARRAY_INDEX", "CONVENE_SOCKET", "PMI_",
@@ -22,8 +20,18 @@ OF_ONE_LAYOUT = ("CONVENE_", "TORCHELASTIC_", "GROUP_", "ROLE_", "WORLD_SIZE", "
 # OpenMP and MKL search the whole environment for theirs, so no call of getenv shows it.
 READ_UNSEEN = ("OMP_", "KMP_", "GOMP_", "MKL_")
 PINNING = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
-ASSIGNMENT = r"""(?m)^[^#\n]*?(?:environ\[\s*["'](\w+)["']\s*\]\s*=(?!=)|""" \
-             r"""(?:environ\.setdefault|putenv)\(\s*["'](\w+)["'])"""
+
+
+class Stop(BaseException):
+    """Unwinds an import that must not go on, so that it releases its lock files on the way."""
+    reason = ""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        Stop.reason = Stop.reason or reason
+
+    def __del__(self) -> None:
+        give_up(Stop.reason)  # the import has caught it, and would go on as if it were a rank
 
 
 def assign(name: str, value: str | None) -> None:
@@ -34,15 +42,13 @@ def assign(name: str, value: str | None) -> None:
 
 
 def stand_in_for(name: str) -> object:
-    """Takes the place of a variable's value, and ends the process if anything is done with it."""
-    def give_up(*_: object) -> NoReturn:
-        os.write(CONTROL, os.fsencode(f"the import reads {name}, which may differ between ranks\n"))
-        os.killpg(0, signal.SIGKILL)
-        os._exit(1)
+    """Takes the place of a variable's value, and stops the import if anything is done with it."""
+    def stop(*_: object) -> NoReturn:
+        raise Stop(f"the import reads {name}, which may differ between ranks")
 
     uses = ("getattribute str repr format bool int float index len iter getitem contains hash "
             "eq ne lt le gt ge add radd mod rmod fspath").split()
-    return type("StandIn", (), {f"__{use}__": give_up for use in uses})()
+    return type("StandIn", (), {f"__{use}__": stop for use in uses})()
 
 
 class Variables:
@@ -51,6 +57,7 @@ class Variables:
         self._forbidden = {*setup.texts("own"), *setup.texts("pid_variable"),
                            *(name for name in self._original if name.startswith(OF_ONE_ATTEMPT))}
         self._read: set[str] = set()
+        self._is_watching = False
         self._stand_ins: list[weakref.ref[object]] = []
         self._library = ctypes.PyDLL(None)
         if not hasattr(self._library, "convene_forbid_names"):
@@ -78,6 +85,9 @@ class Variables:
         def passing_on(method: Callable[..., Any]) -> Callable[..., Any]:
             def wrapper(environ: object, name: Any, *value: object) -> Any:
                 if isinstance(name, (str, bytes)):
+                    if (text := os.fsdecode(name)) in self._forbidden and self._is_watching:
+                        raise Stop(f"the import reads {text}, which differs between ranks or "
+                                   "attempts")
                     self._library.getenv(os.fsencode(name))
                 return method(environ, name, *value)
             return wrapper
@@ -90,14 +100,18 @@ class Variables:
         for name, method in methods.items():
             setattr(kind, name, passing_on(method))
         setattr(kind, "items", lambda environ: self._items(environ))
+        self._is_watching = True
         try:
             yield
         finally:
+            self._is_watching = False
             delattr(kind, "items")
             for name, method in methods.items():
                 setattr(kind, name, method)
             self._library.convene_stop_recording.restype = ctypes.c_char_p
             names = self._library.convene_stop_recording()
+        if Stop.reason:
+            raise Unfit(Stop.reason)
         if names is None:
             raise Unfit("the import reads too many variables to keep track of")
         if any(stand_in() is not None for stand_in in self._stand_ins):
@@ -122,13 +136,11 @@ class Variables:
         for name in filter(self._was_read, self._changes(request)):
             raise Unfit(f"the import depends on {name}, which is not the same for all ranks")
 
-    def check_program(self, text: str) -> None:
+    def check_program(self, names_set: Iterable[str]) -> None:
         """Scripts often set a variable in their first lines, for the imports that follow."""
-        for match in re.finditer(ASSIGNMENT, text):
-            name = match[1] or match[2]
-            if self._was_read(name):
-                raise Unfit(f"the program sets {name}, which the import has read by then; "
-                            "set it with -x instead")
+        for name in filter(self._was_read, names_set):
+            raise Unfit(f"the program sets {name}, which the import has read by then; "
+                        "set it with -x instead")
 
     def apply(self, request: Request) -> None:
         for name, value in self._changes(request).items():
