@@ -12,7 +12,10 @@ namespace {
 constexpr std::size_t kLongestValue = 127 * limits::kKiB;
 
 std::string entry_of(std::string_view name, std::string_view value) {
-  return std::string(name).append("=").append(value);
+  std::string entry;
+  entry.reserve(name.size() + 1 + value.size());
+  entry.append(name).append("=").append(value);
+  return entry;
 }
 
 std::vector<std::string> entries_of(const Variables& variables) {

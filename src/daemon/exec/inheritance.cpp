@@ -18,13 +18,14 @@ class NameList {
   explicit NameList(std::string_view names) : patterns_(split(names, ' ')) {}
 
   bool has(std::string_view name) const {
-    return std::ranges::any_of(patterns_, [&](std::string_view pattern) {
-      return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
-                                    : name == pattern;
-    });
+    return std::ranges::any_of(patterns_,
+                               [&](std::string_view each) { return matches(each, name); });
   }
   void erase_from(Variables& variables) const {
-    std::erase_if(variables, [&](const auto& variable) { return has(variable.first); });
+    for (const std::string_view pattern : patterns_) {
+      auto next = variables.lower_bound(pattern.substr(0, pattern.find('*')));
+      while (next != variables.end() && matches(pattern, next->first)) next = variables.erase(next);
+    }
   }
   void copy(const Variables& from, Variables& to) const {
     for (const auto& [name, value] : from) {
@@ -33,6 +34,11 @@ class NameList {
   }
 
  private:
+  static bool matches(std::string_view pattern, std::string_view name) {
+    return pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1))
+                                  : name == pattern;
+  }
+
   std::vector<std::string_view> patterns_;
 };
 
