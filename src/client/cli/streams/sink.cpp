@@ -1,6 +1,7 @@
 #include "client/cli/streams/sink.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
@@ -21,6 +22,13 @@ void enlarge_if_pipe(int fd) {
   constexpr int kSize = limits::kMiB;
   const int size = fcntl(fd, F_GETPIPE_SZ);
   if (size > 0 && size < kSize) fcntl(fd, F_SETPIPE_SZ, kSize);
+}
+
+// Bulk output comes in large blocks. Left to itself, malloc gives each back to the kernel, which
+// must then clear fresh pages for the next.
+void keep_freed_blocks() {
+  mallopt(M_MMAP_THRESHOLD, 4 * limits::kMiB);
+  mallopt(M_TRIM_THRESHOLD, 16 * limits::kMiB);
 }
 
 [[noreturn]] void fail_to_write(std::string_view where) {
@@ -68,6 +76,7 @@ void StandardSink::write(std::span<const Piece> pieces) {
     if (is_output && pieces.front().data.size() >= kBulk &&
         !std::exchange(tried_to_enlarge_, true)) {
       enlarge_if_pipe(STDOUT_FILENO);
+      keep_freed_blocks();
     }
     descriptor_ = is_output ? STDOUT_FILENO : STDERR_FILENO;
     if (!write_to(descriptor_, {pieces.begin(), end})) {
