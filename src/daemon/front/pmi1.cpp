@@ -138,7 +138,7 @@ class Pmi1Session : public Session {
     if (block_ || line == "mcmd=spawn") return on_spawn_line(line);
     if (!line.starts_with("cmd=")) fail("a request must start with cmd=");
     const std::string_view command = field(line, "cmd=");
-    if (command == "get") return reply("get_result", rank_.get(field(line, " key=")), " value=");
+    if (command == "get") return on_get(field(line, " key="));
     if (command == "put") {
       return reply("put_result",
                    rank_.put(std::string(field(line, " key=")), field(line, " value=", "\n")));
@@ -158,6 +158,23 @@ class Pmi1Session : public Session {
       reply("error",
             {Status::protocol, fmt::format("there is no command {}", command.substr(0, 64))});
     }
+  }
+
+  void on_get(std::string_view key) {
+    if (key != "PMI_hwloc_xmlfile") return reply("get_result", rank_.get(key), " value=");
+    if (topology_question_) fail("an earlier request has not been answered");
+    topology_question_ = std::make_shared<Pmi1Session*>(this);
+    rank_.ask_for_topology([asker = std::weak_ptr(topology_question_)](std::string_view path) {
+      if (const auto self = asker.lock()) (*self)->on_topology(path);
+    });
+  }
+
+  // A client cuts a value at its first space.
+  void on_topology(std::string_view path) {
+    topology_question_.reset();
+    const bool is_usable = !path.empty() && path.find(' ') == std::string_view::npos;
+    if (!is_usable) return reply("get_result", {Status::not_found});
+    reply("get_result", {.value = Bytes::borrow(path)}, " value=");
   }
 
   void on_init(std::string_view line) {
@@ -217,6 +234,7 @@ class Pmi1Session : public Session {
 
   PmiRank rank_;
   std::string line_;
+  std::shared_ptr<Pmi1Session*> topology_question_;  // the answer may outlast the connection
   std::optional<SpawnBlock> block_;
   SpawnRequest spawn_;
   std::size_t spawn_size_ = 0;

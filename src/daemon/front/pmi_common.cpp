@@ -39,6 +39,10 @@ wire::Reply PmiRank::get(std::string_view key) {
   return {.value = Bytes(std::move(value))};
 }
 
+void PmiRank::ask_for_topology(const std::function<void(std::string_view)>& answer) {
+  if (!connection.pass_on({core::FrontEvent::Kind::wants_topology, proc_, {}, answer})) answer("");
+}
+
 void PmiRank::barrier(std::uint32_t purpose) {
   connection.core().fence(proc_, ticket(purpose), {.collect = true});
 }

@@ -21,6 +21,8 @@ class PmiRank {
   wire::Reply put(std::string key, std::string_view value, Scope scope = Scope::global);
   // Also answers the keys that PMI gives a meaning.
   wire::Reply get(std::string_view key);
+  // Calls back, now or later, with the path of a file for hwloc, or with nothing.
+  void ask_for_topology(const std::function<void(std::string_view)>& answer);
 
   // These are answered later, with `purpose` as the tag of the response's ticket.
   void barrier(std::uint32_t purpose);

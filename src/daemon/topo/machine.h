@@ -48,5 +48,7 @@ struct Machine {
 
 // Asks hwloc. Looking for GPUs takes ten times as long as the rest.
 Machine probe_machine(bool with_gpus);
+// Writes hwloc's XML for this host, with all that MPICH asks hwloc to find.
+bool export_machine(const char* path);
 
 }  // namespace convene::topo

@@ -1,5 +1,6 @@
 // convene-topo: reads a BindRequest on standard input and writes a BindResult. It is a program of
-// its own so that only the jobs that bind pay for loading hwloc.
+// its own so that only the jobs that bind pay for loading hwloc. With `--export FILE` it
+// describes the host for the ranks instead.
 #include <unistd.h>
 
 #include <cstdlib>
@@ -47,8 +48,10 @@ wire::BindResult answer() {
 }  // namespace
 }  // namespace convene::topo
 
-int main(int argc, char**) {
+int main(int argc, char** argv) {
   using namespace convene;
+  if (argc == 3 && argv[1] == std::string_view("--export"))
+    return topo::export_machine(argv[2]) ? 0 : 1;
   if (argc > 1 || isatty(STDIN_FILENO) != 0) {
     write_all(STDERR_FILENO, "convene-topo is run by convened; try `convene run --dry-run`\n");
     return 2;

@@ -196,4 +196,12 @@ Machine probe_machine(bool with_gpus) {
   return machine;
 }
 
+bool export_machine(const char* path) {
+  hwloc_topology_t raw = nullptr;
+  if (hwloc_topology_init(&raw) != 0) return false;
+  const Topology topology(raw, hwloc_topology_destroy);
+  hwloc_topology_set_io_types_filter(raw, HWLOC_TYPE_FILTER_KEEP_ALL);
+  return hwloc_topology_load(raw) == 0 && hwloc_topology_export_xml(raw, path, 0) == 0;
+}
+
 }  // namespace convene::topo

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "common/base/text.h"
+#include "common/os/devices.h"
 #include "common/os/run_directory.h"
 
 namespace convene::exec {
@@ -12,8 +13,17 @@ namespace {
 
 // Below this, asking the server for each value costs less than starting it ahead of the ranks.
 constexpr std::size_t kRanksToShareAStore = 16;
+// Fewer ranks probe the host sooner than one more process can do it for them.
+constexpr std::size_t kRanksToShareATopology = 8;
 // A host has about 3,000 pseudo-terminals, for all of its users.
 constexpr std::size_t kMostRanksOnTerminals = 512;
+
+// The jobs of an array all run one program, and a look at it is a tenth of the daemon's work for
+// one.
+struct ArrayLinkage {
+  JobNumber run = 0;
+  Linkage linkage;
+} latest_array;
 
 }  // namespace
 
@@ -45,6 +55,9 @@ void MpiSupport::prepare(const core::Job& job, io::Callback on_ready) {
   has_one_program_ = job.spec.programs.size() == 1;
   // libpmix keeps one kind of store for a job, so all of its ranks must link the same library.
   may_share_store_ = has_one_program_ && job.ranks.size() >= kRanksToShareAStore;
+  const bool is_of_array = job.spec.index != wire::kNoIndex && job.spec.parent == 0;
+  const JobNumber array = is_of_array ? job.spec.run : 0;
+  if (array != 0 && array == latest_array.run) return on_inspected(latest_array.linkage);
 
   const wire::Program& program = job.spec.programs.front();
   const auto command = std::make_shared<Command>();
@@ -55,8 +68,9 @@ void MpiSupport::prepare(const core::Job& job, io::Callback on_ready) {
   if (!path.empty()) command->env = {fmt::format("PATH={}", path)};
   inspection_ = std::make_shared<MpiSupport*>(this);
   services_.children.submit(
-      [asker = std::weak_ptr(inspection_), command](Starter&) -> io::Callback {
-        return [asker, linkage = linkage_of(*command)] {
+      [asker = std::weak_ptr(inspection_), command, array](Starter&) -> io::Callback {
+        return [asker, array, linkage = linkage_of(*command)] {
+          if (array != 0) latest_array = {array, linkage};
           if (const auto self = asker.lock()) (*self)->on_inspected(linkage);
         };
       });
@@ -96,10 +110,29 @@ void MpiSupport::on_rank_started(Rank rank, pid_t pid) {
 void MpiSupport::on_front_event(const core::FrontEvent& event) {
   using Kind = core::FrontEvent::Kind;
   if (event.kind == Kind::pmix_ready) return on_pmix_ready(event.text);
+  if (event.kind == Kind::wants_topology) {
+    if (!topology_) consider_sharing_topology(event.from.rank);
+    return topology_ ? topology_->ask(event.answer) : event.answer("");
+  }
   watch_.reset();
   if (!segments_) return;
   if (event.kind == Kind::pmi_job_name) segments_->note_pmi_job(event.text);
   if (event.kind == Kind::pmi_value) segments_->note_pmi_value(event.text);
+}
+
+// Only ranks that would all find the same may share. A wrapper may put each in a container or a
+// cpuset of its own, each may be shown other GPUs, and hwloc's variables may describe another host.
+void MpiSupport::consider_sharing_topology(Rank asker) {
+  const core::Job* job = services_.core().find_job(number_);
+  if (job == nullptr || job->ranks.size() < kRanksToShareATopology) return;
+  if (!linkage_.mpi || !has_one_program_ || has_gpu()) return;
+  std::vector<std::string> env =
+      users_environment(job->spec, job->spec.programs.front(), services_.host);
+  const auto is_for_hwloc = [](const std::string& entry) { return entry.starts_with("HWLOC_"); };
+  if (std::ranges::any_of(env, is_for_hwloc)) return;
+  topology_.emplace(services_.loop, services_.children,
+                    fmt::format("{}/topology-{}.xml", services_.host.run_directory, id_),
+                    job->at(asker).pid, std::move(env));
 }
 
 void MpiSupport::before_ending(const std::vector<pid_t>& ranks) {
@@ -112,6 +145,7 @@ void MpiSupport::finish(io::Callback on_finished) {
   watch_due_.cancel();
   on_ready_ = nullptr;
   inspection_.reset();
+  topology_.reset();
   pmix_.await_exit([this, on_finished = std::move(on_finished)] {
     segments_.reset();
     on_finished();

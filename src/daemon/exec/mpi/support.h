@@ -3,13 +3,14 @@
 #include "daemon/exec/mpi/linkage.h"
 #include "daemon/exec/mpi/pmix_host.h"
 #include "daemon/exec/mpi/segments.h"
+#include "daemon/exec/mpi/topology_file.h"
 #include "daemon/exec/mpi/watch.h"
 #include "daemon/exec/services.h"
 
 namespace convene::exec {
 
-// What one job's MPI library needs on this host besides answers: a PMIx server, someone to remove
-// its segments, and someone to notice that it never found convene.
+// What one job's MPI library needs on this host besides answers: a PMIx server, the topology,
+// someone to remove its segments, and someone to notice that it never found convene.
 class MpiSupport {
  public:
   MpiSupport(const Services& services, const core::Job& job);
@@ -31,6 +32,7 @@ class MpiSupport {
   void on_inspected(const Linkage& linkage);
   void on_pmix_ready(std::string_view shared_store);
   std::vector<std::string> pmix_environment() const;
+  void consider_sharing_topology(Rank asker);
   bool any_joined() const;
 
   const Services& services_;
@@ -39,6 +41,7 @@ class MpiSupport {
   PmixHost pmix_;
   std::optional<MpiSegments> segments_;
   std::string shared_store_;
+  std::optional<TopologyFile> topology_;
 
   // Reading the program's file can hang, so the job may end first. It then lets go of this.
   std::shared_ptr<MpiSupport*> inspection_;
