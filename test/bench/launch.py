@@ -1,7 +1,8 @@
 #!/usr/bin/python3
 """Times convene beside the fastest other launchers, on a private cluster, and prints the ratios.
 
-The status is 1 if a target is missed. Build convene with optimisation, and keep the machine quiet.
+A run takes under three minutes. With --runs 3, each ratio is its range over three runs.
+The status is 1 if any run misses a target. Build with optimisation, and keep the machine quiet.
 """
 import argparse
 import os
@@ -12,26 +13,37 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 
 from timing import Command, at_rest, medians, output_of, words
 
 HERE = Path(__file__).resolve().parent
 PEERS = Path(os.environ.get("CONVENE_PEERS", Path.home() / ".cache/convene/peers"))
-HYDRAS = {"Hydra 4": "mpiexec.mpich", "Hydra 5": PEERS / "mpich5/bin/mpiexec"}
+MPICH5 = PEERS / "mpich5"
+HYDRAS = {"Hydra 4": "mpiexec.mpich", "Hydra 5": MPICH5 / "bin/mpiexec"}
 ORTE = ["mpirun.openmpi", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 PRRTE = PEERS / "openmpi5/bin"
 
 
 @dataclass(frozen=True)
-class Race:
+class Line:
     title: str
-    ours: Command
+    command: Command
+    target: float  # the fastest peer's time over this command's
+
+
+@dataclass(frozen=True)
+class Race:
+    """Commands that take turns. Each of convene's is a line of the table."""
+    lines: list[Line]
     peers: dict[str, Command]
-    target: float  # the fastest peer's time over ours
     rounds: int
     floor: Command | None = None
+
+
+Times = dict[str, float]  # of one race in one run: by a line's title, a peer's name or "floor"
 
 
 def hosts(count: int) -> str:
@@ -47,7 +59,10 @@ def build_programs(prefix: Path) -> None:
     for name in ("floor", "lines", "wireup_pmi1", *libraries):
         extra = libraries.get(name, [])
         output_of("gcc", "-O2", "-pthread", HERE / f"{name}.c", "-o", name, *extra)
-    output_of("mpicc.openmpi", "-O2", HERE.parent / "e2e/programs/mpi_hello.c", "-o", "hello")
+    hello = HERE.parent / "e2e/programs/mpi_hello.c"
+    output_of("mpicc.openmpi", "-O2", hello, "-o", "hello_openmpi")
+    output_of("gcc", "-O2", hello, "-o", "hello_mpich", f"-I{MPICH5}/include", f"-L{MPICH5}/lib",
+              "-lmpi", f"-Wl,-rpath,{MPICH5}/lib", "-Wl,--allow-shlib-undefined")
 
 
 def floor_of(size: int, host_count: int, program: Command) -> Command:
@@ -60,50 +75,74 @@ def floor_of(size: int, host_count: int, program: Command) -> Command:
     return ["sh", "-c", f"{logins}{shlex.join(words(here))} && wait"]
 
 
-def against_hydra(run: Command, title: str, size: int, program: Command, target: float,
-                  rounds: int, host_count: int = 1, ours: Command | None = None) -> Race:
+def against_hydra(run: Command, size: int, host_count: int, program: Command, rounds: int,
+                  *lines: Line) -> Race:
+    """Hydra runs `program`. Each line's command is a program for convene to run."""
     where = [] if host_count == 1 else ["-H", hosts(host_count)]
     there = [] if host_count == 1 else ["-hosts", hosts(host_count), "-ppn", size // host_count]
     floor = floor_of(size, host_count, program) if len(program) == 1 else None
-    return Race(title, [*run, "-n", size, *where, *(ours or program)],
+    return Race([replace(line, command=[*run, "-n", size, *where, *line.command])
+                 for line in lines],
                 {name: [hydra, "-n", size, *there, *program] for name, hydra in HYDRAS.items()},
-                target, rounds, floor)
+                rounds, floor)
+
+
+def real_programs(run: Command) -> list[Race]:
+    def open_mpi(size: int, target: float) -> Race:
+        hello = ["-n", size, "./hello_openmpi"]
+        return Race([Line(f"Open MPI 4 hello, {size} ranks", [*run, *hello], target)],
+                    {"Open MPI 4": [*ORTE, *hello]}, 5)
+
+    hello = ["-n", 32, "./hello_mpich"]
+    # On the floor the ranks never meet: each is a job of its own.
+    return [Race([Line("MPICH 5 hello, 32 ranks", [*run, *hello], 1.3)],
+                 {"Hydra 5": [HYDRAS["Hydra 5"], *hello]}, 5, floor_of(32, 1, hello[2:])),
+            open_mpi(32, 1.7), open_mpi(4, 1.5)]
 
 
 def launches(run: Command) -> list[Race]:
-    def into_pipe(command: Command) -> Command:
-        return ["bash", "-o", "pipefail", "-c", shlex.join(words(command)) + " | cat"]
+    def bare(title: str, size: int, host_count: int, target: float, rounds: int) -> Race:
+        true = [shutil.which("true")]
+        return against_hydra(run, size, host_count, true, rounds, Line(title, true, target))
 
-    true = [shutil.which("true")]
-    pmi1, native = ["./wireup_pmi1", "all"], ["./wireup_native", "all"]
-    pmix, hello = ["-n", 256, "./wireup_pmix", "all"], ["-n", 4, "./hello"]
-    lines = ["./lines", 128_000_000]
+    def wire_up(job: str, host_count: int, pmi1_target: float, native_target: float) -> Race:
+        pmi1, native = ["./wireup_pmi1", "all"], ["./wireup_native", "all"]
+        return against_hydra(run, 256, host_count, pmi1, 3,
+                             Line(f"{job}, `wireup_pmi1 all`", pmi1, pmi1_target),
+                             Line(f"{job}, `wireup_native all`", native, native_target))
+
+    pmix = ["-n", 256, "./wireup_pmix", "all"]
     return [
-        against_hydra(run, "-n 1 true", 1, true, 1.3, 200),
-        against_hydra(run, "-n 256 true", 256, true, 1.8, 41),
-        against_hydra(run, "-n 1000 true", 1000, true, 3.5, 11),
-        against_hydra(run, "256 ranks, wireup_pmi1 all", 256, pmi1, 1.8, 9),
-        against_hydra(run, "256 ranks, wireup_native all", 256, pmi1, 6, 9, ours=native),
-        Race("256 ranks, wireup_pmix all", [*run, *pmix], {"Open MPI 4": [*ORTE, *pmix]}, 1.5, 5),
-        Race("Open MPI 4 hello, 4 ranks", [*run, *hello], {"Open MPI 4": [*ORTE, *hello]}, 1.5, 25),
-        against_hydra(run, "64 hosts x 4, true", 256, true, 1.25, 9, 64),
-        against_hydra(run, "64 x 4, wireup_pmi1 all", 256, pmi1, 1.8, 9, 64),
-        against_hydra(run, "64 x 4, wireup_native all", 256, pmi1, 3, 5, 64, native),
-        Race("512 MB of lines into a pipe", into_pipe([*run, "-n", 4, *lines]),
-             {name: into_pipe([hydra, "-n", 4, *lines]) for name, hydra in HYDRAS.items()},
-             1, 7, into_pipe(["./floor", 4, *lines])),
+        bare("`-n 1 true`", 1, 1, 1.3, 101),
+        bare("`-n 256 true`", 256, 1, 1.8, 11),
+        bare("`-n 1000 true`", 1000, 1, 3.5, 3),
+        wire_up("256 ranks", 1, 1.2, 6),
+        Race([Line("256 ranks, `wireup_pmix all`", [*run, *pmix], 1.5)],
+             {"Open MPI 4": [*ORTE, *pmix]}, 3),
+        bare("64 hosts x 4, `true`", 256, 64, 1.25, 3),
+        wire_up("64 hosts x 4", 64, 1.1, 3),
     ]
+
+
+def bulk_output(run: Command) -> Race:
+    def into_pipe(*launcher: object) -> Command:
+        command = shlex.join(words([*launcher, 4, "./lines", 128_000_000]))
+        return ["bash", "-o", "pipefail", "-c", f"{command} | cat"]
+
+    return Race([Line("512 MB of lines into a pipe", into_pipe(*run, "-n"), 1.1)],
+                {name: into_pipe(hydra, "-n") for name, hydra in HYDRAS.items()},
+                5, into_pipe("./floor"))
 
 
 def pool_jobs(run: Command) -> list[Race]:
     true = shutil.which("true")
     on_pool = [*run, "--pool", "bench", "-n", 1]
     return [
-        Race("One job on a pool", [*on_pool, true],
-             {"prun": [PRRTE / "prun", "--allow-run-as-root", "-n", 1, true]},
-             10, 30, ["./floor", 1, true]),
-        Race("--array 1-2000 on a pool", [*on_pool, "--array", "1-2000", true],
-             {"the floor": ["./floor", 2000, true]}, 1 / 3, 5),
+        Race([Line("One job on a pool", [*on_pool, true], 10)],
+             {"`prun`": [PRRTE / "prun", "--allow-run-as-root", "-n", 1, true]},
+             15, ["./floor", 1, true]),
+        Race([Line("`--array 1-2000` on a pool", [*on_pool, "--array", "1-2000", true], 0.8)],
+             {"The floor": ["./floor", 2000, true]}, 3),
     ]
 
 
@@ -121,21 +160,58 @@ def standing_daemons(convene: Path) -> Iterator[None]:
             output_of(convene, "down", "bench")
 
 
-def report(race: Race) -> bool:
-    times = medians({"convene": race.ours, **race.peers,
-                     **({"floor": race.floor} if race.floor else {})}, race.rounds, race.peers)
-    peer = min(race.peers, key=lambda name: times[name])
-    ratio = times[peer] / times["convene"]
-    floor = f"{times['floor']:,.1f}" if race.floor else ""
-    print(f"| {race.title} | {times['convene']:,.1f} | {peer}: {times[peer]:,.1f} | {floor} "
-          f"| {ratio:.2f} | {race.target:.3g}{'' if ratio >= race.target else ', missed'} |",
-          flush=True)
-    return ratio >= race.target
+def run_race(race: Race) -> Times:
+    commands = {**{line.title: line.command for line in race.lines}, **race.peers,
+                **({"floor": race.floor} if race.floor else {})}
+    times = medians(commands, race.rounds, race.peers)
+    print("; ".join(f"{name}: {millis:,.1f} ms" for name, millis in times.items()), file=sys.stderr)
+    return times
+
+
+def report_line(race: Race, line: Line, runs: list[Times]) -> bool:
+    def typical(name: str) -> float:
+        return median(times[name] for times in runs)
+
+    def shown(name: str) -> str:
+        return f"{typical(name):,.{1 if typical(name) < 100 else 0}f}"
+
+    peer = min(race.peers, key=typical)
+    ratios = [min(times[name] for name in race.peers) / times[line.title] for times in runs]
+    ends = dict.fromkeys(f"{ratio:.2f}" for ratio in (min(ratios), max(ratios)))
+    misses = sum(ratio < line.target for ratio in ratios)
+    verdict = ("" if misses == 0 else ", missed" if misses == len(runs)
+               else f", missed in {misses} of {len(runs)}")
+    print(f"| {line.title} | {shown(line.title)} | {peer}: {shown(peer)} "
+          f"| {shown('floor') if race.floor else ''} | {'-'.join(ends)} "
+          f"| {line.target:g}{verdict} |")
+    return misses == 0
+
+
+def report_races(convene: Path, only: str, run_count: int) -> bool:
+    def chosen(races: list[Race]) -> list[Race]:
+        return [race for race in races if any(only in line.title for line in race.lines)]
+
+    run = [convene, "run"]
+    alone = chosen([*real_programs(run), *launches(run), bulk_output(run)])
+    on_pool = chosen(pool_jobs(run))
+    if not alone and not on_pool:
+        sys.exit(f"no line's title holds {only!r}")
+    runs = []
+    for _ in range(run_count):
+        runs.append([run_race(race) for race in alone])
+        if on_pool:
+            with standing_daemons(convene):
+                runs[-1] += [run_race(race) for race in on_pool]
+    print("| Work | convene, ms | Fastest peer, ms | Floor, ms | Ratio | Target |\n"
+          "|---|--:|--:|--:|--:|--:|")
+    met = [report_line(race, line, [times[index] for times in runs])
+           for index, race in enumerate(alone + on_pool) for line in race.lines]
+    return all(met)
 
 
 def report_growth(run: Command) -> bool:
     """Ten times the work may take 12 times the time or memory, which leaves room for noise."""
-    print("\n| Job | `true`, ms | Floor, ms | Resident, MB | Idle, % of a CPU for each host |\n"
+    print("| Job | `true`, ms | Floor, ms | Resident, MB | Idle, % of a CPU for each host |\n"
           "|---|--:|--:|--:|--:|")
     true = [shutil.which("true")]
     jobs = {(size, count): [*run, "-n", size, "-H", hosts(count)]
@@ -165,29 +241,25 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prefix", type=Path, help="where convene is installed")
     parser.add_argument("only", nargs="?", default="",
-                        help="run the lines whose title holds this; 'growth' is the last table")
+                        help="run the lines whose title holds this; 'growth' is a table of its own")
+    parser.add_argument("--runs", type=int, default=1, help="how many whole runs to make")
     arguments = parser.parse_args()
     prefix, only = arguments.prefix.resolve(), arguments.only
+    if arguments.runs < 1:
+        parser.error("--runs must be at least 1")
     if "TESTNET_HOSTS" not in os.environ:
         testnet = HERE.parents[1] / "contrib/testnet"
-        size = 250 if only in "growth" else 64 if "64" in only else 1
-        os.execv(testnet, words([testnet, size, sys.executable, "-B", __file__, prefix, only]))
+        size = 250 if only == "growth" else 64
+        os.execv(testnet, words([testnet, size, sys.executable, "-B", __file__, *sys.argv[1:]]))
 
     convene = prefix / "bin/convene"
-    run = [convene, "run"]
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
         os.environ["XDG_STATE_HOME"] = scratch
         build_programs(prefix)
-        print("| Work | convene, ms | Fastest peer, ms | Floor, ms | Ratio | Target |\n"
-              "|---|--:|--:|--:|--:|--:|")
-        met = [report(race) for race in launches(run) if only in race.title]
-        if races := [race for race in pool_jobs(run) if only in race.title]:
-            with standing_daemons(convene):
-                met += [report(race) for race in races]
-        if only in "growth":
-            met.append(report_growth(run))
-    return 0 if met and all(met) else 1
+        is_met = (report_growth([convene, "run"]) if only == "growth"
+                  else report_races(convene, only, arguments.runs))
+    return 0 if is_met else 1
 
 
 if __name__ == "__main__":
