@@ -228,8 +228,10 @@ def test_daemons_hold_no_more_after_10000_jobs_than_after_100(pool):
     sweep("1-10000")
     wait_until(lambda: all(now <= then for now, then in zip(holdings()[1], descriptors)),
                "descriptors to be closed")
-    # The allocator keeps some of what it once had; a leak of 100 bytes a job would show.
-    assert all(now < then + 1000 for now, then in zip(holdings()[0], memory))
+    # The allocator keeps some of what it once had. At the root that includes half a second of
+    # frames that await acknowledgement, which is up to 2 MB in an optimised build.
+    root, *others = (now - then for now, then in zip(holdings()[0], memory))
+    assert root < 2500 and max(others) < 1000
 
 
 @pytest.mark.quick
