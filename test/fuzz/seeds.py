@@ -27,6 +27,8 @@ COMMANDS: list[tuple[int, dict[str, object]]] = [
     (35, {"spec": {"programs": [PROGRAM], "ranks_per_host": 2, "round_robin": True}}),
     (36, {"run": 1, "signal": 10}), (38, {"job": 2, "data": b"x"}),
     (39, {"job": 1, "host": 0, "bytes": 1}), (40, {"topic": "bind", "hosts": [0, 0]}),
+    (40, {"topic": "stacks", "job": 1, "hosts": [0, 0], "argument": msgpack.packb({"window": 1})}),
+    (40, {"topic": "exec", "job": 1, "hosts": [0, 0]}), (47, {}),
     (41, {"run": 1}), (33, {}), (37, {"run": 1, "cause": {"kind": "killed"}}), (34, {})]
 PMI1 = """cmd=init pmi_version=1 pmi_subversion=1|cmd=get_maxes|cmd=get_appnum|cmd=get_my_kvsname
 cmd=get_universe_size|cmd=put kvsname=a key=k value=v|cmd=barrier_in|cmd=get kvsname=a key=k
