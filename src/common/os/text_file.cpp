@@ -45,10 +45,10 @@ std::string from_wide(std::string bytes, std::endian order) {
 
 std::string to_utf8(std::string bytes) try {
   using enum std::endian;
-  if (bytes.starts_with("\xff\xfe\0\0"sv)) return from_wide<char32_t>(std::move(bytes), little);
-  if (bytes.starts_with("\0\0\xfe\xff"sv)) return from_wide<char32_t>(std::move(bytes), big);
-  if (bytes.starts_with("\xff\xfe")) return from_wide<char16_t>(std::move(bytes), little);
-  if (bytes.starts_with("\xfe\xff")) return from_wide<char16_t>(std::move(bytes), big);
+  if (bytes.starts_with("\xff\xfe\0\0"sv)) return from_wide<char32_t>(bytes, little);
+  if (bytes.starts_with("\0\0\xfe\xff"sv)) return from_wide<char32_t>(bytes, big);
+  if (bytes.starts_with("\xff\xfe")) return from_wide<char16_t>(bytes, little);
+  if (bytes.starts_with("\xfe\xff")) return from_wide<char16_t>(bytes, big);
   return bytes;
 } catch (const utf8::exception&) {
   fail("it is not in the encoding that its byte-order mark names; save it as UTF-8");

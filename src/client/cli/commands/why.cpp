@@ -25,7 +25,7 @@ void show_waits_alone(const Snapshot& snapshot, const Diagnosis& diagnosis, cons
 
 // The cause of a job that timed out repeats the start of the findings.
 std::string headline_before(const Findings& findings, const Subject& subject) {
-  const std::string headline = subject.headline();
+  std::string headline = subject.headline();
   if (findings.kind.empty()) return headline;
   return headline.substr(
       0, headline.find("\n  " + std::string(split(findings.summary, '\n').front())));
