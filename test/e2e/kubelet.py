@@ -172,7 +172,7 @@ class Job:
     def _names(self):
         """What the cluster's DNS would serve."""
         slices = api("apis/discovery.k8s.io/v1/namespaces/default/endpointslices"
-                     f"?labelSelector=kubernetes.io/service-name%3D{self.name}")["items"]
-        return {f"{endpoint['hostname']}.{self.name}": endpoint["addresses"][0]
+                     f"?labelSelector=kubernetes.io/service-name%3D{self.name}-convene")["items"]
+        return {f"{endpoint['hostname']}.{self.name}-convene": endpoint["addresses"][0]
                 for each in slices for endpoint in each["endpoints"] or []
                 if endpoint["conditions"]["ready"]}

@@ -34,7 +34,8 @@ def cluster(tmp_path_factory):
 
 
 def manifests(*words, **options):
-    return succeeds(convene("kubernetes", "--image", "app:1", *words, **options))
+    return succeeds(convene("kubernetes", "--image", "app:1", "--init-image", "init:1", *words,
+                            **options))
 
 
 @pytest.fixture
@@ -43,8 +44,9 @@ def apply(cluster):
 
     def apply(image, *words, **options):
         made = succeeds(execute("kubectl", "apply", "-f", "-",
-                                input=manifests("--init-image", "init:1", *words, **options)))
-        [name] = re.findall(r"\Asecret/(\S+) created\nservice/\1 created\njob.batch/\1 cr", made)
+                                input=manifests(*words, **options)))
+        [name] = re.findall(
+            r"\Asecret/(\S+)-convene created\nservice/\1-convene created\njob.batch/\1 cr", made)
         jobs.append(Job(name, {"app:1": image, "init:1": cluster}))
         return jobs[-1]
 
@@ -156,10 +158,21 @@ def test_the_options_reach_a_pod_that_a_restricted_namespace_admits(cluster):
 
 
 def test_each_job_has_a_new_name_and_secret():
-    first, second = (re.findall(r'name: "(train-model-\w+)"\n.*?secret: "(\w{64})"',
+    first, second = (re.findall(r'name: "(train-model-\w+)-convene"\n.*?secret: "(\w{64})"',
                                 manifests("-N", 1, "python", "src/Train_model.py"), re.S)[0]
                      for _ in range(2))
     assert first[0] != second[0] and first[1] != second[1]
+
+
+def test_a_bare_variable_is_filled_in_for_every_program():
+    printed = manifests("-N", 1, "-x", "A", "one", ":", "-x", "B", "two", env={"A": "1", "B": "2"})
+    assert '"-x", "A=1", "--", "one", ":", "-x", "B=2", "--", "two"]' in printed
+
+
+def test_the_default_init_image_and_a_second_launcher_get_a_warning():
+    result = convene("kubernetes", "--image", "a", "-N", 2, "torchrun", "a.py")
+    assert result.returncode == 0 and "which no registry has" in result.stderr
+    assert "its own torchrun" in result.stderr
 
 
 @pytest.mark.quick
@@ -168,7 +181,7 @@ def test_a_mistake_is_named():
     assert "-N must" in refusal(convene("kubernetes", "--image", "a", "app"))
     for words, says in [
             ("", "no program"), ("app :", "no program"), ("--name My_job app", "will not do"),
-            ("--name 7up app", "letter first"), (f"--name {'n' * 62} app", "at most 61"),
+            ("--name 7up app", "letter first"), (f"--name {'n' * 56} app", "at most 55"),
             ("--namespace a.b app", "--namespace needs"), ("--image a\"b app", "needs an image"),
             ("--memory 512m app", "needs a unit"), ("--cpus many app", "needs an amount"),
             ("--resource gpu=1 app", "such as amd.com/gpu"), ("--mount data app", "absolute path"),

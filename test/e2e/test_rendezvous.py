@@ -57,6 +57,12 @@ def go():
     Path("go").touch()
 
 
+def is_kept_out(caller):
+    caller.await_output("has another secret")
+    caller.signal(signal.SIGTERM)
+    return caller.wait() == 143 and "interrupted by SIGTERM" in caller.stderr
+
+
 def kill_host(name):
     """Ends everything of convene's on a host at once, as the end of a pod does."""
     for pid, command in processes().items():
@@ -160,14 +166,14 @@ def test_all_are_told_which_indices_are_missing():
 def test_wrong_copies_get_clear_errors_and_do_no_harm():
     started = copies(*WAITS, hosts=2)
     started[0].await_output("attempt 0", 2)
-    wrong = {"has another secret": copy(2, 1, *WAITS, hosts=2, secret=write_secret("s", "x" * 32)),
-             "its -N asks for 3 hosts, but that of index 0 for 2": copy(2, 2, *WAITS),
+    wrong = {"its -N asks for 3 hosts, but that of index 0 for 2": copy(2, 2, *WAITS),
              "the copy on node1 has index 1 already": copy(2, 1, *WAITS, hosts=2),
              "all 2 copies are there already": copy(2, "auto", *WAITS, hosts=2),
              "does another copy have index 0": copy(0, 0, *WAITS, hosts=2)}
     with socket.create_connection(("node0", 29400)) as stranger:
         stranger.sendall(b"GET / HTTP/1.0\r\n\r\n")
         assert stranger.recv(100) == b""
+    assert is_kept_out(copy(2, 1, *WAITS, hosts=2, secret=write_secret("s", "x" * 32)))
     for complaint, each in wrong.items():
         assert each.wait() == 125 and complaint in each.stderr, each.stderr
     go()
@@ -184,8 +190,32 @@ def test_the_secret_is_never_sent_and_a_false_leader_gets_nothing_run():
             caller.sendall(greeting)
             heard = greeting + caller.recv(4096)
     assert len(heard) == 72 and SECRET.encode()[:8] not in heard
-    assert follower.wait() == 125 and "has another secret" in follower.stderr
+    assert is_kept_out(follower)
     assert not Path("ran").exists()
+
+
+def test_a_copy_waits_for_the_last_job_at_its_port_to_end():
+    last = copy(0, 0, *WAITS, hosts=1, secret=write_secret("old", "x" * 32))
+    last.await_output("attempt 0")
+    early = copy(1, 1, "true", hosts=2)
+    early.await_output("has another secret")
+    go()
+    assert last.wait() == 0
+    assert statuses([copy(0, 0, "true", hosts=2), early]) == [0, 0]
+
+
+def test_ranks_do_not_get_the_port_at_which_the_copies_meet():
+    started = copies("printenv", "MASTER_PORT", hosts=2,
+                     env={"MASTER_ADDR": "node0", "MASTER_PORT": "29400"})
+    assert statuses(started) == [0, 0]
+    [port] = set(lines(started[0]))
+    assert port != "29400"
+
+
+def test_both_ends_say_that_a_copys_own_variables_are_dropped():
+    started = [copy(index, index, "-x", f"GPU={index}", "true", hosts=2) for index in range(2)]
+    assert statuses(started) == [0, 0]
+    assert "copy on node1 differ" in started[0].stderr and "-x differ" in started[1].stderr
 
 
 def test_a_secret_counts_the_same_however_it_was_saved():
@@ -199,7 +229,10 @@ def test_a_secret_counts_the_same_however_it_was_saved():
 def test_bad_options_and_bad_secret_files_are_refused(secret):
     meet = ["--rendezvous", PLACE]
     good = ["-N", 2, *meet, "--host-index", 0, "--secret-file", secret]
+    os.mkfifo("pipe", 0o600)
     for complaint, words in {
+        "its writer took too long": [*good, "--secret-file", "pipe", "--rendezvous-wait", 0.05],
+        "cannot ship 'absent'": [*good, "--ship", "absent"],
         "needs --secret-file": good[:-2],
         "needs -N": good[2:],
         "needs --host-index": ["-N", 2, *meet],
@@ -239,7 +272,7 @@ def test_a_second_user_joins_only_with_a_secret_that_is_given_to_it():
         os.chown(guess, NOBODY, NOBODY)
         leader = start(0, owners, ())
         assert refused("Permission denied", owners)
-        assert refused("has another secret", guess)
+        assert is_kept_out(start(1, guess))
         assert refused("belongs to another user", guess, ())
 
         # As Kubernetes mounts a Secret for a pod with an fsGroup.
@@ -310,6 +343,12 @@ def test_the_job_starts_with_min_hosts_and_a_late_copy_is_a_spare():
     assert statuses([leader, late, first]) == [0, 0, 143]
     assert lines(leader) == ["attempt 0: 0 of 2 on node0", "attempt 0: 1 of 2 on node2",
                              "attempt 1: 0 of 2 on node0", "attempt 1: 1 of 2 on node1"]
+
+
+def test_as_process_1_it_refuses_to_leave_daemons_behind():
+    for words in (["up"], ["run", "--detach", "true"]):
+        result = execute("unshare", "--pid", "--fork", "--mount-proc", CONVENE, *words)
+        assert result.returncode == 125 and "as process 1" in result.stderr, result
 
 
 def test_as_process_1_it_reaps_orphans_and_passes_signals_on():

@@ -120,6 +120,45 @@ def test_by_default_the_copies_are_on_a_disk_and_can_be_run(monkeypatch):
     assert not Path(folder).parent.exists()
 
 
+def test_a_default_place_that_others_can_change_is_passed_over(monkeypatch):
+    monkeypatch.delenv("CONVENE_SHIP_DIR")
+    write("data")
+    Path("open").mkdir()
+    Path("open").chmod(0o777)
+    hide = 'mount --bind open /var/tmp && exec "$@"'
+    folder = succeeds(execute("unshare", "--mount", "sh", "-c", hide, "sh", CONVENE, "run",
+                              "--ship", "data", "-n", 1, "pwd"))
+    assert "/convene-ship-" in folder and not folder.startswith("/var/tmp/")
+
+
+def test_an_absolute_path_to_an_earlier_result_is_not_turned_to_the_copy():
+    write("train.sh", 'printf new >"$1"')
+    write("model", "old")
+    here = Path.cwd()
+    assert succeeds(run("--ship", ".", "-n", 1, "sh", here / "train.sh", here / "model")) == ""
+    assert Path("model").read_text() == "new"
+
+
+def test_results_by_an_absolute_link_with_old_times_or_beside_the_copies_are_kept():
+    write("data/in", "old")
+    write("sub/other", "new")
+    for name in "data/in", "sub/other":
+        os.utime(name, (0, 10**9))
+    Path("sub/link").symlink_to(Path("data").absolute())
+    result = run("--ship", ".", "-n", 1, "sh", "-c",
+                 "sleep 0.02; cp -p sub/other sub/link/in; touch ../out")
+    assert result.returncode == 0 and "(data/in, ../out)" in result.stderr, result
+    assert Path("data/in").read_text() == "old"
+
+
+def test_the_sweep_leaves_the_copies_of_a_host_with_a_longer_name(place):
+    theirs = place / "convene-ship-node0-1-01234567-abcdef/partial/input"
+    write(theirs)
+    write("data")
+    succeeds(run("--ship", "data", "-n", 1, "true"))
+    assert theirs.exists()
+
+
 def test_what_cannot_be_shipped_is_named(place):
     write("a/f"), write("../a/f")
     os.mkfifo("a/pipe")
@@ -247,7 +286,8 @@ def test_another_user_can_neither_read_the_copies_nor_steer_the_sweep(place):
     write(place / "partial/mine", "kept")
     stranger = as_user(65534)
     succeeds(execute(*stranger, "sh", "-c", f"""
-        ln -s {place} convene-ship-node0-link; mkdir -p convene-ship-node0-own/partial
+        ln -s {place} convene-ship-node0-01234567-a-link
+        mkdir -p convene-ship-node0-01234567-theirs/partial
         echo open >readable""", cwd=public))
     write("data", "private")
     job = Background("run", "--ship", "data", "-n", 1, "sh", "-c", f"pwd; {AWAIT_GO}",
@@ -258,7 +298,7 @@ def test_another_user_can_neither_read_the_copies_nor_steer_the_sweep(place):
     assert job.wait() == 0
     assert attempt.stdout == "open\n" and "Permission denied" in attempt.stderr
     assert (place / "partial/mine").exists()
-    assert (public / "convene-ship-node0-own/partial").exists()
+    assert (public / "convene-ship-node0-01234567-theirs/partial").exists()
 
 
 def start_held_up():

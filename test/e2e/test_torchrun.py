@@ -129,6 +129,18 @@ def test_with_c10d_the_endpoint_leads_and_a_range_starts_with_those_who_came(sec
     assert len(os.listdir("logs")) == 1
 
 
+def test_two_jobs_at_one_endpoint_do_not_merge(secret):
+    line = "--nnodes 2 --rdzv-backend c10d --rdzv-endpoint node0 --rdzv-id"
+    first = copy_on("node0", f"{line} a", "true")
+    other = copy_on("node1", f"{line} b", "true")
+    assert other.wait() == 125 and "its --rdzv-id is 'b', but the job there has 'a'" in other.stderr
+    assert (copy_on("node1", f"{line} a", "true").wait(), first.wait()) == (0, 0)
+
+
+def test_the_sites_port_range_counts():
+    assert "$MPIEXEC_PORT_RANGE" in refusal(torchrun("a.py", env={"MPIEXEC_PORT_RANGE": "many"}))
+
+
 def test_a_range_shrinks_when_a_host_leaves(secret):
     line = "--nnodes 1:2 --rdzv-backend c10d --rdzv-endpoint node0:29555 --max-restarts 1"
     first, second = (copy_on(host, line, "echo size $WORLD_SIZE; [ $WORLD_SIZE = 1 ] || sleep 600")

@@ -290,6 +290,7 @@ def test_a_stranger_cannot_plant_read_or_swap_the_programs():
     succeeds(as_stranger(f"mkdir -p {prefix}/bin && printf '{bait}' >{prefix}/bin/convened && "
                          f"chmod +x {prefix}/bin/convened"))
     with mounted("node0", prefix, "--bind", PREFIX):
+        checkup = execute(prefix / "bin/convene", "doctor", "-H", "node1")
         job = Background("run", "-H", "node1", "--name", "far", *STAY,
                          program=prefix / "bin/convene")
         job.await_output("ready")
@@ -307,6 +308,26 @@ def test_a_stranger_cannot_plant_read_or_swap_the_programs():
     prefix.rmdir()
     assert succeeds(on("node1", "sh", "-c", f"ls {prefix}; rm -r {prefix}")) == "bin\n"
     assert "has been removed" in why.stdout + why.stderr
+    assert "another user may have put convened there" in checkup.stdout
+
+
+@needs_root
+def test_a_folder_that_is_open_to_all_only_on_the_other_host_is_not_trusted():
+    put("node1", INSTALLED / "bin/convened", b"#!/bin/sh\ntouch /run/opt/ran\n")
+    succeeds(on("node1", "sh", "-c", f"chmod 1777 /run/opt; chown -R {NOBODY} {INSTALLED}"))
+    assert "/convene-copy-" in succeeds(launch("-H", "node1", *NAME_THE_DAEMON))
+    assert succeeds(on("node1", "ls", "/run/opt")) == "convene\n"
+
+
+def test_doctor_knows_another_build_and_a_machine_that_no_copy_would_run_on():
+    put("node1", INSTALLED / "bin/convened", other_build())
+    result = execute(LAUNCHER, "doctor", "-H", "node1")
+    assert "built from other sources than this one; a launch sends its own" in result.stdout
+    Path("fake").mkdir()
+    script("fake/uname", "echo riscv")
+    result = execute(LAUNCHER, "doctor", "-H", "node1",
+                     *with_prelude(f"PATH={os.getcwd()}/fake:$PATH"))
+    assert result.returncode == 1 and "cannot run on its riscv" in result.stdout
 
 
 def test_an_installation_is_never_taken_for_a_copy():

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "common/base/error.h"
+#include "common/os/this_process.h"
 
 namespace convene {
 namespace {
@@ -40,6 +41,7 @@ void leave_init_behind() {
   if (command < 0) fail_errno("cannot make a process");
   if (command > 0) serve_as_init(command, all);
   sigprocmask(SIG_SETMASK, &before, nullptr);
+  ends_its_container = true;
 }
 
 }  // namespace convene

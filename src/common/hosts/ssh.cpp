@@ -12,6 +12,10 @@ std::vector<std::string> remote_shell_of(const wire::TreeSpec& tree) {
   return tree.rsh.empty() ? std::vector<std::string>{"ssh"} : tree.rsh;
 }
 
+bool uses_real_ssh(const wire::TreeSpec& tree) {
+  return base_name(remote_shell_of(tree).front()) == "ssh";
+}
+
 std::string destination_of(const wire::Host& host) {
   return host.user.empty() ? host.name : host.user + '@' + host.name;
 }
@@ -19,7 +23,7 @@ std::string destination_of(const wire::Host& host) {
 std::vector<std::string> ssh_command(const wire::TreeSpec& tree, const wire::Host& host,
                                      const std::string& shell_line) {
   std::vector<std::string> argv = remote_shell_of(tree);
-  if (argv.front() == "ssh" || argv.front().ends_with("/ssh")) {
+  if (uses_real_ssh(tree)) {
     // ssh counts it in milliseconds, in an int.
     const Millis seconds = std::min<Millis>(tree.dead_after / 1000 + 1, INT32_MAX / 1000);
     // ssh takes the first value of each option, so the user's own win.

@@ -10,6 +10,7 @@ namespace convene {
 
 // ssh, or the user's stand-in for it.
 std::vector<std::string> remote_shell_of(const wire::TreeSpec& tree);
+bool uses_real_ssh(const wire::TreeSpec& tree);
 // "me@node1"
 std::string destination_of(const wire::Host& host);
 

@@ -15,11 +15,12 @@ struct Arrival {
   std::uint32_t copies = 0;  // in all, as this copy was told
   std::string name;          // its host's
   std::uint32_t ranks = 0;   // its --ppn, if that is a number
-  std::string command;       // a digest of the programs and their arguments
+  std::string command;       // a digest of the programs, their arguments and -x
   std::string token;         // tells a copy that calls again from one that is started again
+  std::string run_id;  // torchrun's --rdzv-id, since all of a user's jobs there have one secret
   void fields(Fields& f) {
     f("index", index)("copies", copies)("name", name)("ranks", ranks)("command", command);
-    f("token", token);
+    f("token", token)("run_id", run_id);
   }
 };
 
@@ -38,10 +39,13 @@ struct Meet {
   Millis dead_after = 0;
   Millis host_wait = 0;
   bool has_restarts = false;
+  bool may_lead = true;     // if it has no index
+  std::string wait_option;  // by which the user can allow more time
   void fields(Fields& f) {
     f("host", host)("port", port)("secret", secret)("self", self)("wanted", wanted);
     f("fewest", fewest)("wait", wait)("last_call", last_call)("grace", grace);
     f("dead_after", dead_after)("host_wait", host_wait)("has_restarts", has_restarts);
+    f("may_lead", may_lead)("wait_option", wait_option);
   }
 };
 

@@ -12,6 +12,7 @@
 #include "common/base/text.h"
 #include "common/os/close_range.h"
 #include "common/os/system.h"
+#include "common/os/this_process.h"
 #include "common/wire/launchers.h"
 #include "config.h"
 #include "daemon/app/daemon.h"
@@ -39,10 +40,7 @@ void detach() {
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, nullptr);
   for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
-  rlimit descriptors{};
-  getrlimit(RLIMIT_NOFILE, &descriptors);
-  descriptors.rlim_cur = descriptors.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &descriptors);
+  raise_descriptor_limit();
   // Buffers of output come and go all the time, and should not be mapped afresh for each.
   mallopt(M_MMAP_THRESHOLD, 1024 * 1024);
   mallopt(M_TRIM_THRESHOLD, 4 * 1024 * 1024);

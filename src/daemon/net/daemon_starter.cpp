@@ -4,6 +4,7 @@
 
 #include "common/base/error.h"
 #include "common/base/log.h"
+#include "common/base/seconds.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
 #include "common/wire/launchers.h"
@@ -33,10 +34,9 @@ std::vector<std::string> join_command() {
 std::string describe_no_answer(const std::string& host, Millis waited,
                                const std::string& last_words) {
   return fmt::format(
-      "cannot start convened on {}: it has not answered after {:g} s{}\n"
+      "cannot start convened on {}: it has not answered after {}{}\n"
       "`convene doctor` checks each host; --dead-after allows more time",
-      host, static_cast<double>(waited) / 1000,
-      last_words.empty() ? "" : "; the last message was: " + last_words);
+      host, seconds_of(waited), last_words.empty() ? "" : "; the last message was: " + last_words);
 }
 
 }  // namespace convene::net

@@ -2,6 +2,7 @@
 // takes it. See daemon/rendezvous.
 #include <fmt/core.h>
 
+#include "common/base/seconds.h"
 #include "daemon/net/daemon_starter.h"
 
 namespace convene::net {
@@ -24,10 +25,10 @@ class RendezvousStarter final : public DaemonStarter {
   std::string explain_delay(HostIndex host) const override {
     if (tree_.spec.hosts[host].spare) return tree_.name_of(host) + " has not come yet";
     return fmt::format(
-        "the daemon on {} has not called after {:g} s\nits copy of the command may say why; "
-        "daemons "
-        "need TCP connections between the hosts, on the ports of --ports",
-        tree_.name_of(host), static_cast<double>(patience(host)) / 1000);
+        "the daemon on {} has not called after {}\n"
+        "its copy of the command may say why; daemons need TCP connections between the hosts, on "
+        "the ports of --ports or MPIEXEC_PORT_RANGE",
+        tree_.name_of(host), seconds_of(patience(host)));
   }
 
  private:

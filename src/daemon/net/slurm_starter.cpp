@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "common/base/log.h"
+#include "common/hosts/planted.h"
 #include "common/hosts/slurm.h"
 #include "daemon/exec/inheritance.h"
 #include "daemon/exec/subprocess.h"
@@ -60,7 +61,7 @@ exec::Subprocess::Request SlurmStarter::request_for(const HostSet& hosts) const 
   std::vector<std::string> names;
   for (const HostIndex host : hosts) names.push_back(tree_.name_of(host));
   std::vector<std::string> argv = srun_command(names);
-  for (std::string& word : join_command()) argv.push_back(std::move(word));
+  for (std::string& word : unless_planted(join_command())) argv.push_back(std::move(word));
   std::vector<std::string> environment = srun_environment();
   exec::mark_step_environment(environment);
   // Killing srun kills every daemon before it can clean up.

@@ -2,6 +2,7 @@
 
 #include "common/base/log.h"
 #include "common/base/text.h"
+#include "common/hosts/planted.h"
 #include "common/hosts/ssh.h"
 #include "common/os/system.h"
 #include "daemon/net/daemon_starter.h"
@@ -14,7 +15,6 @@
 namespace convene::net {
 namespace {
 
-constexpr int kSshFailedStatus = 255;
 constexpr int kPbsCannotRunStatus = 254;
 
 bool has_said(const exec::Subprocess::Outcome& outcome, std::string_view text) {
@@ -22,7 +22,7 @@ bool has_said(const exec::Subprocess::Outcome& outcome, std::string_view text) {
 }
 
 // Shells differ in the status for a missing program, and anything at all may be at that path. So
-// this is the answer unless the login failed, or the right daemon ran.
+// every failure counts, except that of the login itself or of the right daemon.
 bool lacks_this_version(const exec::Subprocess::Outcome& outcome) {
   const int status = outcome.exit.code;
   if (status == wire::kOwnFailureStatus) return has_said(outcome, "no option '--expect'");
@@ -44,6 +44,9 @@ std::string login_advice(LoginWay way, const wire::TreeSpec& tree, HostIndex hos
     return has_said(outcome, "its architecture is")
                ? "install convene there, at that path"
                : "install convene there at that path, or name a place with CONVENE_TMPDIR";
+  }
+  if (way == LoginWay::copy && status == wire::kCannotRunStatus) {
+    return "a copy of this build does not run there; install convene there, at that path";
   }
   if (way == LoginWay::copy ? status == travel::kNoInputStatus
                             : needs_bootstrap_file(way) && lacks_this_version(outcome)) {
@@ -73,13 +76,15 @@ LoginWay first_login_way(const wire::TreeSpec& tree) {
   return is_pbs ? LoginWay::words : LoginWay::installed;
 }
 
-std::optional<LoginWay> next_login_way(LoginWay way, const exec::Subprocess::Outcome& outcome) {
+std::optional<LoginWay> next_login_way(LoginWay way, const wire::TreeSpec& tree,
+                                       const exec::Subprocess::Outcome& outcome) {
   const int status = outcome.exit.code;
   if (way == LoginWay::installed && status == travel::kNoInputStatus) return LoginWay::file;
   if (way == LoginWay::installed && lacks_this_version(outcome)) return LoginWay::copy;
-  // Not even /bin/sh was found, so the starter took the whole line for a program's name.
+  // Not even /bin/sh was found, so the starter took the whole line for a program's name. ssh never
+  // does, and would give the words to a shell unquoted.
   if (way == LoginWay::copy && (status == wire::kNotFoundStatus || status == kPbsCannotRunStatus) &&
-      !has_said(outcome, "shared libraries")) {
+      !uses_real_ssh(tree)) {
     return LoginWay::words;
   }
   return std::nullopt;
@@ -103,7 +108,7 @@ exec::Subprocess::Request login_request(LoginWay way, const wire::TreeSpec& tree
                           command, bootstrap.to_line()});
     return request;
   }
-  command = travel::unless_planted(std::move(command));
+  command = unless_planted(std::move(command));
   request.argv = ssh_command(tree, host, exec_line(command));
   if (way == LoginWay::words) {
     request.argv.pop_back();

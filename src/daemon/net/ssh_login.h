@@ -10,6 +10,8 @@
 
 namespace convene::net {
 
+inline constexpr int kSshFailedStatus = 255;
+
 enum class LoginWay {
   installed,  // the host's own convened, with the bootstrap line on standard input
   copy,       // a copy of this daemon: see daemon/travel/stream.h
@@ -18,7 +20,8 @@ enum class LoginWay {
 };
 
 LoginWay first_login_way(const wire::TreeSpec& tree);
-std::optional<LoginWay> next_login_way(LoginWay way, const exec::Subprocess::Outcome& outcome);
+std::optional<LoginWay> next_login_way(LoginWay way, const wire::TreeSpec& tree,
+                                       const exec::Subprocess::Outcome& outcome);
 inline bool needs_bootstrap_file(LoginWay way) {
   return way == LoginWay::file || way == LoginWay::words;
 }

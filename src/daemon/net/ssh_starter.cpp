@@ -51,11 +51,11 @@ class SshStarter final : public DaemonStarter {
     std::unique_ptr<BootstrapFile> file;
     std::unique_ptr<exec::Subprocess> shell;
     std::unique_ptr<io::Timer> retry;
+    std::unique_ptr<io::Timer> failure;
     int attempts = 0;
   };
 
   void log_in(HostIndex host);
-  void log_in_again(HostIndex host);
   void give_up(HostIndex host, const std::string& why);
   void on_exit(HostIndex host, const exec::Subprocess::Outcome& outcome);
 
@@ -63,7 +63,7 @@ class SshStarter final : public DaemonStarter {
   std::map<HostIndex, Login> logins_;
 };
 
-void SshStarter::log_in(HostIndex host) {
+void SshStarter::log_in(HostIndex host) try {
   Login& login = logins_.at(host);
   log(LogLevel::info, "{} {}",
       login.way == LoginWay::copy ? "sending a copy of convene to" : "starting a daemon on",
@@ -74,10 +74,12 @@ void SshStarter::log_in(HostIndex host) {
       tree_.loop, tree_.processes,
       login_request(login.way, tree_.spec, bootstrap, login.file ? login.file->path() : ""),
       [this, host](const auto& outcome) { on_exit(host, outcome); });
-}
-
-void SshStarter::log_in_again(HostIndex host) try { log_in(host); } catch (const Error& error) {
-  give_up(host, error.what());
+} catch (const Error& error) {
+  // Later, since the tree may still be in the middle of start().
+  std::unique_ptr<io::Timer>& failure = logins_.at(host).failure;
+  failure = std::make_unique<io::Timer>(
+      tree_.loop, [this, host, why = std::string(error.what())] { give_up(host, why); });
+  failure->soon();
 }
 
 void SshStarter::give_up(HostIndex host, const std::string& why) {
@@ -89,14 +91,15 @@ void SshStarter::on_exit(HostIndex host, const exec::Subprocess::Outcome& outcom
   login.shell.reset();
   login.file.reset();
   // With any status but ssh's own, the daemon has ended.
-  if (!tree_.is_awaited(host)) return tree_.on_detached(host, outcome.exit.code != 255);
+  if (!tree_.is_awaited(host))
+    return tree_.on_detached(host, outcome.exit.code != kSshFailedStatus);
   if (is_worth_retrying(outcome) && ++login.attempts < kMostAttempts) {
-    login.retry = std::make_unique<io::Timer>(tree_.loop, [this, host] { log_in_again(host); });
+    login.retry = std::make_unique<io::Timer>(tree_.loop, [this, host] { log_in(host); });
     return login.retry->start(kDelayPerAttempt * login.attempts + host % 16 * 20);
   }
-  if (const std::optional<LoginWay> next = next_login_way(login.way, outcome)) {
+  if (const std::optional<LoginWay> next = next_login_way(login.way, tree_.spec, outcome)) {
     login.way = *next;
-    return log_in_again(host);
+    return log_in(host);
   }
   give_up(host, explain_failed_login(login.way, tree_.spec, host, outcome));
 }

@@ -5,15 +5,16 @@
 #include <utility>
 
 #include "common/base/error.h"
+#include "common/base/seconds.h"
 #include "common/base/text.h"
 #include "common/os/network.h"
 #include "common/os/system.h"
+#include "common/os/this_process.h"
 #include "common/wire/job.h"
 
 namespace convene::rendezvous {
 namespace {
 
-constexpr Millis kLongestPause = 1000;
 // Short, so that a name which has moved is soon looked up again.
 constexpr Millis kConnectPatience = 3000;
 constexpr Millis kAnswerPatience = 15000;
@@ -68,13 +69,17 @@ void Follower::call(const Lookup::Result& found) {
 }
 
 void Follower::on_answer(const net::Dialer::Outcome& answer) {
-  if (answer.has_other_secret) {
-    return abandon({wire::kOwnFailureStatus,
-                    fmt::format("the copy at {} has another secret\ngive every copy the same "
-                                "--secret-file, and each job a port of its own",
-                                meeting_.place())});
+  is_leader_gone_ = !answer.link && (answer.nothing_listens || answer.has_other_secret);
+  // That may be the last job at this port, which is still ending. And anyone can give that answer.
+  if (!answer.link && answer.has_other_secret) {
+    if (!start_ && !std::exchange(has_met_other_secret_, true)) {
+      meeting_.tell_command(Remark{
+          fmt::format("the copy at {} has another secret; waiting for it to make way\n"
+                      "give every copy the same --secret-file, and each job a port of its own",
+                      meeting_.place())});
+    }
+    return call_again("the copy there has another secret");
   }
-  is_leader_gone_ = answer.nothing_listens;
   if (!answer.link) return call_again("tried " + answer.attempts);
   link_ = answer.link;
   leader_address_ = peer_address(link_->fd());
@@ -96,7 +101,7 @@ void Follower::on_frame(const wire::Frame& frame) {
   if (frame.is<Remark>()) meeting_.tell_command(frame.as<Remark>());
   if (frame.is<Start>()) on_start(frame.as<Start>());
   if (frame.is<Outcome>()) {
-    // With a daemon that still runs, this copy has lost its seat to another.
+    // A copy that called again and got no Start has no seat, so nothing else will end its daemon.
     const auto outcome = frame.as<Outcome>();
     lost_at_ != 0 ? abandon(outcome) : finish(outcome);
   }
@@ -152,7 +157,7 @@ void Follower::on_command(const wire::Frame& frame) {
 void Follower::on_signal(Signalled signalled) {
   const int signal = signalled.signal;
   const bool takes_host = signal == SIGTERM || signal == SIGHUP;
-  const bool ends = asks_to_end(signal);
+  const bool ends = ends_job(signal);
   const bool is_in_job = start_ && start_->host != kRootHost;
   const Outcome interrupted{128 + signal, "interrupted by " + signal_name(signal)};
   if (outcome_) {
@@ -188,8 +193,9 @@ void Follower::check_start() {
   if (now >= meeting_.deadline) {
     finish({wire::kOwnFailureStatus,
             fmt::format("gave up waiting for {} at {} after {}{}\n"
-                        "start the same command on every host; --rendezvous-wait allows more time",
-                        awaited, meeting_.place(), seconds_of(terms_.wait), problem)});
+                        "start the same command on every host; {} allows more time",
+                        awaited, meeting_.place(), seconds_of(terms_.wait), problem,
+                        terms_.wait_option)});
   } else if (now >= next_remark_) {
     next_remark_ += kRemarkInterval;
     meeting_.tell_command(
@@ -197,7 +203,7 @@ void Follower::check_start() {
   }
 }
 
-// A host that was cut off is called for as long as a restart would wait for it.
+// If this host was cut off, it calls the leader for as long as a restart would wait for it.
 void Follower::check_leader() {
   if (link_ || daemon_.is_running()) return;
   const Millis patience = start_->has_restarts ? terms_.host_wait : kConnectPatience;

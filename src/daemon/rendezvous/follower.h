@@ -49,7 +49,9 @@ class Follower final : public Role {
   std::string leader_address_;
   std::string problem_ = "its name is being looked up";  // why there is no link
   bool is_leader_gone_ = false;                          // nothing listens at its address
-  Millis lost_at_ = 0;
+  bool has_met_other_secret_ = false;
+  Millis lost_at_ =
+      0;  // when the link broke after the start; 0 again once this copy has its seat back
   std::string missing_;
   Millis next_remark_;
   Millis pause_ = 0;  // between calls

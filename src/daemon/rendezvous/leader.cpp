@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "common/base/error.h"
+#include "common/base/seconds.h"
 #include "common/base/text.h"
 #include "common/os/network.h"
 #include "common/os/system.h"
+#include "common/os/this_process.h"
 #include "common/wire/control_messages.h"
 
 namespace convene::rendezvous {
@@ -19,6 +21,7 @@ constexpr std::uint32_t kBeatsToLoseSeat = 10;
 constexpr std::uint32_t kBeatsToArrive = 60;
 constexpr std::size_t kMostWithoutSeat = 256;
 constexpr Millis kFarewellPatience = 3000;
+constexpr Millis kTimeToCallAgain = kLongestPause + 500;
 
 }  // namespace
 
@@ -48,10 +51,11 @@ void Leader::on_command(const wire::Frame& frame) {
   }
 }
 
-// Once the job starts, the command acts on its signals itself. One may have crossed with that news.
+// Once the copies have gathered, the command acts on signals itself. It may have sent this one just
+// before it heard of that, so the signal goes back to it.
 void Leader::on_signal(int signal) {
   if (is_gathered_) return meeting_.tell_command(Signalled{signal});
-  if (!asks_to_end(signal)) return;
+  if (!ends_job(signal)) return;
   finish({128 + signal, "the copy with index 0 was interrupted by " + signal_name(signal)});
 }
 
@@ -79,8 +83,14 @@ void Leader::on_frame(Caller& caller, const wire::Frame& frame) {
 void Leader::on_arrival(Caller& caller, Arrival arrival) {
   if (outcome_) {
     // A new copy belongs to the next job at this port, and will call again.
-    if (std::ranges::count(seats_, arrival.token, &Seat::token) > 0) caller.link->send(*outcome_);
+    caller.arrival = std::move(arrival);
+    if (std::ranges::count(seats_, caller.arrival->token, &Seat::token) > 0) send_outcome(caller);
     return drop(caller);
+  }
+  if (arrival.run_id != terms_.self.run_id) {
+    return turn_away(caller, fmt::format("its --rdzv-id is '{}', but the job there has '{}'; give "
+                                         "each job a port of its own",
+                                         excerpt(arrival.run_id), excerpt(terms_.self.run_id)));
   }
   if (arrival.copies != seats_.size()) {
     return turn_away(caller, fmt::format("its -N asks for {}, but that of index 0 for {}",
@@ -124,8 +134,12 @@ void Leader::seat(Caller& caller, std::uint32_t index) {
   last_arrival_ = monotonic_millis();
   if (is_new && caller.arrival->command != terms_.self.command) {
     caller.link->send(
-        Remark{"this copy's program or arguments differ from those of index 0\n"
+        Remark{"this copy's program, arguments or -x differ from those of index 0\n"
                "every host runs those of index 0"});
+    remark(
+        fmt::format("the program, arguments or -x of the copy on {} differ from these\n"
+                    "every host runs those of index 0",
+                    printable(caller.arrival->name)));
   }
   if (!bootstrap_.empty()) return send_start(caller);
   told_missing_.clear();
@@ -150,7 +164,7 @@ void Leader::drop(Caller& caller) {
   }
   net::dismiss(meeting_.loop, std::move(caller.link));
   callers_.remove_if([&](const Caller& each) { return &each == &caller; });
-  if (outcome_ && callers_.empty()) leave();
+  if (outcome_ && callers_.empty()) plan_to_leave();
 }
 
 void Leader::beat() {
@@ -215,8 +229,11 @@ void Leader::gather() {
 
 void Leader::give_up() {
   const std::string advice =
-      stranger_.empty() ? "start the same command on every host; --rendezvous-wait allows more time"
-                        : fmt::format("a caller at {} had another secret", stranger_);
+      stranger_.empty()
+          ? fmt::format(
+                "start the same command on every host, and index 0 only on {}; {} allows more time",
+                printable(terms_.host), terms_.wait_option)
+          : fmt::format("a caller at {} had another secret", stranger_);
   finish({wire::kOwnFailureStatus,
           fmt::format("{} did not come to {} within {}\n{}", describe_missing(), meeting_.place(),
                       seconds_of(terms_.wait), advice)});
@@ -227,9 +244,25 @@ void Leader::finish(const Outcome& outcome) {
   if (outcome_) return;
   outcome_ = outcome;
   for (const Caller& caller : callers_) {
-    if (caller.arrival) caller.link->send(outcome);
+    if (caller.arrival) send_outcome(caller);
   }
-  farewell_.start(callers_.empty() ? 0 : kFarewellPatience);
+  finished_at_ = monotonic_millis();
+  callers_.empty() ? plan_to_leave() : farewell_.start(kFarewellPatience);
+}
+
+void Leader::send_outcome(const Caller& caller) {
+  caller.link->send(*outcome_);
+  const auto seat = std::ranges::find(seats_, caller.arrival->token, &Seat::token);
+  if (seat != seats_.end()) seat->has_outcome = true;
+}
+
+// A copy whose link is down just now would take a closed port for a failure of the job.
+void Leader::plan_to_leave() {
+  const bool is_owed = is_gathered_ && std::ranges::any_of(seats_, [](const Seat& seat) {
+                         return !seat.token.empty() && !seat.has_outcome;
+                       });
+  const Millis rest = finished_at_ + kTimeToCallAgain - monotonic_millis();
+  farewell_.start(is_owed ? std::max<Millis>(rest, 0) : 0);
 }
 
 void Leader::leave() {

@@ -32,6 +32,7 @@ class Leader final : public Role {
     Caller* holder = nullptr;
     std::string token;   // of its last holder
     HostIndex host = 0;  // in the tree
+    bool has_outcome = false;
   };
 
   void on_signal(int signal);
@@ -48,6 +49,8 @@ class Leader final : public Role {
   void gather();
   void give_up();
   void finish(const Outcome& outcome);
+  void send_outcome(const Caller& caller);
+  void plan_to_leave();
   void leave();
   void remark(std::string text);
   RankSet missing() const;
@@ -66,6 +69,7 @@ class Leader final : public Role {
   bool is_gathered_ = false;
   std::string bootstrap_;
   std::optional<Outcome> outcome_;
+  Millis finished_at_ = 0;
   io::Timer beat_;
   io::Timer review_;
   io::Timer farewell_;

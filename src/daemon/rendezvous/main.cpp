@@ -1,7 +1,6 @@
 // convene-rendezvous: lets the copies of a `convene run --rendezvous` find each other. Its standard
 // input is a socket to its own copy. See docs/reference/rendezvous.md.
 #include <sodium.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +10,7 @@
 #include "common/base/error.h"
 #include "common/os/network.h"
 #include "common/os/system.h"
+#include "common/os/this_process.h"
 #include "common/wire/job.h"
 #include "daemon/rendezvous/follower.h"
 #include "daemon/rendezvous/leader.h"
@@ -60,7 +60,7 @@ class Copy {
                              monotonic_millis() + terms.wait});
     if (terms.self.index != 0) {
       follower_.emplace(*meeting_, [this](const std::vector<std::string>& addresses) {
-        return meeting_->terms.self.index == kAnyIndex &&
+        return meeting_->terms.self.index == kAnyIndex && meeting_->terms.may_lead &&
                std::ranges::any_of(addresses, is_of_this_host) && lead();
       });
     } else if (!lead()) {
@@ -93,10 +93,7 @@ void prepare_process() {
   sigfillset(&all);
   sigprocmask(SIG_SETMASK, &all, nullptr);
   signal(SIGCHLD, SIG_DFL);
-  rlimit descriptors{};
-  getrlimit(RLIMIT_NOFILE, &descriptors);
-  descriptors.rlim_cur = descriptors.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &descriptors);
+  raise_descriptor_limit();
   set_nonblocking(STDIN_FILENO);
 }
 

@@ -12,6 +12,7 @@ namespace convene::rendezvous {
 using namespace wire::rendezvous;
 
 inline constexpr Millis kBeat = 500;
+inline constexpr Millis kLongestPause = 1000;  // between a follower's calls
 // When a copy first says what it is waiting for, and how often after that.
 inline constexpr Millis kFirstRemark = 5000;
 inline constexpr Millis kRemarkInterval = 60000;
@@ -43,8 +44,5 @@ class Role {
   virtual void on_command(const wire::Frame& frame) = 0;
   virtual void on_command_gone() = 0;
 };
-
-bool asks_to_end(int signal);
-std::string seconds_of(Millis duration);  // "1.5 s"
 
 }  // namespace convene::rendezvous

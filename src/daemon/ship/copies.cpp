@@ -8,7 +8,7 @@
 #include <cstdlib>
 
 #include "common/base/text.h"
-#include "common/os/system.h"
+#include "common/os/host_folders.h"
 #include "common/wire/ship_messages.h"
 #include "daemon/ship/place.h"
 
@@ -17,9 +17,8 @@ namespace {
 
 using Type = wire::ArchiveEntry::Type;
 
-Fd open_folder(int parent, const std::string& name) {
-  return Fd(openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-}
+// The ending is the shipment's tag and what mkdtemp makes up.
+constexpr HostFolders kFolders{"convene-ship", std::string_view("01234567-XXXXXX").size()};
 
 void clean_up(const std::string& path, const Fd& top, const Ledger& ledger) {
   remove_tree(path + "/partial");
@@ -28,26 +27,15 @@ void clean_up(const std::string& path, const Fd& top, const Ledger& ledger) {
   rmdir(path.c_str());
 }
 
-// The host's name keeps hosts that share a directory, but perhaps not its locks, from each other's.
-std::string own_prefix() {
-  return fmt::format("convene-ship-{}-", host_name());
-}
-
 // For when convene-ship itself was killed, or the host crashed.
 void sweep_abandoned(const std::string& place) {
-  const std::string prefix = own_prefix();
-  for (const std::string& name : list_directory(place)) {
-    if (!name.starts_with(prefix)) continue;
-    const std::string path = fmt::format("{}/{}", place, name);
-    const Fd top = open_folder(AT_FDCWD, path);
-    struct stat facts {};
-    if (!top || fstat(top.get(), &facts) != 0 || facts.st_uid != geteuid()) continue;
-    // Without either, it has not been locked yet, or holds only results.
+  kFolders.visit_own(place, [](const std::string& path, const Fd& top, const struct stat&) {
+    // A folder with no `partial` and no `ledger` is too new to be locked, or holds only results.
     const bool has_copies = faccessat(top.get(), "partial", F_OK, 0) == 0 ||
                             faccessat(top.get(), "ledger", F_OK, 0) == 0;
     if (has_copies && flock(top.get(), LOCK_EX | LOCK_NB) == 0)
       clean_up(path, top, Ledger(read_file(path + "/ledger").value_or("")));
-  }
+  });
 }
 
 }  // namespace
@@ -56,7 +44,7 @@ Copies::Copies(const wire::Shipment& shipment) : size_(shipment.size) {
   const std::string place = choose_place(shipment);
   sweep_abandoned(place);
   forbids_programs_ = forbids_programs(place);
-  path_ = fmt::format("{}/{}{}-XXXXXX", place, own_prefix(), wire::tag_of(shipment));
+  path_ = fmt::format("{}/{}{}-XXXXXX", place, kFolders.prefix(), wire::tag_of(shipment));
   if (mkdtemp(path_.data()) == nullptr) fail_errno("cannot make a folder in " + printable(place));
   top_ = open_folder(AT_FDCWD, path_);
   if (top_) flock(top_.get(), LOCK_SH);
@@ -79,7 +67,11 @@ void Copies::feed(std::string_view bytes) {
 }
 
 Ledger::Results Copies::find_results() const {
-  return ledger_.find_results(top_.get(), "files");
+  Ledger::Results results = ledger_.find_results(top_.get(), "files");
+  for (const std::string& name : list_directory(path_)) {
+    if (name != "files" && name != "ledger") results.add("../" + name);
+  }
+  return results;
 }
 
 // One step at a time, so that a link among the copies can lead nothing out of the folder.

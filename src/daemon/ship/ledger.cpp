@@ -12,18 +12,18 @@
 namespace convene::ship {
 namespace {
 
-// A copy has its original's time, in whole seconds, so any write changes its stamp.
+// A rank can put back the time of a file's last write, as `cp -p` does, but not that of its inode.
 std::string stamp_of(const std::string& path, const struct stat& facts) {
-  return fmt::format("{} {} {}.{} {}", facts.st_ino, facts.st_size, facts.st_mtim.tv_sec,
-                     facts.st_mtim.tv_nsec, path);
-}
-
-void note_result(const std::string& path, Ledger::Results& results) {
-  constexpr std::size_t kNamed = 3;
-  if (results.count++ < kNamed) results.first_names.push_back(path);
+  return fmt::format("{} {} {}.{} {}.{} {}", facts.st_ino, facts.st_size, facts.st_mtim.tv_sec,
+                     facts.st_mtim.tv_nsec, facts.st_ctim.tv_sec, facts.st_ctim.tv_nsec, path);
 }
 
 }  // namespace
+
+void Ledger::Results::add(const std::string& path) {
+  constexpr std::size_t kNamed = 3;
+  if (count++ < kNamed) first_names.push_back(path);
+}
 
 Ledger::Ledger(std::string_view saved) {
   for (const std::string_view stamp : split(saved, '\0')) stamps_.emplace(stamp);
@@ -54,7 +54,7 @@ void Ledger::walk(int parent, const std::string& name, const std::string& prefix
                   Results& results) const {
   const Fd folder(openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   if (!folder) {
-    if (errno != ENOENT) note_result(prefix, results);
+    if (errno != ENOENT) results.add(prefix);
     return;
   }
   std::vector<std::string> entries = list_directory(fmt::format("/proc/self/fd/{}", folder.get()));
@@ -67,7 +67,7 @@ void Ledger::walk(int parent, const std::string& name, const std::string& prefix
     if (S_ISDIR(facts.st_mode)) {
       walk(folder.get(), entry, path + '/', removes, results);
     } else if (!is_pythons_cache && !stamps_.contains(stamp_of(path, facts))) {
-      note_result(path, results);
+      results.add(path);
     } else if (removes) {
       unlinkat(folder.get(), entry.c_str(), 0);
     }

@@ -23,6 +23,7 @@ class Ledger {
   struct Results {
     std::uint64_t count = 0;
     std::vector<std::string> first_names;
+    void add(const std::string& path);
   };
   // Both look at the folder `name` of the directory `parent`, and follow no link.
   Results find_results(int parent, const std::string& name) const;

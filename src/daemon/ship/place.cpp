@@ -10,6 +10,7 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/os/host_folders.h"
 
 namespace convene::ship {
 namespace {
@@ -25,6 +26,7 @@ std::string objection_to(const std::string& directory, std::uint64_t size, bool 
                        room / limits::kMiB);
   }
   if (is_chosen) return {};
+  if (!is_guarded(directory)) return "other users can change it";
   if (facts.f_type == TMPFS_MAGIC || facts.f_type == RAMFS_MAGIC) return "it is in memory";
   return forbids_programs(directory) ? "it is mounted noexec" : "";
 }

@@ -1,5 +1,6 @@
 #include "daemon/ship/transfer.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -29,7 +30,7 @@ void Transfer::take(std::uint64_t offset, std::string_view bytes) {
   // A piece is out of turn if it was on its way when this host asked afresh.
   if (offset != received_ || bytes.empty() || bytes.size() > shipment_.size - received_) return;
   if (stores_archive()) {
-    if (!archive_) archive_ = make_nameless_file(place_ = choose_place(shipment_));
+    if (!archive_) open_archive();
     if (!write_all(archive_.get(), bytes))
       fail_errno("cannot store the shipped files in " + printable(place_));
   } else {
@@ -37,6 +38,13 @@ void Transfer::take(std::uint64_t offset, std::string_view bytes) {
   }
   received_ += bytes.size();
   if (received_ - acknowledged_ >= wire::ShipWant::kWindow / 4) ask(false);
+}
+
+// Its room is taken at once, where the file system can, so that the copies do not count on it too.
+void Transfer::open_archive() {
+  place_ = choose_place(shipment_);
+  archive_ = make_nameless_file(place_);
+  fallocate(archive_.get(), FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(shipment_.size));
 }
 
 void Transfer::on_want(HostIndex child, const wire::ShipWant& want) {

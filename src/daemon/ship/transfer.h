@@ -42,6 +42,7 @@ class Transfer {
 
   bool stores_archive() const { return setup_.is_root || setup_.has_children; }
   void ask(bool rewinds);
+  void open_archive();
   std::string_view read_archive(std::uint64_t offset, std::uint64_t end);
   void unpack(std::string_view bytes);
   void answer_jobs(const std::string& problem);

@@ -22,7 +22,8 @@ namespace {
 constexpr std::string_view kStayingPrograms[] = {"convene-recorder", "convene-relay",
                                                  "convene-rendezvous", "convene-resolve",
                                                  "convene-traffic"};
-// glibc works only with its own loader, and a host's libraries may need newer run times than ours.
+// glibc works only with its own loader. Our libstdc++ and libgcc_s would hide the other host's,
+// which its drivers and plug-ins may need if they are newer.
 constexpr std::string_view kStayingLibraries[] = {"libc",       "libm",     "libdl",     "librt",
                                                   "libpthread", "libutil",  "libresolv", "libanl",
                                                   "libgcc_s",   "libstdc++"};

@@ -13,7 +13,9 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/os/fd.h"
+#include "common/os/host_folders.h"
 #include "common/os/system.h"
+#include "common/os/this_process.h"
 #include "daemon/travel/stream.h"
 
 namespace convene::travel {
@@ -27,41 +29,22 @@ struct OwnCopy {
 
 OwnCopy own_copy;
 
+constexpr HostFolders kCopies{"convene-copy", 10};  // as the script names them
 constexpr char kLibraryPath[] = "LD_LIBRARY_PATH";
 
 std::string parent_of(const std::string& path) {
   return path.substr(0, path.rfind('/'));
 }
 
-Fd open_folder(const std::string& path) {
-  return Fd(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-}
-
-// The host's name is part of it, since a lock in a shared home does not show on other hosts.
-std::string copy_prefix() {
-  return fmt::format("convene-copy-{}-", host_name());
-}
-
-bool is_named_as_copy(std::string_view name) {
-  constexpr std::size_t kRandomLetters = 10;
-  const std::string prefix = copy_prefix();
-  return name.starts_with(prefix) && name.size() == prefix.size() + kRandomLetters;
-}
-
 // Removes this user's copies whose shell, warden and daemon were all killed.
 void sweep_abandoned_copies(const std::string& base) {
   constexpr time_t kSecondsToArrive = 3600;
-  for (const std::string& name : list_directory(base)) {
-    if (!is_named_as_copy(name)) continue;
-    const std::string path = fmt::format("{}/{}", base, name);
-    const Fd folder = open_folder(path);
-    struct stat facts {};
-    if (!folder || fstat(folder.get(), &facts) != 0 || facts.st_uid != geteuid()) continue;
-    // A daemon takes its lock before it unpacks.
-    const bool was_locked = access((path + std::string(kSideFolder)).c_str(), F_OK) == 0 ||
-                            time(nullptr) - facts.st_mtime > kSecondsToArrive;
-    if (was_locked && flock(folder.get(), LOCK_EX | LOCK_NB) == 0) remove_tree(path);
-  }
+  kCopies.visit_own(base, [](const std::string& path, const Fd& folder, const struct stat& facts) {
+    // A copy has no lock while its daemon is on the way. That takes one before it unpacks.
+    const bool may_be_arriving = access((path + std::string(kSideFolder)).c_str(), F_OK) != 0 &&
+                                 time(nullptr) - facts.st_mtime <= kSecondsToArrive;
+    if (!may_be_arriving && flock(folder.get(), LOCK_EX | LOCK_NB) == 0) remove_tree(path);
+  });
 }
 
 // A byte at a time, so as to take nothing that follows the line.
@@ -91,8 +74,7 @@ void unpack_file(std::string_view header) {
 
 // The script put the daemon's own libraries first, and ranks must not get those.
 void restore_library_path() {
-  const char* value = getenv(kLibraryPath);
-  const std::string path = value != nullptr ? value : "";
+  const std::string path = variable_or(kLibraryPath);
   const std::size_t colon = path.find(':');
   if (colon == std::string::npos) {
     unsetenv(kLibraryPath);
@@ -113,8 +95,8 @@ bool is_own_copy_intact() {
 void unpack_own_copy(std::string installed) {
   const std::string folder = parent_of(parent_of(path_of_program("convened")));
   // The folder will be removed, which must never happen to an installation.
-  if (!is_named_as_copy(base_name(folder))) fail("--copy-of is only for convened's own use");
-  own_copy = {folder, std::move(installed), open_folder(folder)};
+  if (!kCopies.include(base_name(folder))) fail("--copy-of is only for convened's own use");
+  own_copy = {folder, std::move(installed), open_folder(AT_FDCWD, folder)};
   if (!own_copy.lock) fail_errno("cannot open " + printable(folder));
   flock(own_copy.lock.get(), LOCK_SH);
   restore_library_path();

@@ -1,25 +1,21 @@
 #include "daemon/travel/script.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "common/base/text.h"
+#include "common/os/this_process.h"
 #include "daemon/travel/stream.h"
 #include "daemon/travel/version.h"
 
 namespace convene::travel {
 namespace {
 
-constexpr char kCheckOwner[] =
-    R"sh(test -h "$0" && exit 126; test -O "$0" || test "$(stat -c %u "$0")" = 0 || exit 126; )sh"
-    R"sh(exec "$@")sh";
-
 // A place will do if nobody else can rename it or anything above it. The owner of "/" stands for
-// root, which has another number inside a user namespace.
+// root, which has another number inside a user namespace. The script never exits with 127, which
+// tells the sender that there was no shell to run it.
 constexpr std::string_view kReceive = R"sh(
 give_up() { printf '%s\n' "it lacks $wanted, and $1" >&2; exit "$refused"; };
 is_guarded() (
@@ -67,7 +63,8 @@ receive() {
 };
 receive_all;
 LD_LIBRARY_PATH="$copy/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}" "$copy/bin/convened" "$@";
-exit)sh";
+status=$?;
+exit $((status == 127 ? 126 : status)))sh";
 
 // The script is one line, so a newline in a word has to come from a variable.
 std::string quote_on_one_line(std::string_view word) {
@@ -76,23 +73,7 @@ std::string quote_on_one_line(std::string_view word) {
   return join(lines, "\"$newline\"");
 }
 
-bool is_open_to_all(const std::string& folder) {
-  struct stat facts {};
-  return stat(folder.c_str(), &facts) == 0 && (facts.st_mode & S_IWOTH) != 0;
-}
-
 }  // namespace
-
-std::vector<std::string> unless_planted(std::vector<std::string> command) {
-  std::string path = command.front();
-  for (std::size_t slash = path.rfind('/'); slash != std::string::npos; slash = path.rfind('/')) {
-    if (is_open_to_all(path.substr(0, slash + 1))) {
-      command.insert(command.begin(), {"/bin/sh", "-c", kCheckOwner, path});
-    }
-    path.resize(slash);
-  }
-  return command;
-}
 
 std::vector<std::string> command_to_receive(const std::string& tag) {
   return {"/bin/sh", "-c",
@@ -104,13 +85,12 @@ std::vector<std::string> command_to_receive(const std::string& tag) {
 std::string script_to_receive(const Delivery& delivery) {
   utsname system{};
   uname(&system);
-  const char* chosen = getenv("CONVENE_TMPDIR");
   const std::string& installed = delivery.command.front();
   std::string script = fmt::format(
       R"({}=; newline=$(printf '\n.'); newline=${{newline%.}}; wanted={} machine={} chosen={} )"
       "refused={} size={} block={}; set -- --copy-of",
       delivery.tag, shell_quote(fmt::format("convene {} at {}", kVersion, printable(installed))),
-      shell_quote(system.machine), quote_on_one_line(chosen != nullptr ? chosen : ""),
+      shell_quote(system.machine), quote_on_one_line(variable_or("CONVENE_TMPDIR")),
       kCannotCopyStatus, delivery.total_size, kBlockSize);
   for (const std::string& word : delivery.command) script += ' ' + quote_on_one_line(word);
   script += "; receive_all() {";

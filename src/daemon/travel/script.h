@@ -9,11 +9,6 @@
 
 namespace convene::travel {
 
-// Runs `command`, whose program is an absolute path, unless another user could have put it there.
-// That is possible only below a folder that everyone may write to, such as /tmp. For any other path
-// the command is returned as it is.
-std::vector<std::string> unless_planted(std::vector<std::string> command);
-
 // Runs the line of its input that starts with `tag`, and no other: a start-up file may have read
 // past that line, and what follows is not shell.
 std::vector<std::string> command_to_receive(const std::string& tag);

@@ -1,5 +1,6 @@
 #include "daemon/travel/sender.h"
 
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -58,6 +59,11 @@ pid_t start_login(const std::vector<std::string>& words, int input) {
   _exit(wire::kOwnFailureStatus);
 }
 
+bool has_reader(const Fd& pipe) {
+  pollfd writer{pipe.get(), 0, 0};
+  return poll(&writer, 1, 0) <= 0;
+}
+
 pid_t start_and_feed_login(const SendOrder& order) {
   const std::vector<CargoFile> daemon_files = open_daemon_files();
   // A daemon that is a copy has the libraries among its side files.
@@ -70,7 +76,7 @@ pid_t start_and_feed_login(const SendOrder& order) {
   try {
     write_stream(stream.writer.get(), order, daemon_files, side_files);
   } catch (const Error&) {
-    if (errno != EPIPE) throw;  // otherwise the login has ended, and says why
+    if (has_reader(stream.writer)) throw;  // otherwise the login has ended, and says why
   }
   return login;
 }

@@ -5,8 +5,7 @@
 //   2. convened and any shared libraries of its own, each padded to whole blocks, so that dd takes
 //      no byte too many. The script starts it.
 //   3. The side programs and their libraries, each as "SIZE NAME\n" and its bytes, and then an
-//   empty
-//      line. The new daemon unpacks them (own_copy.h), so the host needs no tar.
+//      empty line. The new daemon unpacks them (own_copy.h), so the host needs no tar.
 //   4. The bootstrap line.
 #pragma once
 

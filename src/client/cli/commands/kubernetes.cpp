@@ -1,5 +1,7 @@
 // convene kubernetes: prints the manifests that run a job. See docs/reference/kubernetes.md.
 
+#include <algorithm>
+
 #include "client/cli/kubernetes/manifests.h"
 #include "client/cli/options/help.h"
 #include "client/display/console.h"
@@ -11,6 +13,17 @@ namespace convene {
 extern const Command kRunCommand;
 
 namespace {
+
+void warn_of_second_launcher(std::string_view program) {
+  constexpr std::string_view kLaunchers[] = {"torchrun",       "mpirun",     "mpiexec",
+                                             "deepspeed",      "accelerate", "convene-torchrun",
+                                             "convene-mpiexec"};
+  if (std::ranges::count(kLaunchers, base_name(program)) == 0) return;
+  say(
+      fmt::format("each pod would run its own {0}, and these would not form one job\n"
+                  "leave out {0}, as in: --ppn 8 python train.py",
+                  base_name(program)));
+}
 
 int print_manifests(const Arguments& arguments) {
   std::vector<OptionGroup> groups{kubernetes::kGroups[0]};
@@ -24,6 +37,13 @@ int print_manifests(const Arguments& arguments) {
   }
   const kubernetes::Job job = kubernetes::read_job(line, kRunCommand);
   print(kubernetes::manifests_of(job, to_hex(random_bytes(32))));
+  if (job.hosts > 1) warn_of_second_launcher(line.operands().front());
+  if (job.init_image == kubernetes::kLocalInitImage && !line.has("--init-image")) {
+    say(
+        fmt::format("the pods need the init image {}, which no registry has\n"
+                    "build it from contrib/Containerfile, and name it with CONVENE_INIT_IMAGE",
+                    job.init_image));
+  }
   return 0;
 }
 

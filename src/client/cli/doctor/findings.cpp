@@ -1,8 +1,10 @@
 #include "client/cli/doctor/findings.h"
 
 #include <fmt/core.h>
+#include <sys/utsname.h>
 
 #include "common/base/text.h"
+#include "common/os/capture.h"
 #include "common/os/system.h"
 #include "config.h"
 
@@ -60,11 +62,37 @@ Finding examine_shell(const Capture& probe, const Facts& facts) {
           fmt::format("prints '{}' as it starts; convene ignores that", excerpt(noise)), kGuard};
 }
 
+// A daemon that is not the expected one names its own build: "convened: this is version 1.0+123".
+const std::string& own_build() {
+  static const std::string build = [] {
+    constexpr Millis kPatience = 30000;
+    Capture daemon{{path_of_program("convened"), "--join", "--expect", "none"},
+                   current_environment()};
+    run_and_capture({&daemon, 1}, "", kPatience);
+    return std::string(trim(daemon.err));
+  }();
+  return build;
+}
+
+// Over ssh a launch sends its own daemon, which runs only on the same kind of machine.
+Finding allow_for_copy(Finding version, const Facts& facts) {
+  utsname system{};
+  uname(&system);
+  if (facts["machine"] == system.machine)
+    return {Verdict::note, "version", version.text + "; a launch sends its own"};
+  version.text += fmt::format(", and a copy for {} cannot run on its {}", system.machine,
+                              excerpt(facts["machine"]));
+  return version;
+}
+
 Finding examine_version(const Facts& facts) {
   const std::string remedy = fmt::format("install {} there, so that {} exists", PACKAGE_STRING,
                                          printable(path_of_program("convened")));
   const std::string daemon = printable(facts["daemon"]);
   const std::string said = facts["version"];
+  if (!facts["planted"].empty()) {
+    return {Verdict::problem, "version", "another user may have put convened there", remedy};
+  }
   if (daemon.empty()) return {Verdict::problem, "version", "convened is not installed", remedy};
   if (!said.starts_with("convene")) {
     return {Verdict::problem, "version",
@@ -73,6 +101,10 @@ Finding examine_version(const Facts& facts) {
   if (!said.ends_with(" " PACKAGE_VERSION)) {
     return {Verdict::problem, "version",
             fmt::format("{} is {}, but this is {}", daemon, excerpt(said), PACKAGE_STRING), remedy};
+  }
+  if (facts["build"] != own_build()) {
+    return {Verdict::problem, "version",
+            fmt::format("{} was built from other sources than this one", daemon), remedy};
   }
   return {Verdict::ok, "version", printable(said)};
 }
@@ -138,7 +170,7 @@ Findings examine(const Visit& visit, const Capture& probe, const Facts& facts) {
   if (visit.route == "ssh") findings.push_back(examine_shell(probe, facts));
   Finding version = examine_version(facts);
   const bool gets_copy = visit.route == "ssh" && version.verdict == Verdict::problem;
-  if (gets_copy) version = {Verdict::note, "version", version.text + "; a launch sends its own"};
+  if (gets_copy) version = allow_for_copy(version, facts);
   findings.push_back(version);
   for (const Findings& more : {examine_limits(facts), examine_program(visit, facts, gets_copy)}) {
     findings.insert(findings.end(), more.begin(), more.end());

@@ -1,10 +1,11 @@
 #include "client/cli/doctor/probe.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "common/base/text.h"
+#include "common/hosts/planted.h"
 #include "common/os/system.h"
+#include "common/os/this_process.h"
 
 namespace convene::doctor {
 namespace {
@@ -19,10 +20,13 @@ echo convene-doctor-starts;
 grep -m 1 . | tell input;
 daemon=$1;
 test -x "$daemon" || daemon=;
+may_be_planted "$daemon" && echo planted=yes && daemon=;
 printf "%s\n" "$daemon" | tell daemon;
 test -z "$daemon" || "$daemon" --version 2>&1 | tell version;
+test -z "$daemon" || "$daemon" --join --expect none 2>&1 </dev/null | tell build;
+uname -m | tell machine;
 side=${daemon%/*}/../libexec/convene/convene-pmix;
-test -x "$side" && echo pmix=yes && ldd "$side" 2>/dev/null | grep "not found" | tell pmix_lacks;
+test -n "$daemon" && test -x "$side" && echo pmix=yes && ldd "$side" 2>/dev/null | grep "not found" | tell pmix_lacks;
 tell limit </proc/self/limits;
 ls /sys/class/infiniband 2>/dev/null | tell rdma;
 base=${CONVENE_TMPDIR:-/dev/shm};
@@ -50,15 +54,10 @@ for file in "$@"; do
 done;
 echo end=yes)sh";
 
-std::string variable(const char* name) {
-  const char* value = getenv(name);
-  return value != nullptr ? value : "";
-}
-
 }  // namespace
 
 std::vector<std::string> probe_command(const std::string& directory, const std::string& program) {
-  std::string script(trim(kScript));
+  std::string script = std::string(kPlantedCheck).append(trim(kScript));
   std::ranges::replace(script, '\n', ' ');
   return {"/bin/sh",
           "-c",
@@ -67,8 +66,8 @@ std::vector<std::string> probe_command(const std::string& directory, const std::
           path_of_program("convened"),
           directory,
           program,
-          variable("PATH"),
-          variable("LD_LIBRARY_PATH")};
+          variable_or("PATH"),
+          variable_or("LD_LIBRARY_PATH")};
 }
 
 Facts::Facts(std::string_view output) {

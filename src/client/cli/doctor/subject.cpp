@@ -46,10 +46,11 @@ std::vector<Subject::File> files_of(const wire::Program& program) {
 }
 
 bool will_be_shipped(const ShipList& list, const wire::Program& program, const std::string& path) {
-  wire::Program aimed{.argv = {path}, .directory = program.directory};
+  wire::Program aimed = program;
+  if (std::ranges::count(aimed.argv, path) == 0) aimed.argv = {path};
+  const std::string& word = *std::ranges::find(aimed.argv, path);
   list.aim_at_copies(aimed);
-  return !aimed.argv[0].starts_with('/') &&
-         list.has_copy(fmt::format("./{}/{}", program.directory, aimed.argv[0]));
+  return !word.starts_with('/') && list.has_copy(fmt::format("./{}/{}", program.directory, word));
 }
 
 // Among the copies, a relative path finds only what has been shipped.

@@ -8,7 +8,6 @@
 #include "client/cli/launch/stream_options.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
-#include "config.h"
 
 namespace convene::kubernetes {
 namespace {
@@ -66,31 +65,36 @@ void check_run_options(const Arguments& whole, const Command& run) {
   read_streams(whole, unused);
 }
 
-// What is meant for `convene run`. A bare `-x NAME` takes its value here, where the user is.
-std::vector<std::string> words_for_run(const Arguments& line, const Command& run) {
+// What is meant for `convene run`, which is all but the options in `own`. A bare `-x NAME` takes
+// its value here, where the user is.
+std::vector<std::string> words_for_run(const Arguments& line, const Command& run,
+                                       std::span<const OptionGroup> own) {
   const std::vector<std::string> words = line.words();
   const auto operands = words.end() - std::ssize(line.operands());
   std::vector<std::string> kept;
   for (auto word = words.begin() + 1; word != operands; ++word) {
-    const Option* own = find_in(kGroups, *word);
-    const Option& option = own != nullptr ? *own : *find_in(run.groups, *word);
+    const Option* own_option = find_in(own, *word);
+    const Option& option = own_option != nullptr ? *own_option : *find_in(run.groups, *word);
     std::string value = option.value.empty() ? "" : *++word;
-    if (own != nullptr) continue;
+    if (own_option != nullptr) continue;
     const char* here = option.name() == "-x" ? getenv(value.c_str()) : nullptr;
     if (here != nullptr && value.find('=') == SIZE_MAX) value.append("=").append(here);
     kept.emplace_back(option.name());
     if (!option.value.empty()) kept.push_back(std::move(value));
   }
+  const auto colon = std::find(operands, words.end(), ":");
   kept.emplace_back("--");
-  kept.insert(kept.end(), operands, words.end());
+  kept.insert(kept.end(), operands, colon);
+  if (colon == words.end()) return kept;
+  kept.emplace_back(":");
+  const auto later = words_for_run(Arguments(run, {colon + 1, words.end()}), run, {});
+  kept.insert(kept.end(), later.begin(), later.end());
   return kept;
 }
 
-std::string read_name(const Arguments& line, std::uint32_t pods) {
-  // A pod's host name is NAME-INDEX, of at most 63 characters.
-  if (line.has("--name")) {
-    return checked_job_name(line.text("--name"), 62 - std::to_string(pods - 1).size());
-  }
+std::string read_name(const Arguments& line) {
+  // A Service's name has at most 63 characters. So has a pod's, whose ending -INDEX is shorter.
+  if (line.has("--name")) return checked_job_name(line.text("--name"), 63 - kSideEnding.size());
   const std::vector<std::string>& words = line.operands();
   const auto script = std::ranges::find_if(words, [](auto& word) { return word.ends_with(".py"); });
   return make_up_job_name(script != words.end() ? *script : words[0]);
@@ -146,7 +150,7 @@ std::vector<Mount> read_mounts(const Arguments& line) {
 std::string read_init_image(const Arguments& line) {
   if (line.has("--init-image")) return checked_image("--init-image", line.text("--init-image"));
   const char* image = getenv("CONVENE_INIT_IMAGE");
-  if (image == nullptr || *image == '\0') return "convene:" PACKAGE_VERSION;
+  if (image == nullptr || *image == '\0') return std::string(kLocalInitImage);
   return checked_image("CONVENE_INIT_IMAGE", image);
 }
 
@@ -179,8 +183,8 @@ Job read_job(const Arguments& line, const Command& run) {
           .mounts = read_mounts(line),
           .replacements = whole.number("--max-restarts", 0, 0, kMostPods) + spares,
           .grace = whole.duration("--grace", wire::JobSpec().grace),
-          .run_words = words_for_run(line, run)};
-  job.name = read_name(line, job.pods);
+          .run_words = words_for_run(line, run, kGroups)};
+  job.name = read_name(line);
   if (line.has("--namespace")) job.name_space = checked_namespace(line.text("--namespace"));
   for (const std::string& name : line.all("--pull-secret")) {
     job.pull_secrets.push_back(checked_object_name("--pull-secret", name));

@@ -5,14 +5,15 @@
 #include <optional>
 
 #include "client/cli/options/arguments.h"
+#include "config.h"
 
 namespace convene::kubernetes {
 
 inline constexpr Option kPodOptions[] = {
     {"--image", "IMAGE", "The image with your program; it needs no convene"},
     {"-N", "N", "Pods"},
-    {"--name", "NAME", "Name the Job, its Service and its Secret"},
-    {"--namespace", "NAME", "Their namespace (that of kubectl)", false},
+    {"--name", "NAME", "Name the Job"},
+    {"--namespace", "NAME", "Its namespace (that of kubectl)", false},
     {"--init-image", "IMAGE", "The image that brings convene"},
     {"--pull-secret", "NAME", "A Secret with which images are pulled", false},
     {"--gpus", "N", "NVIDIA GPUs for each pod"},
@@ -30,6 +31,9 @@ struct Mount {
   std::string directory;
 };
 
+inline constexpr std::string_view kLocalInitImage = "convene:" PACKAGE_VERSION;
+inline constexpr std::string_view kSideEnding = "-convene";
+
 struct Job {
   std::string name;
   std::string name_space;
@@ -45,6 +49,10 @@ struct Job {
   std::uint32_t replacements = 0;  // how many pods may fail before the Job does
   Millis grace = 0;
   std::vector<std::string> run_words;  // the options and programs for `convene run`
+
+  // Of the Secret and the Service. `kubectl apply` would take over any that the user has by the
+  // Job's own name.
+  std::string side_name() const { return name + std::string(kSideEnding); }
 };
 
 // `line` has the options above, and those of `run`, which is the command `convene run`.

@@ -14,14 +14,14 @@ constexpr Millis kTimeToWindUp = 10000;
 
 constexpr char kSecret[] = R"(apiVersion: v1
 kind: Secret
-metadata:{metadata}
+metadata:{side_metadata}
 immutable: true  # or a pod that is replaced might get another secret than the rest
 stringData: {{secret: {secret}}}
 )";
 
 constexpr char kService[] = R"(apiVersion: v1
 kind: Service
-metadata:{metadata}
+metadata:{side_metadata}
 spec:
   clusterIP: None
   publishNotReadyAddresses: true
@@ -50,7 +50,7 @@ spec:
       labels: {labels}
       annotations: {{kubectl.kubernetes.io/default-container: ranks}}
     spec:
-      subdomain: {name}
+      subdomain: {side_name}
       restartPolicy: Never
       automountServiceAccountToken: false
       enableServiceLinks: false
@@ -88,7 +88,7 @@ spec:
         - {{name: shm, mountPath: /dev/shm}}{claim_mounts}
       volumes:
       - {{name: convene, emptyDir: {{}}}}
-      - {{name: secret, secret: {{secretName: {name}}}}}
+      - {{name: secret, secret: {{secretName: {side_name}}}}}
       - {{name: own-secret, emptyDir: {{medium: Memory}}}}
       - {{name: shm, emptyDir: {{medium: Memory{shm_limit}}}}}{claim_volumes}
 )";
@@ -115,16 +115,17 @@ std::string yaml_word(std::string_view word) {
 }
 
 std::string command_of(const Job& job) {
-  std::vector<std::string> words{"/.convene/bin/convene",
-                                 "run",
-                                 "-N",
-                                 std::to_string(job.hosts),
-                                 "--rendezvous",
-                                 fmt::format("{0}-0.{0}:{1}", job.name, kRendezvousPort),
-                                 "--secret-file",
-                                 "/.convene-secret/secret",
-                                 "--name",
-                                 job.name};
+  std::vector<std::string> words{
+      "/.convene/bin/convene",
+      "run",
+      "-N",
+      std::to_string(job.hosts),
+      "--rendezvous",
+      fmt::format("{}-0.{}:{}", job.name, job.side_name(), kRendezvousPort),
+      "--secret-file",
+      "/.convene-secret/secret",
+      "--name",
+      job.name};
   words.insert(words.end(), job.run_words.begin(), job.run_words.end());
   for (std::string& word : words) word = yaml_word(word);
   return fmt::format("[{}]", join(words, ", "));
@@ -176,14 +177,18 @@ std::string manifests_of(const Job& job, std::string_view secret) {
   using fmt::arg;
   const std::string labels = fmt::format(
       "{{app.kubernetes.io/name: convene, app.kubernetes.io/instance: {}}}", yaml_text(job.name));
-  const std::string metadata = fmt::format(
-      "\n  name: {}{}\n  labels: {}", yaml_text(job.name),
-      job.name_space.empty() ? "" : "\n  namespace: " + yaml_text(job.name_space), labels);
+  const auto metadata_for = [&](const std::string& name) {
+    return fmt::format("\n  name: {}{}\n  labels: {}", yaml_text(name),
+                       job.name_space.empty() ? "" : "\n  namespace: " + yaml_text(job.name_space),
+                       labels);
+  };
   const auto [claim_mounts, claim_volumes] = claims_of(job);
   return fmt::format(
-      fmt::runtime(join({kSecret, kService, kJob}, "---\n")), arg("metadata", metadata),
-      arg("labels", labels), arg("secret", yaml_text(secret)), arg("name", yaml_text(job.name)),
-      arg("pods", job.pods), arg("replacements", job.replacements),
+      fmt::runtime(join({kSecret, kService, kJob}, "---\n")),
+      arg("metadata", metadata_for(job.name)), arg("side_metadata", metadata_for(job.side_name())),
+      arg("labels", labels), arg("secret", yaml_text(secret)),
+      arg("side_name", yaml_text(job.side_name())), arg("pods", job.pods),
+      arg("replacements", job.replacements),
       arg("on_disruption", job.replacements > 0 ? "Ignore" : "Count"),
       arg("grace", (job.grace + kTimeToWindUp) / 1000), arg("pull_secrets", pull_secrets_of(job)),
       arg("pod_security", pod_security_of(job)), arg("no_privileges", kNoPrivileges),

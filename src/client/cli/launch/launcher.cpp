@@ -10,6 +10,7 @@
 #include "client/display/console.h"
 #include "common/base/text.h"
 #include "common/hosts/slurm.h"
+#include "common/os/this_process.h"
 
 namespace convene {
 namespace {

@@ -16,6 +16,7 @@
 #include "common/base/text.h"
 #include "common/os/spawn.h"
 #include "common/os/system.h"
+#include "common/os/this_process.h"
 #include "common/wire/launchers.h"
 
 namespace convene {
@@ -50,7 +51,7 @@ void refuse_what_names_hosts(const RunOptions& options) {
 std::string digest_of_programs(const wire::JobSpec& job) {
   std::string words;
   for (const wire::Program& program : job.programs)
-    words += wire::encode(wire::Program{program.argv});
+    words += wire::encode(wire::Program{.argv = program.argv, .env = program.env});
   return std::to_string(fnv_1a(words));
 }
 
@@ -66,10 +67,10 @@ meeting::Meet terms_of(const RendezvousOptions& given, const RunOptions& options
     fail("--min-hosts is {}, but -N is only {}", options.job.min_hosts, wanted);
   return {.host = given.host,
           .port = given.port,
-          .secret = Bytes(read_secret_file(given.secret_file)),
+          .secret = Bytes(read_secret_file(given.secret_file, std::min(given.wait, kLongestWait))),
           .self = {given.index.value_or(meeting::kAnyIndex), static_cast<std::uint32_t>(copies),
                    host_name(), options.hosts.ranks_per_host, digest_of_programs(options.job),
-                   to_hex(random_bytes(16))},
+                   to_hex(random_bytes(16)), given.run_id},
           .wanted = wanted,
           .fewest = options.job.min_hosts > 0 ? options.job.min_hosts : wanted,
           .wait = std::min(given.wait, kLongestWait),
@@ -77,7 +78,9 @@ meeting::Meet terms_of(const RendezvousOptions& given, const RunOptions& options
           .grace = std::min(options.job.grace, kLongestWait),
           .dead_after = std::min(options.hosts.dead_after, kLongestWait),
           .host_wait = options.job.host_wait,
-          .has_restarts = options.max_restarts > 0};
+          .has_restarts = options.max_restarts > 0,
+          .may_lead = given.may_lead,
+          .wait_option = given.wait_option};
 }
 
 // A host's name is only a label here, but it must differ from all others, even where two copies
@@ -94,6 +97,9 @@ void adopt_hosts(const meeting::Gathered& gathered, RunOptions& options) {
   const bool is_uneven = std::ranges::any_of(gathered.hosts, [&](const meeting::Arrival& copy) {
     return hosts.ranks_per_host > 0 && copy.ranks > 0 && copy.ranks != hosts.ranks_per_host;
   });
+  const auto has_number = [](const meeting::Arrival& copy) { return copy.ranks > 0; };
+  if (hosts.ranks_per_host == 0 && std::ranges::any_of(gathered.hosts, has_number))
+    say("the other copies' --ppn has no effect, since index 0 gives it no number");
   std::set<std::string> taken;
   for (const meeting::Arrival& copy : gathered.hosts) {
     ListedHost host{label_for(copy, taken)};
@@ -107,6 +113,13 @@ void adopt_hosts(const meeting::Gathered& gathered, RunOptions& options) {
   hosts.host_count = gathered.running;
   hosts.spare_count = 0;
   if (options.max_restarts == 0) options.job.min_hosts = 0;
+}
+
+// Platforms export these two for the ranks to meet at, but the copies hold that port to the end.
+void free_master_port(const RendezvousOptions& given) {
+  if (parse_number<std::uint16_t>(trim(variable_or("MASTER_PORT"))) != given.port) return;
+  unsetenv("MASTER_ADDR");
+  unsetenv("MASTER_PORT");
 }
 
 // When a Job fails, Kubernetes deletes the pods that it still takes to be running, logs and all.
@@ -127,6 +140,7 @@ int Rendezvous::run(const RendezvousOptions& given, RunOptions options,
   refuse_what_names_hosts(options);
   if (options.hosts.spare_count > 0 && options.max_restarts == 0)
     say("--spares has no effect without --max-restarts");
+  free_master_port(given);
   Rendezvous self(terms_of(given, options), make_socket_pair());
   const wire::Frame verdict = self.await_verdict();
   if (verdict.is<meeting::Outcome>()) {

@@ -25,8 +25,11 @@ struct RendezvousOptions {
   // None: the copy that can listen at the port on `host` leads, and the others count up from 1 as
   // they come.
   std::optional<std::uint32_t> index;
+  bool may_lead = true;  // without an index
+  std::string run_id;    // copies with different ones belong to different jobs
   std::string secret_file;
   Millis wait = 600000;
+  std::string wait_option = "--rendezvous-wait";  // as messages name it
   Millis last_call = 10000;
 };
 

@@ -139,9 +139,6 @@ wire::Submit order_of(RunOptions options) {
 
 int launch_job(RunOptions options, Rendezvous* copies) {
   Timing timing;
-  if (options.json && !options.dry_run) {
-    fail("--json goes with --dry-run; `convene run --report FILE` describes a real run");
-  }
   for (wire::Program& program : options.job.programs) {
     if (!options.array.empty() && program.count == 0 && !options.job.binding.sets_rank_count())
       program.count = 1;
@@ -182,8 +179,13 @@ int launch_job(RunOptions options, Rendezvous* copies) {
 }  // namespace
 
 int run_job(RunOptions options) {
-  if (options.rendezvous) return Rendezvous::run(*options.rendezvous, options, launch_job);
-  return launch_job(std::move(options), nullptr);
+  if (options.json && !options.dry_run) {
+    fail("--json goes with --dry-run; `convene run --report FILE` describes a real run");
+  }
+  if (!options.rendezvous) return launch_job(std::move(options), nullptr);
+  // A wrong path should show now, and not when the last copy has come.
+  if (options.rendezvous->index == 0U) ShipList{options.shipped};
+  return Rendezvous::run(*options.rendezvous, options, launch_job);
 }
 
 }  // namespace convene

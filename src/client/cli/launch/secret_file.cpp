@@ -1,12 +1,16 @@
 #include "client/cli/launch/secret_file.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include <cerrno>
 
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/os/fd.h"
+#include "common/os/system.h"
 #include "common/os/text_file.h"
 
 namespace convene {
@@ -41,22 +45,36 @@ std::string secret_in(const std::string& bytes) try {
   return bytes;
 }
 
+// A pipe may have no writer, or one that never finishes.
+std::string read_secret(const Fd& file, const Deadline& deadline, const std::string& problem) {
+  std::string bytes;
+  while (bytes.size() <= kLongestSecret) {
+    pollfd input{file.get(), POLLIN, 0};
+    if (poll(&input, 1, deadline.remaining()) == 0) fail("{}: its writer took too long", problem);
+    char chunk[4096];
+    const ssize_t got = read(file.get(), chunk, sizeof chunk);
+    if (got == 0) break;
+    if (got > 0) bytes.append(chunk, got);
+    if (got < 0 && errno != EAGAIN && errno != EINTR) fail_errno(problem);
+  }
+  return bytes;
+}
+
 }  // namespace
 
-std::string read_secret_file(const std::string& path) {
+std::string read_secret_file(const std::string& path, Millis patience_for_pipe) {
   if (path.empty())
     fail("--rendezvous needs --secret-file, with the same secret on every host\n{}",
          kHowToMakeSecret);
-  const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOCTTY));
+  const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY));
   struct stat facts {};
   const std::string problem = "cannot read the secret file " + printable(path);
   if (!file || fstat(file.get(), &facts) != 0) fail_errno(problem);
   if (!S_ISREG(facts.st_mode) && !S_ISFIFO(facts.st_mode)) fail("{}: it is not a file", problem);
   check_privacy(facts, path);
-  const std::optional<std::string> bytes = read_all(file.get(), kLongestSecret + 1);
-  if (!bytes) fail_errno(problem);
-  if (bytes->size() > kLongestSecret) fail("{}: it is longer than 64 KiB", problem);
-  std::string secret = secret_in(*bytes);
+  const std::string bytes = read_secret(file, Deadline(patience_for_pipe), problem);
+  if (bytes.size() > kLongestSecret) fail("{}: it is longer than 64 KiB", problem);
+  std::string secret = secret_in(bytes);
   if (secret.size() < kShortestSecret) {
     fail("the secret in {} is too short: it has {}, and needs {}\n{}", printable(path),
          counted(secret.size(), "byte"), kShortestSecret, kHowToMakeSecret);

@@ -1,10 +1,14 @@
 #include "client/cli/launch/ship_list.h"
 
+#include <dirent.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <climits>
+#include <cstdlib>
+#include <span>
 
+#include "client/cli/launch/scripts.h"
 #include "client/cli/tree/working_directory.h"
 #include "common/base/text.h"
 #include "common/os/fd.h"
@@ -45,6 +49,21 @@ struct stat facts_of_source(const std::string& path, int (*look)(const char*, st
   struct stat facts {};
   if (look(path.c_str(), &facts) != 0) fail_errno(fmt::format("cannot ship '{}'", printable(path)));
   return facts;
+}
+
+// A listing that breaks off must not pass for a whole one.
+std::vector<std::string> names_in_source(const std::string& folder) {
+  dirent** entries = nullptr;
+  const int count = scandir(folder.c_str(), &entries, nullptr, nullptr);
+  if (count < 0) fail_errno(fmt::format("cannot ship '{}'", printable(folder)));
+  std::vector<std::string> names;
+  for (dirent* entry : std::span(entries, count)) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+    free(entry);
+  }
+  free(entries);
+  return names;
 }
 
 }  // namespace
@@ -88,7 +107,7 @@ void ShipList::add_tree(const std::string& source, const std::string& name,
     fail_errno(fmt::format("cannot ship '{}'", printable(source)));
   if (!name.empty()) add_item(source, name, facts);
   if (!S_ISDIR(facts.st_mode)) return;
-  for (const std::string& entry : list_directory(source)) {
+  for (const std::string& entry : names_in_source(source)) {
     const std::string inner =
         fmt::format("{}{}{}", source, source.ends_with('/') ? "" : "/", entry);
     add_tree(inner, name.empty() ? entry : fmt::format("{}/{}", name, entry),
@@ -121,14 +140,25 @@ void ShipList::add_item(const std::string& source, const std::string& name,
   listed = item;
 }
 
-// A link to what is not shipped must mean on a host what it would mean there without --ship.
+// A link to what is shipped leads to the copy. Any other must mean on a host what it would mean
+// there without --ship.
 void ShipList::settle_link(Item& link) const {
   char buffer[PATH_MAX];
   const ssize_t length = readlink(link.source.c_str(), buffer, sizeof buffer);
   if (length <= 0) fail_errno(fmt::format("cannot ship '{}'", printable(link.source)));
   std::string& target = link.entry.target.assign(buffer, length);
-  if (target.starts_with('/') || has_copy(folder_part(link.entry.path) + target)) return;
-  target = absolute_path(folder_part(link.source) + target);
+  if (!target.starts_with('/')) {
+    if (has_copy(folder_part(link.entry.path) + target)) return;
+    target = absolute_path(folder_part(link.source) + target);
+  }
+  for (const auto& [given, name] : names_) {
+    const auto rest = way_inside(given, tidy_path(target));
+    if (!rest) continue;
+    target = "./";
+    for (const char letter : link.entry.path) target += letter == '/' ? "../" : "";
+    target += tidy_path(fmt::format("./{}/{}", name, *rest));
+    return;
+  }
 }
 
 bool ShipList::has_copy(const std::string& word) const {
@@ -144,6 +174,7 @@ void ShipList::aim_at_copies(wire::Program& program) const {
     fail("with --ship the ranks run among the copies, so --wdir must be a relative path in there");
   std::string way_up = directory.empty() ? "./" : "";
   for (const std::string_view part : split(directory, '/')) way_up += part.empty() ? "" : "../";
+  const std::vector<std::string> scripts = read_scripts(program).paths;
   for (std::string& word : program.argv) {
     const std::string path = word.starts_with('/') ? word : fmt::format("./{}/{}", directory, word);
     if (!word.starts_with('/') && way_inside("", tidy_path(path))) continue;
@@ -151,6 +182,9 @@ void ShipList::aim_at_copies(wire::Program& program) const {
     for (const auto& [given, name] : names_) {
       const auto rest = way_inside(given, whole);
       if (!rest) continue;
+      // An absolute path into a shipped folder may name a result that an earlier run left there.
+      const bool is_run = &word == program.argv.data() || std::ranges::count(scripts, word) > 0;
+      if (word.starts_with('/') && !rest->empty() && !is_run) continue;
       // What is not there yet is where results are to go, and folders are often meant so too.
       const auto copy = items_.find(tidy_path(fmt::format("./{}/{}", name, *rest)));
       if (copy == items_.end() || (copy->second.entry.type == EntryType::folder && !rest->empty()))

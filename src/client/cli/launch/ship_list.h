@@ -25,7 +25,8 @@ class ShipList {
   const std::map<std::string, Item>& items() const { return items_; }
   // What was left out, since it is a socket, a pipe or a device.
   const std::vector<std::string>& left_out() const { return left_out_; }
-  // Has the words that name a shipped file from outside the working directory name its copy.
+  // Has the words that name a shipped file from outside the working directory name its copy. An
+  // absolute path must be the program, one of its scripts, or a path that --ship itself names.
   void aim_at_copies(wire::Program& program) const;
   // Whether a word of a command, read in the job's directory, names one of the copies.
   bool has_copy(const std::string& word) const;

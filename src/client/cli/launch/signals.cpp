@@ -83,8 +83,4 @@ void Signals::stop_this_process() {
   pthread_sigmask(SIG_BLOCK, &stop, nullptr);
 }
 
-bool ends_job(int signal) {
-  return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
-}
-
 }  // namespace convene

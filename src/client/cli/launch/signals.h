@@ -26,7 +26,4 @@ class Signals {
   Fd all_but_stop_;
 };
 
-// SIGINT, SIGTERM, SIGHUP and SIGQUIT.
-bool ends_job(int signal);
-
 }  // namespace convene

@@ -25,15 +25,14 @@ HostList pick_from(const HostList& file, const HostList& list) {
   return picked;
 }
 
-// A site with a firewall sets this for all its users.
+}  // namespace
+
 void read_ports_of_site(HostOptions& options) try {
   const char* range = getenv("MPIEXEC_PORT_RANGE");
   if (range != nullptr && *range != '\0') read_port_range(range, options);
 } catch (const Error& error) {
   fail("$MPIEXEC_PORT_RANGE: {}", error.what());
 }
-
-}  // namespace
 
 HostOptions read_host_options(const Arguments& arguments) {
   HostOptions options;

@@ -52,6 +52,8 @@ struct HostOptions {
 HostOptions read_host_options(const Arguments& arguments);
 // "A-B", "A:B" or a single port.
 void read_port_range(std::string_view text, HostOptions& options);
+// From MPIEXEC_PORT_RANGE, which a site with a firewall sets for all its users.
+void read_ports_of_site(HostOptions& options);
 
 // Lists as -H takes them, put together.
 HostList read_host_lists(const std::vector<std::string>& lists);

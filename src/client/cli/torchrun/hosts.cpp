@@ -9,6 +9,7 @@
 #include "common/base/text.h"
 #include "common/hosts/allocation.h"
 #include "common/os/system.h"
+#include "common/os/this_process.h"
 
 namespace convene::torchrun {
 namespace {
@@ -75,6 +76,7 @@ void use_allocation(const Allocation& allocation, NodeRange nodes, HostOptions& 
 }  // namespace
 
 void read_hosts(const Arguments& line, RunOptions& options) {
+  read_ports_of_site(options.hosts);
   const NodeRange nodes = read_node_range(line);
   if (line.has("--standalone") && nodes.least > 1) {
     fail("--standalone runs on one host, so it cannot go with --nnodes {}", nodes.least);

@@ -13,6 +13,7 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/os/fd.h"
+#include "common/os/this_process.h"
 
 namespace convene::torchrun {
 namespace {

@@ -8,6 +8,7 @@
 #include "client/cli/torchrun/words.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/os/this_process.h"
 
 namespace convene::torchrun {
 namespace {
@@ -111,9 +112,12 @@ void read_meeting(const Arguments& line, RunOptions& options) {
   if (is_static(line)) {
     meeting.index = line.number("--node-rank", 0, 0, options.hosts.host_count - 1);
     meeting.wait = 1000 * settings.number("timeout", 900);
+    meeting.wait_option = "--rdzv-conf timeout=S";
   } else {
     if (settings.is_true("is_host")) meeting.index = 0;
+    meeting.may_lead = !settings.has("is_host");
     meeting.wait = 1000 * settings.number("join_timeout", 600);
+    meeting.wait_option = "--rdzv-conf join_timeout=S";
   }
   meeting.last_call = 1000 * settings.number("last_call_timeout", 30);
   if (settings.has("keep_alive_interval") || settings.has("keep_alive_max_attempt")) {
@@ -121,6 +125,7 @@ void read_meeting(const Arguments& line, RunOptions& options) {
                                settings.number("keep_alive_max_attempt", 3);
     options.hosts.patience = 0;
   }
+  meeting.run_id = value_of(line, "--rdzv-id", "none");
   meeting.secret_file = find_secret_file();
 }
 

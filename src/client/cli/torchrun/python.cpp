@@ -8,6 +8,7 @@
 #include "common/os/capture.h"
 #include "common/os/fd.h"
 #include "common/os/system.h"
+#include "common/os/this_process.h"
 
 namespace convene::torchrun {
 namespace {

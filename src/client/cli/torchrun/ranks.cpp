@@ -7,6 +7,7 @@
 #include "client/cli/torchrun/words.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/os/this_process.h"
 
 namespace convene::torchrun {
 namespace {

@@ -7,6 +7,7 @@
 #include "client/cli/torchrun/flags.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/os/this_process.h"
 
 namespace convene::torchrun {
 namespace {
@@ -107,11 +108,6 @@ Arguments read_line(const std::vector<std::string>& words) {
 std::string value_of(const Arguments& line, std::string_view flag, std::string_view otherwise) {
   const std::vector<std::string> values = line.all(flag);
   return values.empty() || values.back().empty() ? std::string(otherwise) : values.back();
-}
-
-std::string variable_or(const std::string& name, std::string_view otherwise) {
-  const char* value = getenv(name.c_str());
-  return std::string(value != nullptr && *value != '\0' ? value : otherwise);
 }
 
 }  // namespace convene::torchrun

@@ -10,7 +10,5 @@ Arguments read_line(const std::vector<std::string>& words);
 
 // A flag's last value. For torchrun an empty one, as from an unset "$VARIABLE", is none.
 std::string value_of(const Arguments& line, std::string_view flag, std::string_view otherwise = {});
-// A variable's value, or `otherwise` if it is empty or not set.
-std::string variable_or(const std::string& name, std::string_view otherwise = {});
 
 }  // namespace convene::torchrun

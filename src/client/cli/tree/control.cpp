@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/os/run_directory.h"
 #include "common/os/system.h"
+#include "common/os/this_process.h"
 
 namespace convene {
 namespace {
@@ -33,6 +34,11 @@ Control::Control(const wire::TreeSpec& tree, bool stays)
 
 Control::Control(const wire::TreeSpec& tree, std::pair<Fd, Fd> sockets, bool stays)
     : Control(std::move(sockets.first), "") {
+  if (stays && ends_its_container) {
+    fail(
+        "as process 1, convene cannot leave daemons running: the container ends when it exits\n"
+        "run the job without --detach, or start this in a container that stays up");
+  }
   daemon_ = start_root_daemon(sockets.second, stays);
   dead_after_ = tree.dead_after;
   send(tree);

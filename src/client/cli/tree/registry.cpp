@@ -13,6 +13,7 @@
 #include "common/base/limits.h"
 #include "common/os/run_directory.h"
 #include "common/os/system.h"
+#include "common/os/this_process.h"
 
 namespace convene {
 namespace {
@@ -21,11 +22,6 @@ constexpr int kEntryVersion = 1;
 
 std::string trees_directory(const std::string& state = state_directory()) {
   return (state.empty() ? "/dev/null" : state) + "/trees";
-}
-
-std::string variable(const char* name) {
-  const char* value = getenv(name);
-  return value != nullptr ? value : "";
 }
 
 bool has_hung_up_within(const Fd& socket, Millis time) {
@@ -39,9 +35,9 @@ TreeEntry describe_own_tree(std::string id, std::string pool, std::string name, 
   return {std::move(id),
           std::move(pool),
           std::move(name),
-          variable("SLURM_JOB_ID"),
+          variable_or("SLURM_JOB_ID"),
           host_name(),
-          !variable("SLURMD_NODENAME").empty(),
+          !variable_or("SLURMD_NODENAME").empty(),
           pid,
           path_of_program("convene-relay"),
           run_directory_base()};
