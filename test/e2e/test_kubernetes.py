@@ -34,8 +34,7 @@ def cluster(tmp_path_factory):
 
 
 def manifests(*words, **options):
-    return succeeds(convene("kubernetes", "--image", "app:1", "--init-image", "init:1", *words,
-                            **options))
+    return succeeds(convene("kubernetes", "--image", "app:1", *words, **options))
 
 
 @pytest.fixture
@@ -44,7 +43,7 @@ def apply(cluster):
 
     def apply(image, *words, **options):
         made = succeeds(execute("kubectl", "apply", "-f", "-",
-                                input=manifests(*words, **options)))
+                                input=manifests("--init-image", "init:1", *words, **options)))
         [name] = re.findall(
             r"\Asecret/(\S+)-convene created\nservice/\1-convene created\njob.batch/\1 cr", made)
         jobs.append(Job(name, {"app:1": image, "init:1": cluster}))
@@ -85,7 +84,7 @@ def test_arguments_stay_text_in_an_image_without_root_or_a_c_library(apply):
     program = build("rank_report.c", "-static")
     job = apply(Image({"/app": program}, user=4321), "-N", 1, "--ppn", 1, "--bind-to", "hwthread",
                 "--mount", "reports:/data", "-x", "FROM_HERE", "--wdir", "/data", "--name",
-                61 * "n", "/app", "/data", *words, env={"FROM_HERE": "$(HOME)"})
+                55 * "n", "/app", "/data", *words, env={"FROM_HERE": "$(HOME)"})
     run_pods(job, 1)
     fields = next(Path("reports").iterdir()).read_text().split("\0")
     assert len(fields[1].split()) == 1 and fields[2:3 + len(words)] == ["/data", *words]
@@ -158,14 +157,16 @@ def test_the_options_reach_a_pod_that_a_restricted_namespace_admits(cluster):
 
 
 def test_each_job_has_a_new_name_and_secret():
+    words = ("--init-image", "i", "-N", 1, "python", "src/Train_model.py")
     first, second = (re.findall(r'name: "(train-model-\w+)-convene"\n.*?secret: "(\w{64})"',
-                                manifests("-N", 1, "python", "src/Train_model.py"), re.S)[0]
+                                manifests(*words), re.S)[0]
                      for _ in range(2))
     assert first[0] != second[0] and first[1] != second[1]
 
 
 def test_a_bare_variable_is_filled_in_for_every_program():
-    printed = manifests("-N", 1, "-x", "A", "one", ":", "-x", "B", "two", env={"A": "1", "B": "2"})
+    printed = manifests("--init-image", "i", "-N", 1, "-x", "A", "one", ":", "-x", "B", "two",
+                        env={"A": "1", "B": "2"})
     assert '"-x", "A=1", "--", "one", ":", "-x", "B=2", "--", "two"]' in printed
 
 

@@ -319,6 +319,16 @@ def test_a_folder_that_is_open_to_all_only_on_the_other_host_is_not_trusted():
     assert succeeds(on("node1", "ls", "/run/opt")) == "convene\n"
 
 
+@needs_root
+@pytest.mark.slurm
+def test_srun_does_not_start_a_planted_daemon():
+    put("node1", INSTALLED / "bin/convened", b"#!/bin/sh\ntouch /run/opt/ran\n")
+    succeeds(on("node1", "sh", "-c", f"chmod 1777 /run/opt; chown -R {NOBODY} {INSTALLED}"))
+    result = execute("salloc", "-Q", "-w", "node1", LAUNCHER, "run", "true")
+    assert result.returncode == 125 and "another user may have put it" in result.stderr, result
+    assert succeeds(on("node1", "ls", "/run/opt")) == "convene\n"
+
+
 def test_doctor_knows_another_build_and_a_machine_that_no_copy_would_run_on():
     put("node1", INSTALLED / "bin/convened", other_build())
     result = execute(LAUNCHER, "doctor", "-H", "node1")
