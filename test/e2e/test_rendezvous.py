@@ -212,10 +212,11 @@ def test_ranks_do_not_get_the_port_at_which_the_copies_meet():
     assert port != "29400"
 
 
-def test_both_ends_say_that_a_copys_own_variables_are_dropped():
-    started = [copy(index, index, "-x", f"GPU={index}", "true", hosts=2) for index in range(2)]
+def test_each_host_runs_the_arguments_and_variables_of_its_own_copy():
+    started = [copy(index, index, "-x", f"GPU={index}", "sh", "-c", f"echo $GPU shard{index}",
+                    hosts=2) for index in range(2)]
     assert statuses(started) == [0, 0]
-    assert "copy on node1 differ" in started[0].stderr and "-x differ" in started[1].stderr
+    assert sorted(lines(started[0])) == ["0 shard0", "1 shard1"]
 
 
 def test_a_secret_counts_the_same_however_it_was_saved():

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/wire/frame.h"
+#include "common/wire/job.h"
 
 namespace convene::wire::rendezvous {
 
@@ -18,9 +19,10 @@ struct Arrival {
   std::string command;       // a digest of the programs, their arguments and -x
   std::string token;         // tells a copy that calls again from one that is started again
   std::string run_id;  // torchrun's --rdzv-id, since all of a user's jobs there have one secret
+  std::uint32_t programs = 0;
   void fields(Fields& f) {
     f("index", index)("copies", copies)("name", name)("ranks", ranks)("command", command);
-    f("token", token)("run_id", run_id);
+    f("token", token)("run_id", run_id)("programs", programs);
   }
 };
 
@@ -39,13 +41,14 @@ struct Meet {
   Millis dead_after = 0;
   Millis host_wait = 0;
   bool has_restarts = false;
-  bool may_lead = true;     // if it has no index
-  std::string wait_option;  // by which the user can allow more time
+  bool may_lead = true;           // if it has no index
+  std::string wait_option;        // by which the user can allow more time
+  std::vector<Program> programs;  // as this copy was given them
   void fields(Fields& f) {
     f("host", host)("port", port)("secret", secret)("self", self)("wanted", wanted);
     f("fewest", fewest)("wait", wait)("last_call", last_call)("grace", grace);
     f("dead_after", dead_after)("host_wait", host_wait)("has_restarts", has_restarts);
-    f("may_lead", may_lead)("wait_option", wait_option);
+    f("may_lead", may_lead)("wait_option", wait_option)("programs", programs);
   }
 };
 
@@ -70,7 +73,11 @@ struct Start {
   std::string bootstrap;
   HostIndex host = 0;  // 0: the tree has no place for this copy
   bool has_restarts = false;
-  void fields(Fields& f) { f("bootstrap", bootstrap)("host", host)("has_restarts", has_restarts); }
+  bool has_own_command = false;  // it differs from the leader's
+  void fields(Fields& f) {
+    f("bootstrap", bootstrap)("host", host)("has_restarts", has_restarts)("has_own_command",
+                                                                          has_own_command);
+  }
 };
 
 // From a follower's command to the leader's.

@@ -129,11 +129,13 @@ void follow(io::Loop& loop, exec::Children& children, exec::Warden& warden,
   std::string name = options.name;
   const char* slurms_name = getenv("SLURMD_NODENAME");
   if (name.empty()) name = slurms_name != nullptr ? slurms_name : host_name();
-  net::Membership membership = net::join_tree(loop, find_bootstrap(options), name);
+  const net::Bootstrap bootstrap = find_bootstrap(options);
+  net::Membership membership = net::join_tree(loop, bootstrap, name);
   const std::shared_ptr<net::Link> parent = membership.parent;
   std::optional<Daemon> daemon;
   try {
     daemon.emplace(loop, children, warden, std::move(membership));
+    daemon->core().set_own_programs(bootstrap.own_programs);
     daemon->run();
   } catch (const std::exception& error) {
     parent->close_with({Status::system, error.what()});

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "common/base/ids.h"
-#include "common/wire/codec.h"
+#include "common/wire/job.h"
 
 namespace convene::net {
 
@@ -15,9 +15,12 @@ struct Bootstrap {
   std::uint16_t port = 0;
   std::vector<std::string> addresses;
   Millis patience = 15000;
+  // At a rendezvous: what this host's ranks run, if that is not what the root's do.
+  std::vector<wire::Program> own_programs;
 
   void fields(wire::Fields& f) {
     f("secret", secret)("host", host)("port", port)("addresses", addresses)("patience", patience);
+    f("own_programs", own_programs);
   }
   std::string to_line() const;
 };

@@ -130,6 +130,7 @@ void Follower::start_daemon() {
   if (!link_) return next_daemon_.start(kPauseAfterDaemon);
   net::Bootstrap bootstrap = net::read_bootstrap(memory_file_of(start_->bootstrap).get());
   bootstrap.host = start_->host;
+  if (start_->has_own_command) bootstrap.own_programs = terms_.programs;
   prefer_address(leader_address_, bootstrap.addresses);
   daemon_.start(bootstrap);
   has_started_daemon_ = true;

@@ -96,6 +96,11 @@ void Leader::on_arrival(Caller& caller, Arrival arrival) {
     return turn_away(caller, fmt::format("its -N asks for {}, but that of index 0 for {}",
                                          counted(arrival.copies, "host"), seats_.size()));
   }
+  if (arrival.programs != terms_.self.programs) {
+    return turn_away(
+        caller, fmt::format("it has {}, but index 0 has {}", counted(arrival.programs, "program"),
+                            terms_.self.programs));
+  }
   if (arrival.token.empty() || arrival.index == 0 ||
       (arrival.index >= seats_.size() && arrival.index != kAnyIndex)) {
     return turn_away(caller, fmt::format("it cannot have index {}", arrival.index));
@@ -127,27 +132,19 @@ void Leader::find_seat(Caller& caller) {
 void Leader::seat(Caller& caller, std::uint32_t index) {
   Seat& seat = seats_[index];
   if (seat.holder != nullptr) drop(*seat.holder);
-  const bool is_new = std::exchange(seat.token, caller.arrival->token) != caller.arrival->token;
+  seat.token = caller.arrival->token;
   seat.holder = &caller;
   caller.index = index;
   ++present_;
   last_arrival_ = monotonic_millis();
-  if (is_new && caller.arrival->command != terms_.self.command) {
-    caller.link->send(
-        Remark{"this copy's program, arguments or -x differ from those of index 0\n"
-               "every host runs those of index 0"});
-    remark(
-        fmt::format("the program, arguments or -x of the copy on {} differ from these\n"
-                    "every host runs those of index 0",
-                    printable(caller.arrival->name)));
-  }
   if (!bootstrap_.empty()) return send_start(caller);
   told_missing_.clear();
   review();
 }
 
 void Leader::send_start(const Caller& caller) {
-  caller.link->send(Start{bootstrap_, seats_[caller.index].host, terms_.has_restarts});
+  caller.link->send(Start{bootstrap_, seats_[caller.index].host, terms_.has_restarts,
+                          caller.arrival->command != terms_.self.command});
 }
 
 void Leader::turn_away(Caller& caller, const std::string& why) {

@@ -70,7 +70,8 @@ meeting::Meet terms_of(const RendezvousOptions& given, const RunOptions& options
           .secret = Bytes(read_secret_file(given.secret_file, std::min(given.wait, kLongestWait))),
           .self = {given.index.value_or(meeting::kAnyIndex), static_cast<std::uint32_t>(copies),
                    host_name(), options.hosts.ranks_per_host, digest_of_programs(options.job),
-                   to_hex(random_bytes(16)), given.run_id},
+                   to_hex(random_bytes(16)), given.run_id,
+                   static_cast<std::uint32_t>(options.job.programs.size())},
           .wanted = wanted,
           .fewest = options.job.min_hosts > 0 ? options.job.min_hosts : wanted,
           .wait = std::min(given.wait, kLongestWait),
@@ -80,7 +81,8 @@ meeting::Meet terms_of(const RendezvousOptions& given, const RunOptions& options
           .host_wait = options.job.host_wait,
           .has_restarts = options.max_restarts > 0,
           .may_lead = given.may_lead,
-          .wait_option = given.wait_option};
+          .wait_option = given.wait_option,
+          .programs = options.job.programs};
 }
 
 // A host's name is only a label here, but it must differ from all others, even where two copies
