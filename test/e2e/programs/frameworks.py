@@ -1,10 +1,11 @@
 """frameworks.py NAME: uses a framework as its own tutorial does, and prints "RANK SIZE SUM"."""
 import sys
 
+import torch
+
 
 def with_lightning():
     import lightning
-    import torch
 
     class Model(lightning.LightningModule):
         def __init__(self):
@@ -26,7 +27,6 @@ def with_lightning():
 
 def with_accelerate():
     import accelerate
-    import torch
 
     accelerator = accelerate.Accelerator(cpu=True)
     total = accelerator.reduce(torch.tensor(accelerator.process_index + 1), "sum")
@@ -34,3 +34,5 @@ def with_accelerate():
 
 
 print(*globals()["with_" + sys.argv[1]]())
+# Without this, a thread of Gloo may abort the interpreter as it exits, under any launcher.
+torch.distributed.destroy_process_group()
