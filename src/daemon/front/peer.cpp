@@ -27,8 +27,8 @@ Peer::Peer(Peers& table, Fd fd, std::uint32_t serial, bool is_pmi)
     : table_(table), serial_(serial), owned_stream_(make_stream(std::move(fd), is_pmi)) {}
 
 std::unique_ptr<io::Stream> Peer::make_stream(Fd fd, bool is_pmi) {
-  io::Stream::Handlers handlers{.on_bytes = [this](wire::Inbox&) { on_bytes(); },
-                                .on_closed = [this](int) { on_closed(); }};
+  io::Stream::Handlers handlers{.on_bytes = [this](wire::Inbox&) { serve(); },
+                                .on_closed = [this](int) { close({}); }};
   if (!is_pmi) return std::make_unique<io::Stream>(table_.loop_, std::move(fd), handlers);
   return std::make_unique<PmiStream>(table_.loop_, std::move(fd), handlers,
                                      [this] { return on_lull(); });
@@ -67,13 +67,8 @@ bool Peer::is_chatty() const {
          replies_in_a_row_ >= kRepliesOfAStartUp;
 }
 
-void Peer::on_bytes() {
-  if (!is_chatty() || table_.turnstile_.admit(*this)) serve();
-}
-
 bool Peer::on_lull() {
-  // With a crowd, staying with one rank would leave the other CPUs without work.
-  return is_chatty() && !table_.turnstile_.has_queue() && table_.yielder_.yield();
+  return is_chatty() && table_.yielder_.yield();
 }
 
 void Peer::serve() {
@@ -87,13 +82,7 @@ void Peer::serve() {
     return;
   }
   // It waits for something, such as a barrier, so its run of gets is over.
-  if (is_chatty()) table_.turnstile_.leave(*this);
   replies_in_a_row_ = 0;
-}
-
-void Peer::on_closed() {
-  if (is_chatty()) serve();  // its last request may still wait its turn
-  close({});
 }
 
 void Peer::identify(PeerState state, Proc proc) {

@@ -38,10 +38,8 @@ class Peer : public Connection {
  private:
   friend class Peers;
   std::unique_ptr<io::Stream> make_stream(Fd fd, bool is_pmi);
-  void on_bytes();
   bool on_lull();
   void serve();
-  void on_closed();
   bool is_chatty() const;
   void tell_of_wants_once_serving();
   void enforce_queue_limit();

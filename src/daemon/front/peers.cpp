@@ -31,8 +31,7 @@ Peers::Peers(io::Loop& loop, core::Access core, core::Listener on_front_event,
     : loop_(loop),
       core_(std::move(core)),
       view_(core_()),
-      on_front_event_(std::move(on_front_event)),
-      turnstile_(loop, [](Peer& peer) { peer.serve(); }) {
+      on_front_event_(std::move(on_front_event)) {
   listen(socket_path);
 }
 
@@ -116,7 +115,6 @@ void Peers::add_pmi(Proc rank, Fd fd) {
 }
 
 void Peers::remove(Peer& peer) {
-  turnstile_.leave(peer);
   death_watch_.cancel(peer.proc_.job, peer.id());
   if (const auto entry = by_proc_.find(peer.proc_);
       entry != by_proc_.end() && entry->second == &peer) {

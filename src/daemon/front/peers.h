@@ -3,7 +3,6 @@
 #include "common/io/listener.h"
 #include "daemon/front/death_watch.h"
 #include "daemon/front/peer.h"
-#include "daemon/front/turnstile.h"
 #include "daemon/front/yielder.h"
 
 namespace convene::front {
@@ -51,7 +50,6 @@ class Peers {
   const core::Node& view_;
   core::Listener on_front_event_;
   DeathWatch death_watch_{view_};
-  Turnstile turnstile_;
   Yielder yielder_;
   std::optional<io::Listener> listener_;
   std::vector<std::shared_ptr<Peer>> by_fd_;
