@@ -159,9 +159,10 @@ def pretend(environment):
 
 
 def run_theirs(launcher, words, environment, ranks):
+    # Input stays open: Hydra dies of SIGPIPE if it passes the end of input to ranks that are gone.
     with open("log", "w") as log:
         process = subprocess.Popen([launcher.path, *words], env=environment, stdout=log, stderr=log,
-                                   stdin=subprocess.DEVNULL)
+                                   stdin=subprocess.PIPE)
     try:
         if launcher.may_hang:
             wait_until(lambda: process.poll() is not None or len(os.listdir("reports")) >= ranks)
@@ -173,6 +174,7 @@ def run_theirs(launcher, words, environment, ranks):
     finally:
         process.terminate()
         process.wait(PATIENCE)
+        process.stdin.close()
     return collect()
 
 
