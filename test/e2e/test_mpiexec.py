@@ -28,6 +28,13 @@ def mpiexec(line, **options):
     return execute(MPIEXEC, *words(line), **options)
 
 
+def with_open_input(*command):
+    """Hydra dies of SIGPIPE if it passes the end of input to ranks that are gone."""
+    reader, writer = os.pipe()
+    with open(reader) as stdin, open(writer, "w"):
+        return execute(*command, stdin=stdin)
+
+
 def cpus(line):
     plan = succeeds(mpiexec(f"--dry-run --json {line} true", env=TWO_SOCKETS))
     return [rank["cpus"] for rank in json.loads(plan)["ranks"]]
@@ -48,7 +55,7 @@ def files():
     (OPEN_MPI, "--tag-output -n 1 APP"),
 ], ids=lambda value: value[0] if isinstance(value, list) else value)
 def test_lines_are_labelled_as_by_their_own_launcher(peer, line):
-    theirs = succeeds(execute(*peer, *words(line)))
+    theirs = succeeds(with_open_input(*peer, *words(line)))
     assert sorted(succeeds(mpiexec(line)).splitlines()) == sorted(theirs.splitlines()) != []
 
 
@@ -61,7 +68,7 @@ def test_lines_are_labelled_as_by_their_own_launcher(peer, line):
 def test_output_goes_where_its_own_launcher_puts_it(peer, line):
     def outcome(*launcher):
         os.mkdir("logs")
-        result = execute(*launcher, *line.split(), "sh", "-c", "echo out; echo error >&2")
+        result = with_open_input(*launcher, *line.split(), "sh", "-c", "echo out; echo error >&2")
         assert result.returncode == 0, result.stderr
         files = {str(path): path.read_text() for path in Path("logs").rglob("[!.]*")
                  if path.is_file()}
