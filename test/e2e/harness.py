@@ -130,7 +130,7 @@ def build_native(source, package="convene"):
 def processes():
     """{pid: name} for the living processes of the whole cluster."""
     found = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
+    for stat in (Path("/proc", pid, "stat") for pid in os.listdir("/proc") if pid.isdigit()):
         try:
             head, _, tail = stat.read_text(errors="replace").rpartition(") ")
         except OSError:

@@ -6,6 +6,7 @@ Job K of seed S is the same as job 0 of seed S+K, so a failure can be run again 
 """
 import argparse
 import collections
+import contextlib
 import os
 import random
 import signal
@@ -60,6 +61,13 @@ class Trial:
         choose = min if name == "convened" else self.random.choice
         signal_all([choose(wait_until(lambda: self.find(name, host=host), name))], number)
 
+    def runs_on_a_copy(self):
+        for pid in self.find("convened"):
+            with contextlib.suppress(OSError):
+                if b"--copy-of" in Path(f"/proc/{pid}/cmdline").read_bytes():
+                    return True
+        return False
+
     def nothing(self):
         self.start(FINISH)
         return {0}
@@ -101,7 +109,14 @@ class Trial:
         self.start(STAY)
         self.await_moment()
         self.strike(self.random.choice(["convened", "convene-warden"]), signal.SIGKILL)
-        return {125}
+        # A daemon that dies before it has called in is taken for a broken installation, so a copy
+        # of convene is sent to its host, and the job starts after all.
+        wait_until(lambda: self.job.process.poll() is not None or self.runs_on_a_copy())
+        if self.job.process.poll() is not None:
+            return {125}
+        self.job.await_output("ready", self.size)
+        self.job.signal(signal.SIGTERM)
+        return {128 + signal.SIGTERM}
 
     def daemon_is_told_to_stop(self):
         self.start(STAY)
