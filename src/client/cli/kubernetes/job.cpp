@@ -8,6 +8,7 @@
 #include "client/cli/launch/stream_options.h"
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/os/this_process.h"
 
 namespace convene::kubernetes {
 namespace {
@@ -149,8 +150,8 @@ std::vector<Mount> read_mounts(const Arguments& line) {
 
 std::string read_init_image(const Arguments& line) {
   if (line.has("--init-image")) return checked_image("--init-image", line.text("--init-image"));
-  const char* image = getenv("CONVENE_INIT_IMAGE");
-  if (image == nullptr || *image == '\0') return std::string(kLocalInitImage);
+  const std::string image = variable_or("CONVENE_INIT_IMAGE");
+  if (image.empty()) return std::string(kLocalInitImage);
   return checked_image("CONVENE_INIT_IMAGE", image);
 }
 

@@ -8,6 +8,7 @@
 
 #include "client/cli/tree/working_directory.h"
 #include "common/base/text.h"
+#include "common/os/this_process.h"
 #include "common/wire/ship_messages.h"
 
 namespace convene {
@@ -26,8 +27,8 @@ wire::Shipment describe_shipment(const ShipList& list) {
       wire::ArchiveChecksum::kKeySize + with_length("").size() + wire::ArchiveChecksum::kSize;
   for (const auto& [name, item] : list.items())
     shipment.size += with_length(wire::encode(item.entry)).size() + item.entry.size;
-  const char* place = getenv("CONVENE_SHIP_DIR");
-  if (place != nullptr && *place != '\0') shipment.place = absolute_path(place);
+  const std::string place = variable_or("CONVENE_SHIP_DIR");
+  if (!place.empty()) shipment.place = absolute_path(place);
   return shipment;
 }
 

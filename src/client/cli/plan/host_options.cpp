@@ -5,6 +5,7 @@
 
 #include "common/base/error.h"
 #include "common/base/text.h"
+#include "common/os/this_process.h"
 
 namespace convene {
 namespace {
@@ -28,8 +29,8 @@ HostList pick_from(const HostList& file, const HostList& list) {
 }  // namespace
 
 void read_ports_of_site(HostOptions& options) try {
-  const char* range = getenv("MPIEXEC_PORT_RANGE");
-  if (range != nullptr && *range != '\0') read_port_range(range, options);
+  const std::string range = variable_or("MPIEXEC_PORT_RANGE");
+  if (!range.empty()) read_port_range(range, options);
 } catch (const Error& error) {
   fail("$MPIEXEC_PORT_RANGE: {}", error.what());
 }
