@@ -26,4 +26,10 @@ inline std::string name_some(const std::vector<std::string>& names) {
                    [&](std::uint32_t index) { return names[index]; });
 }
 
+// "rank 2 waits", "ranks 0-3 wait"
+inline std::string ranks_that(const RankSet& ranks, std::string_view one, std::string_view several,
+                              std::string_view noun = "rank") {
+  return fmt::format("{} {}", ranks.describe(noun), ranks.size() == 1 ? one : several);
+}
+
 }  // namespace convene

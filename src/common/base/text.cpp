@@ -88,6 +88,12 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
+std::string printable_lines(std::string_view text) {
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(text, '\n')) lines.push_back(printable(line));
+  return join(lines, "\n");
+}
+
 std::string excerpt(std::string_view word) {
   constexpr std::size_t kLongest = 80;
   return printable(word.substr(0, kLongest)) + (word.size() > kLongest ? "..." : "");
@@ -177,6 +183,13 @@ std::optional<std::string_view> find_variable(const std::vector<std::string>& en
   });
   if (found == entries.rend()) return std::nullopt;
   return std::string_view(*found).substr(name.size() + 1);
+}
+
+void set_variable(std::vector<std::string>& entries, std::string_view name,
+                  std::string_view value) {
+  std::string entry = fmt::format("{}={}", name, value);  // `value` may lie in an old entry
+  std::erase_if(entries, [&](const std::string& each) { return variable_name(each) == name; });
+  entries.push_back(std::move(entry));
 }
 
 }  // namespace convene

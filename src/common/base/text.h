@@ -34,6 +34,8 @@ inline std::string_view base_name(std::string_view path) {
 
 // Safe for a terminal: control characters and broken UTF-8 become \n, \x1b and so on.
 std::string printable(std::string_view text);
+// The same, but it keeps the line breaks.
+std::string printable_lines(std::string_view text);
 // The printable start of a word that a message quotes, however long the word is.
 std::string excerpt(std::string_view word);
 // The words that a shell would make of `text`, by its quotes and backslashes; nothing is expanded.
@@ -56,5 +58,11 @@ inline std::string_view variable_name(std::string_view entry) {
 // The last VALUE that `entries` give to `name`.
 std::optional<std::string_view> find_variable(const std::vector<std::string>& entries,
                                               std::string_view name);
+// Makes that the only entry for `name`.
+void set_variable(std::vector<std::string>& entries, std::string_view name, std::string_view value);
+// Puts `first` at the front of a list such as PATH.
+inline std::string ahead_in_path(std::string_view first, std::string_view list) {
+  return std::string(first) + (list.empty() ? "" : ":") + std::string(list);
+}
 
 }  // namespace convene

@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+#include "common/base/listing.h"
 #include "common/base/text.h"
 #include "common/hang/wait_graph.h"
 
@@ -19,11 +20,6 @@ using wire::MpiOperation;
 
 constexpr std::size_t kMpiExamples = 3;
 constexpr std::size_t kMpiWaitLines = 8;
-
-// "Rank 2 waits", "Ranks 0-3 wait"
-std::string ranks_that(const RankSet& ranks, std::string_view one, std::string_view many) {
-  return fmt::format("{} {}", ranks.describe("Rank"), ranks.size() == 1 ? one : many);
-}
 
 std::string tag_words(std::int32_t tag) {
   return tag == MpiOperation::kAny ? "any tag" : fmt::format("tag {}", tag);
@@ -245,8 +241,8 @@ std::optional<CallFinding> find_waits_for_finalized(const WaitGraph& graph) {
   if (waiters.empty()) return std::nullopt;
   return CallFinding{.ranks = gone.size() < waiters.size() ? gone : waiters,
                      .lines = {fmt::format("{} for {}, which {} gone on to MPI_Finalize.",
-                                           ranks_that(waiters, "waits", "wait"), gone.describe(),
-                                           gone.size() == 1 ? "has" : "have")}};
+                                           ranks_that(waiters, "waits", "wait", "Rank"),
+                                           gone.describe(), gone.size() == 1 ? "has" : "have")}};
 }
 
 CallFinding find_absent_ranks(const WaitGraph& graph, std::uint32_t job_size) {
@@ -312,7 +308,7 @@ std::string collective_wait_words(const WaitGraph& graph, const WaitGraph::Pendi
   for (const WaitGraph::Wait& wait : graph.waits()) {
     if (wait.is_collective() && wait.operation->communicator == operation.communicator &&
         wait.operation->number == operation.number && !wait.awaited.empty()) {
-      words += ". " + ranks_that(wait.awaited, "is missing", "are missing");
+      words += ". " + ranks_that(wait.awaited, "is missing", "are missing", "Rank");
     }
   }
   return words;
@@ -324,7 +320,7 @@ std::string wait_line(const WaitGraph& graph, const AlikeWaits& alike) {
   if (kind == MpiKind::collective) details = collective_wait_words(graph, alike.first);
   if (kind == MpiKind::send || kind == MpiKind::receive) details = message_words(graph, alike);
   const wire::MpiCall& call = *alike.first.call;
-  return fmt::format("{} in {}{}{}.", ranks_that(alike.ranks, "waits", "wait"),
+  return fmt::format("{} in {}{}{}.", ranks_that(alike.ranks, "waits", "wait", "Rank"),
                      printable(call.function), details,
                      call.operations.size() > 1 ? ", unless that part is done" : "");
 }
@@ -369,7 +365,7 @@ CallFinding explain_calls(const std::vector<wire::MpiCall>& calls, std::uint32_t
     }
   }
   if (!unlisted.empty()) {
-    finding.lines.push_back(ranks_that(unlisted, "has", "have") + " other waits.");
+    finding.lines.push_back(ranks_that(unlisted, "has", "have", "Rank") + " other waits.");
   }
   return finding;
 }

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -44,6 +45,13 @@ std::pair<Fd, Fd> make_socket_pair() {
     fail_errno("cannot make a socket pair");
   }
   return {Fd(ends[0]), Fd(ends[1])};
+}
+
+Fd memory_file_of(std::string_view content) {
+  Fd file(memfd_create("convene", MFD_CLOEXEC));
+  if (!file || !write_all(file.get(), content)) fail_errno("cannot make a file in memory");
+  lseek(file.get(), 0, SEEK_SET);
+  return file;
 }
 
 void set_nonblocking(int fd) {

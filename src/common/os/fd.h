@@ -36,6 +36,8 @@ struct Pipe {
 
 Pipe make_pipe();
 std::pair<Fd, Fd> make_socket_pair();
+// A file with no name, ready to be read from its start.
+Fd memory_file_of(std::string_view content);
 void set_nonblocking(int fd);
 // Puts /dev/null on any of descriptors 0 to 2 that is closed, so that nothing else lands there.
 void occupy_standard_descriptors();

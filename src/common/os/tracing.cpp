@@ -18,7 +18,6 @@
 #include <utility>
 
 #include "common/base/text.h"
-#include "common/os/fd.h"
 #include "common/os/system.h"
 
 namespace convene {
@@ -29,10 +28,6 @@ constexpr Millis kTimeToStop = 3000;
 
 long trace(int request, pid_t thread, std::uintptr_t address = 0, std::uintptr_t data = 0) {
   return syscall(SYS_ptrace, request, thread, address, data);
-}
-
-Fd open_memory_of(pid_t process) {
-  return Fd(open(fmt::format("/proc/{}/mem", process).c_str(), O_RDONLY | O_CLOEXEC));
 }
 
 // These come back short if they are interrupted halfway.
@@ -73,6 +68,17 @@ std::uint64_t address_of_syscall_instruction(pid_t process) {
 #endif
 
 }  // namespace
+
+std::vector<pid_t> threads_of(pid_t process) {
+  std::vector<pid_t> threads;
+  for (const std::string& name : list_directory(fmt::format("/proc/{}/task", process)))
+    threads.push_back(parse_number<pid_t>(name).value_or(0));
+  return threads;
+}
+
+Fd open_memory_of(pid_t process) {
+  return Fd(open(fmt::format("/proc/{}/mem", process).c_str(), O_RDONLY | O_CLOEXEC));
+}
 
 std::optional<SystemCall> system_call_of(pid_t thread) {
   const std::string text = read_file(fmt::format("/proc/{}/syscall", thread)).value_or("");
@@ -207,8 +213,7 @@ bool obtain_leave_to_trace(pid_t process, pid_t warden) {
 
 void give_leave_to_trace(pid_t process, pid_t daemon) {
   if (!StoppedThread::kIsHarmless) return;
-  for (const std::string& name : list_directory(fmt::format("/proc/{}/task", process))) {
-    const pid_t thread = parse_number<pid_t>(name).value_or(0);
+  for (const pid_t thread : threads_of(process)) {
     const std::optional<SystemCall> call = system_call_of(thread);
     if (!call || !may_be_half_done(*call)) return StoppedThread(thread).name_tracer(daemon);
   }

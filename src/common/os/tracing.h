@@ -13,8 +13,13 @@
 #include <optional>
 
 #include "common/base/ids.h"
+#include "common/os/fd.h"
 
 namespace convene {
+
+std::vector<pid_t> threads_of(pid_t process);
+// For reading. It does not open if the process may not be traced.
+Fd open_memory_of(pid_t process);
 
 // Where a thread sleeps.
 struct SystemCall {

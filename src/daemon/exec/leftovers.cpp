@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "common/base/listing.h"
+#include "common/base/seconds.h"
 #include "common/os/system.h"
 #include "daemon/exec/job_mark.h"
 #include "daemon/exec/mpi/family.h"
@@ -146,8 +147,8 @@ void Leftovers::look() {
   }
   if (!any || (now > kill_at_ + kTimeToVanish && age > kTimeToVanish)) return finish();
   if (!awaited.empty() && age >= kWaitWorthSaying && !std::exchange(has_told_of_wait_, true)) {
-    hooks_.notify_user(fmt::format("waiting up to {:g} s for what the ranks left running on {}: {}",
-                                   static_cast<double>(grace_) / 1000, host_, list_some(awaited)));
+    hooks_.notify_user(fmt::format("waiting up to {} for what the ranks left running on {}: {}",
+                                   seconds_of(grace_), host_, list_some(awaited)));
   }
   pause_ = std::min(pause_ + 1 + pause_ / 10, kLongestPause);
   next_look_.start(pause_);

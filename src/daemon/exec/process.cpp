@@ -68,7 +68,7 @@ UNINSTRUMENTED Step prepare_child(const Plan& plan) {
     syscall(SYS_prctl, PR_SET_PDEATHSIG, plan.parent_death_signal);
     if (syscall(SYS_getppid) != plan.parent) syscall(SYS_exit, 1);
   }
-  // The table is shared so far. This copies only its low end;
+  // The table is shared so far. This copies only its low end.
   if (plan.shares_descriptors &&
       syscall(kCloseRangeCall, plan.highest_fd + 1, ~0U, kCloseRangeUnshare) != 0) {
     return Step::descriptors;

@@ -1,6 +1,5 @@
 #include "daemon/exec/subprocess.h"
 
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/base/error.h"
@@ -25,13 +24,7 @@ struct Started {
 };
 
 Started start(Starter& starter, Subprocess::Request& request) try {
-  if (!request.input_fd) {
-    request.input_fd.reset(memfd_create("input", MFD_CLOEXEC));
-    if (!request.input_fd || !write_all(request.input_fd.get(), request.input)) {
-      fail_errno("cannot hold its input");
-    }
-    lseek(request.input_fd.get(), 0, SEEK_SET);
-  }
+  if (!request.input_fd) request.input_fd = memory_file_of(request.input);
   Pipe output = make_pipe();
   Pipe errors = make_pipe();
   if (request.env.empty()) request.env = current_environment();

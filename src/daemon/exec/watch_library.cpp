@@ -15,7 +15,7 @@ std::string watch_record_prefix(std::string_view run_directory, std::string_view
 
 void preload_watch_library(Variables& variables) {
   std::string& libraries = variables["LD_PRELOAD"];
-  libraries = path_of_program("libconvene-watch.so") + (libraries.empty() ? "" : ':' + libraries);
+  libraries = ahead_in_path(path_of_program("libconvene-watch.so"), libraries);
 }
 
 std::string take_watch_record(const std::string& prefix, Rank rank) {
@@ -23,9 +23,7 @@ std::string take_watch_record(const std::string& prefix, Rank rank) {
   const std::string backtrace = read_file(record + ".crash", 4 * limits::kKiB).value_or("");
   unlink(record.c_str());
   unlink((record + ".crash").c_str());
-  std::vector<std::string> lines;
-  for (const std::string_view line : split(trim(backtrace), '\n')) lines.push_back(printable(line));
-  return join(lines, "\n");
+  return printable_lines(trim(backtrace));
 }
 
 }  // namespace convene::exec

@@ -14,6 +14,7 @@
 
 #include "common/base/bytes.h"
 #include "common/base/text.h"
+#include "common/os/tracing.h"
 #include "daemon/inspect/libraries.h"
 #include "daemon/inspect/processes.h"
 
@@ -148,7 +149,7 @@ struct AddressSpace::Unwinder {
 AddressSpace::AddressSpace(pid_t process)
     : process_(process),
       executable_(read_link(fmt::format("/proc/{}/exe", process))),
-      memory_(open(fmt::format("/proc/{}/mem", process).c_str(), O_RDONLY | O_CLOEXEC)),
+      memory_(open_memory_of(process)),
       dwfl_(dwfl_begin(&kFileCallbacks)) {
   refresh();
   dwfl_attach_state(dwfl_, nullptr, process, &Unwinder::kCallbacks, this);

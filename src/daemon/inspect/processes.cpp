@@ -36,13 +36,6 @@ std::optional<Process> read_thread(pid_t thread) {
   return parse_stat(text);
 }
 
-std::vector<pid_t> threads_of(pid_t process) {
-  std::vector<pid_t> threads;
-  for (const std::string& name : list_directory(fmt::format("/proc/{}/task", process)))
-    threads.push_back(parse_number<pid_t>(name).value_or(0));
-  return threads;
-}
-
 std::uint64_t times_asleep(pid_t thread) {
   return number_after(read_file(fmt::format("/proc/{}/status", thread)).value_or(""),
                       "\nvoluntary_ctxt_switches:");

@@ -22,7 +22,6 @@ std::optional<Process> parse_stat(std::string_view text);
 
 // Of that thread alone.
 std::optional<Process> read_thread(pid_t thread);
-std::vector<pid_t> threads_of(pid_t process);
 // How often the thread has gone to sleep of its own accord.
 std::uint64_t times_asleep(pid_t thread);
 // Stopped by a signal or a debugger, and not merely by another look.

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "common/os/system.h"
+#include "common/os/tracing.h"
 #include "daemon/inspect/libraries.h"
 #include "daemon/inspect/sleeps.h"
 

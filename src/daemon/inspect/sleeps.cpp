@@ -1,6 +1,5 @@
 #include "daemon/inspect/sleeps.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/syscall.h>
@@ -9,6 +8,7 @@
 #include <algorithm>
 #include <ctime>
 
+#include "common/os/tracing.h"
 #include "daemon/inspect/processes.h"
 
 namespace convene::inspect {
@@ -23,7 +23,7 @@ constexpr long kPoll = SYS_ppoll, kSelect = SYS_pselect6, kPause = SYS_rt_sigsus
 template <class Value>
 Value peek(pid_t process, Address address) {
   Value value{};
-  const Fd memory(open(fmt::format("/proc/{}/mem", process).c_str(), O_RDONLY | O_CLOEXEC));
+  const Fd memory = open_memory_of(process);
   return pread(memory.get(), &value, sizeof value, static_cast<off_t>(address)) > 0 ? value
                                                                                     : Value{};
 }

@@ -7,6 +7,7 @@
 #include "common/base/error.h"
 #include "common/base/host_match.h"
 #include "common/base/log.h"
+#include "common/base/seconds.h"
 #include "common/base/text.h"
 #include "common/os/network.h"
 #include "common/os/system.h"
@@ -15,10 +16,6 @@
 
 namespace convene::net {
 namespace {
-
-double seconds(Millis millis) {
-  return static_cast<double>(millis) / 1000;
-}
 
 std::string describe_other_version(const std::string& host, const std::string& version) {
   return fmt::format("{} has {}, but the tree runs convene {}", host,
@@ -236,18 +233,17 @@ void Tree::judge_silence(HostIndex host, Millis silence) {
   const bool is_patient = !closing_ && hooks_.core().healing().needs_patience(HostSet::only(host));
   if (!is_patient || silence > patience_of(spec_)) {
     is_any_host_silent_ = true;
-    lose(host, fmt::format("lost {}: nothing has come from it for {:g} s\nit is cut off, down or "
+    lose(host, fmt::format("lost {}: nothing has come from it for {}\nit is cut off, down or "
                            "frozen; --dead-after sets the limit",
                            name_of(host),
-                           seconds(child.is_reported_silent && is_patient ? patience_of(spec_)
-                                                                          : spec_.dead_after)));
+                           seconds_of(child.is_reported_silent && is_patient ? patience_of(spec_)
+                                                                             : spec_.dead_after)));
   } else if (silence - child.excused_silence > spec_.dead_after &&
              !std::exchange(child.is_reported_silent, true)) {
     hooks_.core().healing().tell_jobs_on(
         HostSet::only(host),
-        fmt::format(
-            "nothing has come from {} for {:g} s; the job waits up to {:g} s for it (--dead-after)",
-            name_of(host), seconds(spec_.dead_after), seconds(patience_of(spec_))));
+        fmt::format("nothing has come from {} for {}; the job waits up to {} for it (--dead-after)",
+                    name_of(host), seconds_of(spec_.dead_after), seconds_of(patience_of(spec_))));
   }
 }
 

@@ -1,6 +1,5 @@
 #include "daemon/rendezvous/local_daemon.h"
 
-#include <sys/mman.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -31,13 +30,6 @@ Fd watch_children() {
 }
 
 }  // namespace
-
-Fd memory_file_of(std::string_view content) {
-  Fd file(memfd_create("convene", MFD_CLOEXEC));
-  if (!file || !write_all(file.get(), content)) fail_errno("cannot make a file in memory");
-  lseek(file.get(), 0, SEEK_SET);
-  return file;
-}
 
 LocalDaemon::LocalDaemon(io::Loop& loop, std::function<void(std::string)> on_exit)
     : on_exit_(std::move(on_exit)),

@@ -34,7 +34,4 @@ class LocalDaemon {
   io::Timer stop_;
 };
 
-// A file in memory, ready to be read from its start.
-Fd memory_file_of(std::string_view content);
-
 }  // namespace convene::rendezvous

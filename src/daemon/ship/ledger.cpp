@@ -8,6 +8,7 @@
 
 #include "common/base/text.h"
 #include "common/os/fd.h"
+#include "common/os/host_folders.h"
 
 namespace convene::ship {
 namespace {
@@ -52,7 +53,7 @@ void Ledger::remove_copies(int parent, const std::string& name) const {
 
 void Ledger::walk(int parent, const std::string& name, const std::string& prefix, bool removes,
                   Results& results) const {
-  const Fd folder(openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  const Fd folder = open_folder(parent, name);
   if (!folder) {
     if (errno != ENOENT) results.add(prefix);
     return;

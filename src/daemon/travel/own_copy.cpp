@@ -125,11 +125,7 @@ void prepare_side_program(const std::string& program, std::vector<std::string>& 
   require_own_copy_intact();
   const std::string folder = is_daemon ? "/lib" : fmt::format("{}/{}", kSideFolder, kLibraryFolder);
   const std::string_view rest = find_variable(environment, kLibraryPath).value_or("");
-  std::string entry = fmt::format("{}={}{}{}{}", kLibraryPath, own_copy.folder, folder,
-                                  rest.empty() ? "" : ":", rest);
-  std::erase_if(environment,
-                [](const std::string& each) { return variable_name(each) == kLibraryPath; });
-  environment.push_back(std::move(entry));
+  set_variable(environment, kLibraryPath, ahead_in_path(own_copy.folder + folder, rest));
 }
 
 }  // namespace convene::travel

@@ -25,12 +25,6 @@ RankSet ranks_from(const Json& text) {
       .intersection(RankSet::span(0, limits::kRanks));
 }
 
-std::string printable_lines(const std::string& text) {
-  std::vector<std::string> lines;
-  for (const std::string_view line : split(text, '\n')) lines.push_back(printable(line));
-  return join(lines, "\n");
-}
-
 }  // namespace
 
 void Findings::add_to(Json& report) const {

@@ -24,10 +24,8 @@ constexpr std::pair<std::string_view, std::string_view> kRefusedOptions[] = {
     {"--ship", "put the files in the image, or in a claim that --mount names"}};
 
 const Option* find_in(std::span<const OptionGroup> groups, std::string_view name) {
-  for (const OptionGroup& group : groups) {
-    for (const Option& option : group.options) {
-      if (option.name() == name) return &option;
-    }
+  for (const Option* option : options_in(groups)) {
+    if (option->name() == name) return option;
   }
   return nullptr;
 }

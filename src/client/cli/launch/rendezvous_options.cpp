@@ -24,19 +24,23 @@ std::optional<std::uint32_t> read_host_index(const Arguments& arguments) {
   fail("JOB_COMPLETION_INDEX is '{}', which is no index; give --host-index", excerpt(text));
 }
 
-}  // namespace
-
+// "HOST:PORT" or "[IPV6]:PORT".
 void read_meeting_place(std::string_view text, RendezvousOptions& options) {
   const std::size_t colon = text.rfind(':');
   std::string_view host = text.substr(0, colon);
   const bool is_bracketed = host.starts_with('[') && host.ends_with(']');
   if (is_bracketed) host = host.substr(1, host.size() - 2);
-  const bool is_host = is_bracketed ? is_ipv6_address(host)
-                                    : !host.empty() && host.find_first_of(":[]/ ") == host.npos;
   options.host = host;
   options.port = parse_number<std::uint16_t>(text.substr(colon + 1)).value_or(0);
-  if (colon == text.npos || !is_host || options.port == 0)
+  if (colon == text.npos || !can_meet_at(host) || is_bracketed != is_ipv6_address(host) ||
+      options.port == 0)
     fail("'{}' is not a HOST:PORT, such as node0:29400 or [fd00::1]:29400", excerpt(text));
+}
+
+}  // namespace
+
+bool can_meet_at(std::string_view host) {
+  return is_ipv6_address(host) || (!host.empty() && host.find_first_of(":[]/ ") == host.npos);
 }
 
 std::optional<RendezvousOptions> read_rendezvous_options(const Arguments& arguments) {

@@ -35,7 +35,7 @@ struct RendezvousOptions {
 
 // Nothing without --rendezvous.
 std::optional<RendezvousOptions> read_rendezvous_options(const Arguments& arguments);
-// "HOST:PORT" or "[IPV6]:PORT".
-void read_meeting_place(std::string_view text, RendezvousOptions& options);
+// Whether it has the form of a host's name or address.
+bool can_meet_at(std::string_view host);
 
 }  // namespace convene

@@ -10,6 +10,7 @@
 #include "common/hosts/allocation.h"
 #include "common/hosts/host_names.h"
 #include "common/os/system.h"
+#include "common/wire/launchers.h"
 
 namespace convene::mpiexec {
 namespace {
@@ -63,7 +64,7 @@ void read_launcher(const Arguments& whole, HostOptions& hosts) {
   std::string launcher = whole.text("--launcher");
   if (!launcher.empty() && !is_listed(launcher, kOtherLaunchers)) {
     launcher = whole.choice("--launcher");
-    hosts.launcher = "ssh";
+    hosts.launcher = wire::kSshLauncher.name;
   }
   if (launcher == "fork") require_this_host_alone(hosts);
   // Open MPI takes a choice of agents: "ssh : rsh".
@@ -75,7 +76,7 @@ void read_launcher(const Arguments& whole, HostOptions& hosts) {
     hosts.rsh = (hosts.rsh.empty() ? "ssh" : hosts.rsh) + ' ' + whole.text("--rsh-args");
   }
   hosts.prefers_srun = !whole.has("--launcher-exec");
-  if (launcher == "slurm" || launcher == "srun") hosts.launcher = "slurm";
+  if (launcher == "slurm" || launcher == "srun") hosts.launcher = wire::kSlurmLauncher.name;
   if (whole.has("--no-tree")) hosts.fanout = limits::kHosts;
 }
 

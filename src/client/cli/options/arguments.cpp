@@ -20,10 +20,7 @@ bool is_named(const Option& option, std::string_view name) {
 }
 
 std::vector<const Option*> options_of(const Command& command) {
-  std::vector<const Option*> options;
-  for (const OptionGroup& group : command.groups) {
-    for (const Option& option : group.options) options.push_back(&option);
-  }
+  std::vector<const Option*> options = options_in(command.groups);
   for (const Option& option : kHelpOptions) options.push_back(&option);
   if (command.accepts_options_of != nullptr) {
     for (const Option* option : options_of(*command.accepts_options_of)) options.push_back(option);

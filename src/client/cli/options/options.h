@@ -4,6 +4,7 @@
 
 #include <span>
 #include <string_view>
+#include <vector>
 
 namespace convene {
 
@@ -25,6 +26,14 @@ struct OptionGroup {
   std::string_view title;
   std::span<const Option> options;
 };
+
+inline std::vector<const Option*> options_in(std::span<const OptionGroup> groups) {
+  std::vector<const Option*> options;
+  for (const OptionGroup& group : groups) {
+    for (const Option& option : group.options) options.push_back(&option);
+  }
+  return options;
+}
 
 inline constexpr Option kJsonOption{"--json", "", "Print JSON"};
 inline constexpr OptionGroup kOnlyJsonOption[] = {{"Options", {&kJsonOption, 1}}};

@@ -7,6 +7,7 @@
 #include <map>
 
 #include "client/cli/state/stacks.h"
+#include "common/base/listing.h"
 #include "common/base/text.h"
 #include "common/hang/mpi_calls.h"
 
@@ -19,10 +20,6 @@ using wire::Behaviour;
 // ranks, some are far from it by the mere chance of the samples.
 std::uint32_t lead_of_straggler(std::uint32_t ranks) {
   return std::min<std::uint32_t>(40 + 5 * std::bit_width(ranks / 32), 80);
-}
-
-std::string say_of(const RankSet& ranks, std::string_view one, std::string_view several) {
-  return fmt::format("{} {}", ranks.describe(), ranks.size() == 1 ? one : several);
 }
 
 RankSet both(RankSet one, const RankSet& other) {
@@ -80,18 +77,20 @@ class Judge {
       if (ranks.minus(waiting_).empty()) return {stuck, ranks, "the ranks wait for each other"};
     }
     if (const RankSet ranks = unseen(); !ranks.empty())
-      return {unknown, ranks, say_of(ranks, "has", "have") + " not started, or cannot be reached"};
+      return {unknown, ranks,
+              ranks_that(ranks, "has", "have") + " not started, or cannot be reached"};
     if (report_.behaviours.empty()) return {unknown, {}, "no rank is running"};
     const Verdict::Kind if_awaited = waiting_.empty() ? unknown : straggler;
     if (const RankSet ranks = are(Behaviour::stopped); !ranks.empty())
       return {if_awaited, ranks,
-              say_of(ranks, "is", "are") + " stopped, by a signal or a debugger"};
+              ranks_that(ranks, "is", "are") + " stopped, by a signal or a debugger"};
     if (!are(Behaviour::working).empty()) return weigh_working_job();
     if (const RankSet ranks = are(Behaviour::needs_input); !ranks.empty())
       return {if_awaited, ranks,
-              say_of(ranks, "waits", "wait") + " for input, or for output to be read"};
+              ranks_that(ranks, "waits", "wait") + " for input, or for output to be read"};
     if (const RankSet ranks = are(Behaviour::needs_disk); !ranks.empty())
-      return {if_awaited, ranks, say_of(ranks, "waits", "wait") + " for a disk or a file server"};
+      return {if_awaited, ranks,
+              ranks_that(ranks, "waits", "wait") + " for a disk or a file server"};
     if (const RankSet ranks = are(Behaviour::unknown); !ranks.empty())
       return {unknown, {}, ranks.describe() + " could not be sampled"};
     if (waiting_.empty()) return weigh_sleeping_job();
@@ -131,7 +130,7 @@ class Judge {
     const std::uint32_t least = by_share.lower_bound(threshold)->first;
     return {straggler, slow,
             fmt::format("{} {}% of the time outside communication, against {}% for the median rank",
-                        say_of(slow, "spends", "spend"), least, median->first)};
+                        ranks_that(slow, "spends", "spend"), least, median->first)};
   }
 
   // A rank that does nothing meanwhile may be a master that waits for its workers, or may not.
@@ -141,7 +140,7 @@ class Judge {
                                            100 - percent_outside)
                              : "the ranks compute, or read and write";
     const RankSet idle = both(are(Behaviour::held), are(Behaviour::hung));
-    if (!idle.empty()) reason += ", but " + say_of(idle, "has", "have") + " stayed in one call";
+    if (!idle.empty()) reason += ", but " + ranks_that(idle, "has", "have") + " stayed in one call";
     return {progressing, are(Behaviour::hung), reason};
   }
 
@@ -151,7 +150,8 @@ class Judge {
       if (wire::is_lock_call(call_of(stack)))
         locked.add(stack.ranks.intersection(are(Behaviour::hung)));
     }
-    if (!locked.empty()) return {stuck, locked, say_of(locked, "waits", "wait") + " for a lock"};
+    if (!locked.empty())
+      return {stuck, locked, ranks_that(locked, "waits", "wait") + " for a lock"};
     return {has_stalled_ ? stuck : unknown, has_stalled_ ? odd_ones_out() : RankSet(),
             "the ranks sleep, and none waits for another"};
   }
@@ -162,14 +162,14 @@ class Judge {
     if (ranks.empty()) ranks = hung.empty() ? outside : hung;
     const bool is_for_good = has_stalled_ || ranks.minus(hung).empty();
     return {is_for_good ? stuck : straggler, ranks,
-            fmt::format("{} while {}", say_of(ranks, "sleeps", "sleep"),
-                        say_of(waiting_, "waits", "wait"))};
+            fmt::format("{} while {}", ranks_that(ranks, "sleeps", "sleep"),
+                        ranks_that(waiting_, "waits", "wait"))};
   }
 
   Verdict weigh_waiting_job() const {
     if (const RankSet ranks = failed_on_their_way_out(); !ranks.empty())
       return {stuck, ranks,
-              say_of(ranks, "has", "have") + " raised an exception, and gone to MPI_Finalize"};
+              ranks_that(ranks, "has", "have") + " raised an exception, and gone to MPI_Finalize"};
     const RankSet ranks = finding_.ranks.empty() ? odd_ones_out() : finding_.ranks;
     const auto is_starting = [](const wire::StackGroup& stack) {
       return !stack.is_telling || call_of(stack).find("_Init") != std::string_view::npos;

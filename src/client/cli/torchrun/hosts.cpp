@@ -10,6 +10,7 @@
 #include "common/hosts/allocation.h"
 #include "common/os/system.h"
 #include "common/os/this_process.h"
+#include "common/wire/launchers.h"
 
 namespace convene::torchrun {
 namespace {
@@ -53,7 +54,8 @@ void read_ranks_per_host(const Arguments& line, bool is_on_own_host, RunOptions&
 
 void use_this_host(const Arguments& line, RunOptions& options) {
   options.hosts.lists = {host_name()};
-  options.hosts.launcher = "ssh";  // which starts nothing here, where srun would make a step
+  // It starts nothing here, where srun would make a step.
+  options.hosts.launcher = wire::kSshLauncher.name;
   if (const auto address = fixed_master_address(line)) {
     options.job.programs.front().env = {"MASTER_ADDR=" + address->host,
                                         fmt::format("MASTER_PORT={}", address->port)};

@@ -105,10 +105,12 @@ bool says_where_to_meet(const Arguments& line) {
 void read_meeting(const Arguments& line, RunOptions& options) {
   const Endpoint endpoint = read_endpoint(line);
   if (endpoint.port == 0) fail("hosts cannot meet at port 0; give them all the same free port");
+  if (!can_meet_at(endpoint.host))
+    fail("hosts cannot meet at '{}', which is no name or address", excerpt(endpoint.host));
   const Settings settings(line);
   RendezvousOptions& meeting = options.rendezvous.emplace();
-  const char* form = endpoint.host.find(':') != SIZE_MAX ? "[{}]:{}" : "{}:{}";
-  read_meeting_place(fmt::format(fmt::runtime(form), endpoint.host, endpoint.port), meeting);
+  meeting.host = endpoint.host;
+  meeting.port = endpoint.port;
   if (is_static(line)) {
     meeting.index = line.number("--node-rank", 0, 0, options.hosts.host_count - 1);
     meeting.wait = 1000 * settings.number("timeout", 900);

@@ -18,14 +18,6 @@ constexpr std::string_view kFlagsWithoutVariable[] = {"--logs-specs", "--numa-bi
 constexpr std::pair<std::string_view, std::string_view> kHarmlessValues[] = {
     {"--event-log-handler", "null"}, {"--logs-specs", "default"}};
 
-std::vector<const Option*> all_flags() {
-  std::vector<const Option*> flags;
-  for (const OptionGroup& group : kGroups) {
-    for (const Option& flag : group.options) flags.push_back(&flag);
-  }
-  return flags;
-}
-
 std::string variable_of(const Option& flag) {
   std::string name = "PET_";
   for (const char letter : flag.name().substr(2)) {
@@ -36,7 +28,7 @@ std::string variable_of(const Option& flag) {
 
 std::vector<std::string> words_from_variables() {
   std::vector<std::string> words;
-  for (const Option* flag : all_flags()) {
+  for (const Option* flag : options_in(kGroups)) {
     const std::string name = variable_of(*flag);
     const std::string value = variable_or(name);
     if (value.empty() || std::ranges::count(kFlagsWithoutVariable, flag->name()) > 0) continue;
@@ -58,7 +50,7 @@ const Option* find_flag(std::string_view word) {
   std::ranges::replace(name, '_', '-');
   std::vector<std::string> names;
   const Option* found = nullptr;
-  for (const Option* flag : all_flags()) {
+  for (const Option* flag : options_in(kGroups)) {
     if (name == flag->long_name() || name == flag->short_name()) return flag;
     if (!is_long || !flag->long_name().starts_with(name)) continue;
     names.emplace_back(flag->long_name());

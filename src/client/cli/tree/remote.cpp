@@ -1,7 +1,6 @@
 #include "client/cli/tree/remote.h"
 
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -62,7 +61,7 @@ Words environment_without_slurm() {
 
 Relay try_way(const Words& words) try {
   auto [ours, theirs] = make_socket_pair();
-  const Fd errors(memfd_create("errors", MFD_CLOEXEC));
+  const Fd errors = memory_file_of("");
   const pid_t login = spawn_program(words, environment_without_slurm(),
                                     {{theirs.get(), theirs.get(), errors.get()}, true});
   if (login < 0) fail_errno("cannot run " + printable(words[0]));

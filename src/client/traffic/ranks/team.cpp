@@ -8,6 +8,7 @@
 #include "client/traffic/options.h"
 #include "common/base/error.h"
 #include "common/base/listing.h"
+#include "common/base/seconds.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
 
@@ -71,7 +72,7 @@ void Team::assemble() {
     call_the_roll(false);
   }
   for (const Follower follower : busy()) {
-    lose(follower, fmt::format("did not join within {:g} s", plan_.join_timeout / 1e3));
+    lose(follower, "did not join within " + seconds_of(plan_.join_timeout));
   }
   if (roster_.present().size() < quorum) throw CutShort{};
 }
@@ -145,7 +146,7 @@ void Team::call_the_roll(bool mind_silence) {
     // Time in which the leader itself did not run, as after Ctrl-Z, is not held against anyone.
     member.silence += std::min(elapsed, 5 * kRollCallInterval);
     if (member.silence <= member.next_within + plan_.dead_after) continue;
-    lose(follower, fmt::format("sent no heartbeat for {:g} s", plan_.dead_after / 1e3));
+    lose(follower, "sent no heartbeat for " + seconds_of(plan_.dead_after));
   }
 }
 

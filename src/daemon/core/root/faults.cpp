@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "common/base/seconds.h"
 #include "daemon/core/causes.h"
 #include "daemon/core/root/attempts.h"
 
@@ -210,11 +211,11 @@ void Attempts::notice_unjoined(Job& job) {
   const RankSet missing = living.minus(job.summary.joined);
   if (missing.empty() || missing == living) return;
   notify(job.spec.number,
-         fmt::format("{} on {} {} not joined the job after {:g} s, and the others wait\n"
+         fmt::format("{} on {} {} not joined the job after {}, and the others wait\n"
                      "the job goes on; `convene why {}` says more",
                      missing.describe(), members_.names_of(job.spec.placement.hosts_of(missing)),
-                     missing.size() == 1 ? "has" : "have",
-                     static_cast<double>(job.spec.join_notice) / 1000, job.summary.id));
+                     missing.size() == 1 ? "has" : "have", seconds_of(job.spec.join_notice),
+                     job.summary.id));
 }
 
 void Attempts::give_up_on(Job& job, const HostSet& hosts, std::string_view why) {

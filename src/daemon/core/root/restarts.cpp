@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "common/base/error.h"
+#include "common/base/seconds.h"
 #include "common/base/text.h"
 #include "daemon/core/root/runs.h"
 
@@ -157,20 +158,19 @@ void Runs::on_host_wait(Entry& entry, HostWait step) {
   const JobNumber number = entry.number();
   const HostSet missing = missing_hosts(entry);
   const std::string names = missing.empty() ? "its hosts" : root_.members.names_of(missing);
-  const double limit = static_cast<double>(entry.spec.host_wait) / 1000;
+  const std::string limit = seconds_of(entry.spec.host_wait);
   if (step == HostWait::give_up) {
     return stop(
         entry,
         {wire::CauseKind::host_lost, wire::kOwnFailureStatus,
          fmt::format(
-             "the job cannot start again: {} did not come back within {:g} s\n"
+             "the job cannot start again: {} did not come back within {}\n"
              "--host-wait allows more time; with --spares or --min-hosts a job can do without",
              names, limit),
          0, kNoRank, missing.empty() ? "" : root_.context.name_of(missing.front())},
         SIGTERM);
   }
-  const std::string bound =
-      entry.run.next_failure() != nullptr ? fmt::format(" up to {:g} s", limit) : "";
+  const std::string bound = entry.run.next_failure() != nullptr ? " up to " + limit : "";
   root_.viewers.tell_all(
       number,
       wire::Notice{number, fmt::format("waiting{} for {} to come back", bound, names), number});

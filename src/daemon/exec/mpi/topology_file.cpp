@@ -54,8 +54,7 @@ void TopologyFile::ask(Answer answer) {
 
 void TopologyFile::write_with(const std::string& library) try {
   if (library.empty()) return settle(false);
-  std::erase_if(env_, [](const std::string& entry) { return entry.starts_with("LD_PRELOAD="); });
-  env_.push_back("LD_PRELOAD=" + library);
+  set_variable(env_, "LD_PRELOAD", library);
   Subprocess::Request request{.argv = {path_of_program("convene-topo"), "--export", path_},
                               .env = std::move(env_)};
   writer_ = std::make_unique<Subprocess>(

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -93,19 +92,12 @@ void fill_folder(const std::string& folder, const RankOrder& order,
   write_new_file(folder + "/sitecustomize.py", fmt::format(kSiteCustomize, kPmiDescriptor));
 }
 
-// Takes the variable out of `env`, and gives its value.
-std::string take_variable(std::vector<std::string>& env, std::string_view name) {
-  std::string value(find_variable(env, name).value_or(""));
-  std::erase_if(env, [&](const std::string& entry) { return variable_name(entry) == name; });
-  return value;
-}
-
 // The link in `folder` keeps any space or colon in the installation's path out of these lists.
 std::vector<std::string> with_hooks(std::vector<std::string> env, const std::string& folder) {
-  const std::string path = take_variable(env, "PYTHONPATH");
-  const std::string preload = take_variable(env, "LD_PRELOAD");
-  env.push_back(fmt::format("PYTHONPATH={}{}{}", folder, path.empty() ? "" : ":", path));
-  env.push_back(fmt::format("LD_PRELOAD={} {}/libexec/preimport-getenv.so", preload, folder));
+  const auto value_of = [&](const char* name) { return find_variable(env, name).value_or(""); };
+  set_variable(env, "PYTHONPATH", ahead_in_path(folder, value_of("PYTHONPATH")));
+  set_variable(env, "LD_PRELOAD",
+               fmt::format("{} {}/libexec/preimport-getenv.so", value_of("LD_PRELOAD"), folder));
   return env;
 }
 
@@ -249,8 +241,7 @@ Fd WarmProcess::send_request(const RankOrder& order) {
   if (order.is_restart) request.add("restart", "");
   request.add("output", to_hex(streams_[0].text));
   request.add("errors", to_hex(streams_[1].text));
-  const Fd file(memfd_create("request", MFD_CLOEXEC));
-  if (!file || !write_all(file.get(), request.text())) fail_errno("cannot write a request");
+  const Fd file = memory_file_of(request.text());
   const Fd nothing(open("/dev/null", O_RDWR | O_CLOEXEC));
   auto [ours, theirs] = make_socket_pair();
   const auto [input, output, errors, pmi] = order.instance.fds;
