@@ -117,7 +117,8 @@ void Children::add_thread() try {
 }
 
 void Children::submit(Task task, const void* job) {
-  if (threads_.size() <= tasks_in_flight_ && threads_.size() < usual_threads_) add_thread();
+  const std::size_t busy = tasks_in_flight_ - tasks_calling_back_;
+  if (threads_.size() <= busy && threads_.size() < usual_threads_) add_thread();
   if (++tasks_in_flight_ > threads_.size() && !stall_check_.is_pending())
     stall_check_.start(kStall);
   {
@@ -155,11 +156,12 @@ void Children::run_callbacks() {
     const std::lock_guard lock(shared_->mutex);
     batch.swap(shared_->finished);
   }
+  tasks_calling_back_ = batch.size();
   for (const Finished& task : batch) {
     first_claimable_ = task.first_serial;
     task.callback();
   }
-  tasks_in_flight_ -= batch.size();
+  tasks_in_flight_ -= std::exchange(tasks_calling_back_, 0);
   if (tasks_in_flight_ == 0) unclaimed_.clear();
   rest_if_busy(woken_);
 }

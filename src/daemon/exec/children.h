@@ -68,7 +68,8 @@ class Children {
   std::uint64_t taken_at_last_check_ = 0;
   std::vector<io::Watch*> resting_;
   std::vector<std::thread> threads_;
-  std::size_t tasks_in_flight_ = 0;
+  std::size_t tasks_in_flight_ = 0;     // from their submission until their callbacks have run
+  std::size_t tasks_calling_back_ = 0;  // those of them whose threads are free again
   std::unordered_map<pid_t, OnExit> watched_;
   std::unordered_map<pid_t, Unclaimed> unclaimed_;
   std::uint64_t first_claimable_ = 0;  // by the callback that is running
