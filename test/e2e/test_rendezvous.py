@@ -219,6 +219,23 @@ def test_each_host_runs_the_arguments_and_variables_of_its_own_copy():
     assert sorted(lines(started[0])) == ["0 shard0", "1 shard1"]
 
 
+def test_a_copy_with_its_own_arguments_runs_the_shipped_script():
+    script = Path("job.sh").absolute()
+    script.write_text("echo $0 $1")
+    started = [copy(index, index, "--ship", script, "sh", script, index, hosts=2)
+               for index in range(2)]
+    assert statuses(started) == [0, 0]
+    assert lines(started[0]) == ["./job.sh 0", "./job.sh 1"] and not started[1].stderr
+
+
+def test_a_copy_with_another_script_says_so():
+    for name in "ab":
+        Path(f"{name}.sh").write_text(f"echo {name}")
+    started = [copy(index, index, "sh", f"{name}.sh", hosts=2) for index, name in enumerate("ab")]
+    assert statuses(started) == [0, 0] and lines(started[0]) == ["a", "b"]
+    assert "runs b.sh, in one job with index 0, which runs a.sh" in started[1].stderr
+
+
 def test_a_secret_counts_the_same_however_it_was_saved():
     forms = [SECRET + "\n", f"\ufeff{SECRET}\r\n", f"{SECRET}\r\n".encode("utf-16")]
     started = [copy(index, index, "true", secret=write_secret(f"s{index}", form))

@@ -73,10 +73,10 @@ struct Start {
   std::string bootstrap;
   HostIndex host = 0;  // 0: the tree has no place for this copy
   bool has_restarts = false;
-  bool has_own_command = false;  // it differs from the leader's
+  std::vector<Program> other_programs;  // the leader's, if they differ from this copy's
   void fields(Fields& f) {
-    f("bootstrap", bootstrap)("host", host)("has_restarts", has_restarts)("has_own_command",
-                                                                          has_own_command);
+    f("bootstrap", bootstrap)("host", host)("has_restarts", has_restarts);
+    f("other_programs", other_programs);
   }
 };
 

@@ -135,7 +135,7 @@ void follow(io::Loop& loop, exec::Children& children, exec::Warden& warden,
   std::optional<Daemon> daemon;
   try {
     daemon.emplace(loop, children, warden, std::move(membership));
-    daemon->core().set_own_programs(bootstrap.own_programs);
+    daemon->core().set_own_command(bootstrap.command);
     daemon->run();
   } catch (const std::exception& error) {
     parent->close_with({Status::system, error.what()});

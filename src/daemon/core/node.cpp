@@ -139,7 +139,7 @@ void Node::deliver(const wire::Frame& frame) {
       orders.emplace_back(frame.as<wire::Prepare>());
       return;
     case wire::WarmUp::kKind:
-      orders.emplace_back(wire::WarmUp{as_on_this_host(frame.as<wire::WarmUp>().spec)});
+      orders.emplace_back(wire::WarmUp{own_command_.applied_to(frame.as<wire::WarmUp>().spec)});
       return;
     case wire::CoolDown::kKind:
       orders.emplace_back(frame.as<wire::CoolDown>());
@@ -190,17 +190,8 @@ void Node::tell_shipper(HostIndex link, const wire::Frame& frame) {
   if (exists) context_.links.send_unkept(link, frame);
 }
 
-wire::JobSpec Node::as_on_this_host(wire::JobSpec spec) const {
-  if (spec.parent != 0 || spec.programs.size() != own_programs_.size()) return spec;
-  for (std::size_t i = 0; i < own_programs_.size(); ++i) {
-    spec.programs[i].argv = own_programs_[i].argv;
-    spec.programs[i].env = own_programs_[i].env;
-  }
-  return spec;
-}
-
 void Node::on_launch(const wire::Frame& frame) {
-  wire::JobSpec spec = as_on_this_host(frame.as<wire::Launch>().spec);
+  wire::JobSpec spec = own_command_.applied_to(frame.as<wire::Launch>().spec);
   const JobNumber number = spec.number;
   const Job& job = context_.jobs.try_emplace(number, std::move(spec), context_.shape).first->second;
   pass_down(number, frame);

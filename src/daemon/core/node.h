@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "common/wire/own_command.h"
 #include "daemon/core/fences.h"
 #include "daemon/core/gatherings.h"
 #include "daemon/core/gets.h"
@@ -48,10 +49,7 @@ class Node {
   // For the convene-ship at the other end of a link. The frame is dropped if that is broken.
   void tell_shipper(HostIndex link, const wire::Frame& frame);
 
-  // This host's ranks take their words and variables from these, unless their job was spawned.
-  void set_own_programs(std::vector<wire::Program> programs) {
-    own_programs_ = std::move(programs);
-  }
+  void set_own_command(wire::OwnCommand command) { own_command_ = std::move(command); }
 
   // The ranks' processes. Every local rank must exit, even one that never started.
   void on_ranks_bound(JobNumber number, std::vector<wire::RankBinding> bindings);
@@ -97,7 +95,6 @@ class Node {
   void pass_to_all(const wire::Frame& frame);
   void pass_to_hosts_with_jobs(const wire::Frame& frame);
   void update_isolation(bool itself, bool parent);
-  wire::JobSpec as_on_this_host(wire::JobSpec spec) const;
   void on_launch(const wire::Frame& frame);
   void on_signal(Job& job, const wire::SignalRanks& order);
   void on_hosts_lost(const HostSet& hosts);
@@ -113,7 +110,7 @@ class Node {
   HiddenWaits hidden_waits_{context_};
   Gatherings gatherings_{context_};
   Healing healing_{context_};
-  std::vector<wire::Program> own_programs_;
+  wire::OwnCommand own_command_;
   bool is_itself_isolated_ = false;
   bool is_parent_isolated_ = false;
   std::uint32_t last_life_ = 0;

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "common/base/ids.h"
-#include "common/wire/job.h"
+#include "common/wire/own_command.h"
 
 namespace convene::net {
 
@@ -16,11 +16,11 @@ struct Bootstrap {
   std::vector<std::string> addresses;
   Millis patience = 15000;
   // At a rendezvous: what this host's ranks run, if that is not what the root's do.
-  std::vector<wire::Program> own_programs;
+  wire::OwnCommand command;
 
   void fields(wire::Fields& f) {
     f("secret", secret)("host", host)("port", port)("addresses", addresses)("patience", patience);
-    f("own_programs", own_programs);
+    f("command", command);
   }
   std::string to_line() const;
 };

@@ -33,6 +33,17 @@ void prefer_address(const std::string& address, std::vector<std::string>& addres
                         [&](const std::string& each) { return each == address; });
 }
 
+// The name of the first program's script or module, or else of that program itself.
+std::string script_of(const std::vector<wire::Program>& programs) {
+  if (programs.empty() || programs.front().argv.empty()) return {};
+  const std::vector<std::string>& words = programs.front().argv;
+  for (std::size_t i = 0; i < words.size(); ++i) {
+    if (words[i].ends_with(".py") || words[i].ends_with(".sh") || (i > 0 && words[i - 1] == "-m"))
+      return std::string(base_name(words[i]));
+  }
+  return std::string(base_name(words.front()));
+}
+
 }  // namespace
 
 Follower::Follower(const Meeting& meeting, TryToLead try_to_lead)
@@ -112,6 +123,14 @@ void Follower::on_start(Start start) {
   if (start_ && start_->bootstrap == start.bootstrap) return;
   start_ = std::move(start);
   has_started_daemon_ = false;
+  // Arguments often differ from host to host, but another script suggests another job.
+  const std::string own = script_of(terms_.programs);
+  if (const std::string other = script_of(start_->other_programs); !other.empty() && other != own) {
+    meeting_.tell_command(
+        Remark{fmt::format("this copy runs {}, in one job with index 0, which runs {}\n"
+                           "copies that are to be different jobs need different ports",
+                           printable(own), printable(other))});
+  }
   if (start_->host != kRootHost) return start_daemon();
   meeting_.tell_command(
       Remark{"the job has started without this copy, which waits for its end\n"
@@ -130,7 +149,8 @@ void Follower::start_daemon() {
   if (!link_) return next_daemon_.start(kPauseAfterDaemon);
   net::Bootstrap bootstrap = net::read_bootstrap(memory_file_of(start_->bootstrap).get());
   bootstrap.host = start_->host;
-  if (start_->has_own_command) bootstrap.own_programs = terms_.programs;
+  if (!start_->other_programs.empty())
+    bootstrap.command = {start_->other_programs, terms_.programs};
   prefer_address(leader_address_, bootstrap.addresses);
   daemon_.start(bootstrap);
   has_started_daemon_ = true;

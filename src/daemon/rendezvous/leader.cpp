@@ -143,8 +143,9 @@ void Leader::seat(Caller& caller, std::uint32_t index) {
 }
 
 void Leader::send_start(const Caller& caller) {
-  caller.link->send(Start{bootstrap_, seats_[caller.index].host, terms_.has_restarts,
-                          caller.arrival->command != terms_.self.command});
+  Start start{bootstrap_, seats_[caller.index].host, terms_.has_restarts};
+  if (caller.arrival->command != terms_.self.command) start.other_programs = terms_.programs;
+  caller.link->send(start);
 }
 
 void Leader::turn_away(Caller& caller, const std::string& why) {
