@@ -29,10 +29,13 @@ WarmJob::WarmJob(std::shared_ptr<WarmRun> run, JobNumber number, bool is_restart
 // Gives 0 if no rank is wanted.
 pid_t WarmJob::fork(Starter& starter, std::uint32_t program, const RankOrder& order) {
   std::shared_ptr<WarmProcess> process;
-  for (int tries = 0; tries < 2; ++tries) {
+  for (int refusals = 0; refusals < 2;) {
     process = run_->process_for(program, starter, order, process.get());
-    if (!process->await_import(order) || number_ == 0) return 0;
+    const bool is_warm = process->await_import(order);
+    if (order.is_cancelled() || number_ == 0) return 0;
+    if (!is_warm) continue;  // another job has stopped the import
     if (const std::optional<pid_t> pid = process->fork(order)) return *pid;
+    ++refusals;
   }
   fail("the warm process did not fork a rank, and nor did a new one");
 }

@@ -109,15 +109,6 @@ std::optional<std::string> peek_line(const Fd& socket) {
   return std::string(split({buffer, size > 0 ? static_cast<std::size_t>(size) : 0}, '\n').front());
 }
 
-// An import that is still running gets the chance to release its lock files, or the ranks would
-// wait for them for ever. It has done so once `control` has a line or is closed.
-void interrupt_import(pid_t pid, const Fd& control) {
-  pollfd state{control.get(), POLLIN, 0};
-  if (pid == 0 || poll(&state, 1, 0) != 0) return;
-  killpg(pid, SIGINT);
-  poll(&state, 1, kTimeToUnwind);
-}
-
 bool send_descriptors(const Fd& socket, const std::array<int, 6>& fds) {
   char byte = 0;
   iovec part{&byte, 1};
@@ -186,6 +177,17 @@ void WarmProcess::kill() {
   unlink(fmt::format("/dev/shm/__KMP_REGISTERED_LIB_{}_{}", pid, getuid()).c_str());  // OpenMP's
 }
 
+// An import that is still running gets the chance to release its lock files, or the next would wait
+// for them for ever. It has done so once the socket has a line or is closed.
+void WarmProcess::stop_import() {
+  pollfd state{control_.get(), POLLIN, 0};
+  if (pid_ != 0 && poll(&state, 1, 0) == 0) {
+    killpg(pid_, SIGINT);
+    poll(&state, 1, kTimeToUnwind);
+  }
+  kill();
+}
+
 void WarmProcess::read_streams() {
   char buffer[16 * 1024];
   for (Stream& stream : streams_) {
@@ -212,24 +214,36 @@ std::string WarmProcess::find_verdict() {
                      patience_ / 1000);
 }
 
-// The verdict stays in the socket, so that it wakes all the threads that wait.
 bool WarmProcess::await_import(const RankOrder& order) {
-  for (;;) {
-    if (const std::lock_guard lock(mutex_);
-        !verdict_.empty() || !(verdict_ = find_verdict()).empty()) {
-      if (verdict_ == kReady) return true;
-      interrupt_import(pid_, control_);
-      kill();
-      fail("{}", verdict_);
-    }
-    if (order.is_cancelled()) return false;
-    pollfd ends[] = {{control_.get(), POLLIN, 0},
-                     {streams_[0].reader.get(), POLLIN, 0},
-                     {streams_[1].reader.get(), POLLIN, 0}};
-    poll(ends, std::size(ends), kLookForCancel);
-    // A stream that the import has closed is always ready.
-    if (((ends[1].revents | ends[2].revents) & POLLHUP) != 0) poll(ends, 1, kLookForCancel);
+  std::unique_lock lock(mutex_);
+  ++waiters_;
+  while (!is_abandoned_ && verdict_.empty() && (verdict_ = find_verdict()).empty() &&
+         !order.is_cancelled()) {
+    lock.unlock();
+    await_news();
+    lock.lock();
   }
+  --waiters_;
+  if (verdict_ == kReady) return true;
+  if (!verdict_.empty()) {
+    stop_import();
+    fail("{}", verdict_);
+  }
+  if (waiters_ == 0) {
+    is_abandoned_ = true;
+    stop_import();
+  }
+  return false;
+}
+
+// The verdict stays in the socket, so that it wakes all the threads that wait.
+void WarmProcess::await_news() const {
+  pollfd ends[] = {{control_.get(), POLLIN, 0},
+                   {streams_[0].reader.get(), POLLIN, 0},
+                   {streams_[1].reader.get(), POLLIN, 0}};
+  poll(ends, std::size(ends), kLookForCancel);
+  // A stream that the import has closed is always ready.
+  if (((ends[1].revents | ends[2].revents) & POLLHUP) != 0) poll(ends, 1, kLookForCancel);
 }
 
 // Gives the socket for the reply, which reads as closed if the request could not be sent.

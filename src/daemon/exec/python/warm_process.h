@@ -36,7 +36,8 @@ class WarmProcess {
   WarmProcess(const WarmProcess&) = delete;
   ~WarmProcess();
 
-  // Waits for the import. False if the order is cancelled first.
+  // Waits for the import. False if the order is cancelled first. The last waiter to be cancelled
+  // stops the import, and from then on this gives false at once.
   bool await_import(const RankOrder& order);
   // Gives 0 if the order is cancelled, and nothing if this process is out of date or has died.
   std::optional<pid_t> fork(const RankOrder& order);
@@ -49,6 +50,8 @@ class WarmProcess {
 
   void start(Starter& starter, const RankOrder& order);
   void kill();
+  void stop_import();
+  void await_news() const;
   void read_streams();
   std::string find_verdict();
   Fd send_request(const RankOrder& order);
@@ -61,7 +64,9 @@ class WarmProcess {
 
   std::mutex mutex_;
   std::array<Stream, 2> streams_;  // what the import has printed
-  std::string verdict_;            // empty while it imports
+  std::size_t waiters_ = 0;
+  bool is_abandoned_ = false;
+  std::string verdict_;  // empty while it imports
 };
 
 }  // namespace convene::exec::python
