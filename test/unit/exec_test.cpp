@@ -1,3 +1,4 @@
+#include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -56,7 +57,7 @@ TEST(an_old_exit_is_not_taken_for_that_of_a_new_process_with_the_same_pid) {
 }
 
 // Nothing reaps here, so the program seems stuck in the kernel.
-TEST(an_subprocess_times_out_even_if_its_program_does_not_die) {
+TEST(a_subprocess_times_out_even_if_its_program_does_not_die) {
   io::Loop loop;
   Children children(loop);
   Subprocess::Outcome outcome;
@@ -68,6 +69,34 @@ TEST(an_subprocess_times_out_even_if_its_program_does_not_die) {
   loop.run();
   ck_assert(!outcome.succeeded());
   ASSERT_TEXT(outcome.describe(), "it did not finish in time");
+}
+
+TEST(a_subprocess_is_killed_only_after_its_time_to_tidy) {
+  io::Loop loop;
+  Children children(loop);
+  int timeouts = 0;
+  const auto cat = [&](Pipe& input, Millis time_to_tidy) {
+    return Subprocess(loop, children,
+                      {.argv = {"cat"},
+                       .input_fd = std::move(input.reader),
+                       .timeout = 10,
+                       .time_to_tidy = time_to_tidy},
+                      [&](const Subprocess::Outcome& outcome) { timeouts += outcome.timed_out; });
+  };
+  const auto has_reader = [](const Pipe& input) {
+    pollfd state{input.writer.get(), 0, 0};
+    return poll(&state, 1, 0) == 0;
+  };
+  Pipe spared_input = make_pipe();
+  Pipe killed_input = make_pipe();
+  const Subprocess spared = cat(spared_input, 600'000);
+  const Subprocess killed = cat(killed_input, 100);
+  io::Timer pause(loop, [&] { loop.stop(); });
+  while (has_reader(killed_input)) {
+    pause.start(20);
+    loop.run();
+  }
+  ck_assert(timeouts == 2 && has_reader(spared_input));
 }
 
 }  // namespace

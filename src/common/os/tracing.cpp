@@ -24,7 +24,10 @@ namespace convene {
 namespace {
 
 constexpr Millis kTimeToStop = 3000;
-[[maybe_unused]] constexpr Millis kTimeToFinishCall = 10000;
+constexpr Millis kTimeToFinishCall = 10000;
+constexpr Millis kTimeToStopIfStarved = 60000;
+static_assert(2 * kTimeToStop + kTimeToFinishCall + 2 * kTimeToStopIfStarved <
+              StoppedThread::kLongestStop);
 
 long trace(int request, pid_t thread, std::uintptr_t address = 0, std::uintptr_t data = 0) {
   return syscall(SYS_ptrace, request, thread, address, data);
@@ -144,11 +147,11 @@ long StoppedThread::make_call(user_regs_struct call, Millis patience) {
   const bool has_entered = resume(PTRACE_SYSCALL, kTimeToStop);
   if (has_entered) resume(PTRACE_SYSCALL, patience);
   // The registers must be put back, so a thread that is starved of CPU gets very long to stop.
-  if (!is_stopped_ && trace(PTRACE_INTERRUPT, thread_) == 0) await_stop(20 * kTimeToStop);
+  if (!is_stopped_ && trace(PTRACE_INTERRUPT, thread_) == 0) await_stop(kTimeToStopIfStarved);
   iovec place{&call, sizeof call};
   trace(PTRACE_GETREGSET, thread_, NT_PRSTATUS, reinterpret_cast<std::uintptr_t>(&place));
   if (has_entered && signal_ == 0 && trace(PTRACE_INTERRUPT, thread_) == 0)
-    resume(PTRACE_CONT, 20 * kTimeToStop);
+    resume(PTRACE_CONT, kTimeToStopIfStarved);
   write_registers(registers_);
   return has_entered ? static_cast<long>(call.rax) : -1;
 }

@@ -34,11 +34,16 @@ struct SystemCall {
 std::optional<SystemCall> system_call_of(pid_t thread);
 
 // Keeps a thread stopped for as long as this lives. If the stop has interrupted a call, that is
-// started again or carried on to its end, so the thread notices nothing.
+// started again or carried on to its end. The exceptions come back short, as they would after a
+// signal: calls that take a list of buffers or copy between files, and any that blocks for long.
 class StoppedThread {
  public:
   // False on processors where such a call cannot be started again.
   static const bool kIsHarmless;
+
+  // While a call is carried on, the thread has registers that are not its own, and would crash if
+  // this process were killed. So allow this long for a look to end by itself.
+  static constexpr Millis kLongestStop = 150'000;
 
   explicit StoppedThread(pid_t thread);
   StoppedThread(const StoppedThread&) = delete;

@@ -5,6 +5,7 @@
 #include "common/base/error.h"
 #include "common/base/text.h"
 #include "common/os/system.h"
+#include "common/os/tracing.h"
 #include "daemon/app/daemon.h"
 #include "daemon/app/reports.h"
 #include "daemon/exec/binder.h"
@@ -132,7 +133,8 @@ void Queries::inspect(const wire::Query& query, const Bytes& input, Millis timeo
                       std::function<void(exec::Subprocess::Outcome)> on_done) {
   exec::Subprocess::Request request{.argv = {path_of_program("convene-inspect"), query.topic},
                                     .input = std::string(input.view()),
-                                    .timeout = timeout};
+                                    .timeout = timeout,
+                                    .time_to_tidy = StoppedThread::kLongestStop};
   subprocesses_.push_back(std::make_unique<exec::Subprocess>(
       daemon_.loop(), daemon_.children(), std::move(request), std::move(on_done)));
 }

@@ -81,7 +81,7 @@ struct Subprocess::State {
   // Does not wait for the program to die: it may be stuck in the kernel.
   void time_out() {
     outcome.timed_out = true;
-    kill();
+    time_to_tidy > 0 ? deadline.start(std::exchange(time_to_tidy, 0)) : kill();
     report();
   }
 
@@ -106,6 +106,7 @@ struct Subprocess::State {
   io::Loop& loop;
   std::function<void(Outcome)> on_done;
   io::Timer deadline;
+  Millis time_to_tidy = 0;
   pid_t pid = 0;
   bool has_ended = false;
   Outcome outcome;
@@ -116,6 +117,7 @@ struct Subprocess::State {
 Subprocess::Subprocess(io::Loop& loop, Children& children, Request request,
                        std::function<void(Outcome)> on_done)
     : state_(std::make_shared<State>(loop, std::move(on_done))) {
+  state_->time_to_tidy = request.time_to_tidy;
   if (request.timeout != kForever) state_->deadline.start(request.timeout);
   auto shared = std::make_shared<Request>(std::move(request));
   children.submit([&children, shared, state = state_](Starter& starter) mutable -> io::Callback {

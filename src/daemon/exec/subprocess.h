@@ -14,6 +14,7 @@ class Subprocess {
     std::string input;
     Fd input_fd;  // instead of `input`
     Millis timeout = kForever;
+    Millis time_to_tidy = 0;  // from the timeout, which is reported at once, to the kill
     int parent_death_signal = SIGKILL;
     bool echo_errors = false;     // to the daemon's own standard error
     bool ends_by_itself = false;  // if the daemon dies, the warden leaves it time to
