@@ -1,12 +1,12 @@
 """MPICH's ranks read one description of their host, in place of each probing it."""
-import os
+from glob import glob
 
 import pytest
 
 from harness import CONVENE, PREFIX, execute, run, succeeds
 from mpis import MPICH5
 
-HAS_GPU = os.path.exists("/dev/nvidiactl") or os.path.exists("/dev/kfd")
+HAS_GPU = any(glob(path) for path in ("/dev/nvidiactl", "/dev/kfd", "/sys/class/accel/*"))
 
 
 def probers_and_views(*words, start=run):

@@ -5,6 +5,7 @@
 #include "daemon/app/recorder_process.h"
 #include "daemon/app/slurm_clock.h"
 #include "daemon/exec/job_runner.h"
+#include "daemon/exec/mpi/recent_linkages.h"
 #include "daemon/exec/python/warm_runs.h"
 #include "daemon/exec/run_directory.h"
 #include "daemon/exec/shipper.h"
@@ -86,6 +87,7 @@ class Daemon {
   RecorderProcess recorder_;
   exec::Shipper shipper_;
   exec::MasterPorts master_ports_;
+  exec::RecentLinkages recent_linkages_;
   exec::python::WarmRuns warm_runs_{services_};
   exec::Services services_;
   std::map<JobNumber, std::shared_ptr<exec::JobRunner>> runners_;

@@ -11,6 +11,7 @@ namespace python {
 class WarmRuns;
 }
 
+class RecentLinkages;
 class Shipper;
 
 // What a JobRunner needs from the rest of the daemon.
@@ -19,6 +20,7 @@ struct Services {
   Children& children;
   const HostFacts& host;
   MasterPorts& master_ports;
+  RecentLinkages& recent_linkages;
   python::WarmRuns& warm_runs;
   Shipper& shipper;
   core::Access core;

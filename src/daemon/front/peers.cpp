@@ -205,10 +205,7 @@ void Peers::send_heartbeats(Millis dead_after) {
 
 void Peers::read_pmi_now(Proc rank) {
   const auto found = by_proc_.find(rank);
-  if (found == by_proc_.end()) return;
-  Peer& peer = *found->second;
-  peer.stream_.read_pending();
-  peer.serve();
+  if (found != by_proc_.end()) found->second->stream_.read_pending();
 }
 
 void Peers::hang_up(JobNumber job) {

@@ -7,6 +7,7 @@
 #include "common/base/text.h"
 #include "common/os/devices.h"
 #include "common/os/run_directory.h"
+#include "daemon/exec/mpi/recent_linkages.h"
 
 namespace convene::exec {
 namespace {
@@ -17,13 +18,6 @@ constexpr std::size_t kRanksToShareAStore = 16;
 constexpr std::size_t kRanksToShareATopology = 8;
 // A host has about 3,000 pseudo-terminals, for all of its users.
 constexpr std::size_t kMostRanksOnTerminals = 512;
-
-// The jobs of an array all run one program, and a look at it is a tenth of the daemon's work for
-// one.
-struct ArrayLinkage {
-  JobNumber run = 0;
-  Linkage linkage;
-} latest_array;
 
 }  // namespace
 
@@ -57,7 +51,8 @@ void MpiSupport::prepare(const core::Job& job, io::Callback on_ready) {
   may_share_store_ = has_one_program_ && job.ranks.size() >= kRanksToShareAStore;
   const bool is_of_array = job.spec.index != wire::kNoIndex && job.spec.parent == 0;
   const JobNumber array = is_of_array ? job.spec.run : 0;
-  if (array != 0 && array == latest_array.run) return on_inspected(latest_array.linkage);
+  RecentLinkages& recent = services_.recent_linkages;
+  if (const Linkage* known = recent.find(array)) return on_inspected(*known);
 
   const wire::Program& program = job.spec.programs.front();
   const auto command = std::make_shared<Command>();
@@ -68,9 +63,9 @@ void MpiSupport::prepare(const core::Job& job, io::Callback on_ready) {
   if (!path.empty()) command->env = {fmt::format("PATH={}", path)};
   inspection_ = std::make_shared<MpiSupport*>(this);
   services_.children.submit(
-      [asker = std::weak_ptr(inspection_), command, array](Starter&) -> io::Callback {
-        return [asker, array, linkage = linkage_of(*command)] {
-          if (array != 0) latest_array = {array, linkage};
+      [asker = std::weak_ptr(inspection_), command, array, &recent](Starter&) -> io::Callback {
+        return [asker, array, &recent, linkage = linkage_of(*command)] {
+          if (array != 0) recent.keep(array, linkage);
           if (const auto self = asker.lock()) (*self)->on_inspected(linkage);
         };
       });
@@ -126,6 +121,8 @@ void MpiSupport::consider_sharing_topology(Rank asker) {
   const core::Job* job = services_.core().find_job(number_);
   if (job == nullptr || job->ranks.size() < kRanksToShareATopology) return;
   if (!linkage_.mpi || !has_one_program_ || has_gpu()) return;
+  const auto has_gpus = [](const core::LocalRank& rank) { return !rank.binding.gpus.empty(); };
+  if (std::ranges::any_of(job->ranks, has_gpus)) return;
   std::vector<std::string> env =
       users_environment(job->spec, job->spec.programs.front(), services_.host);
   const auto is_for_hwloc = [](const std::string& entry) { return entry.starts_with("HWLOC_"); };
