@@ -229,38 +229,40 @@ def test_an_import_that_is_stopped_releases_its_lock(code, reason):
     assert not os.path.exists("lock")
 
 
-def test_ctrl_c_lets_an_import_release_its_lock():
-    heavy("""
+@pytest.mark.parametrize("slow_host", ["node0", "node1"], ids=["at_work", "spare"])
+def test_ctrl_c_lets_an_import_release_its_lock(slow_host):
+    heavy(f"""
         import time
-        try:
-            os.mkdir("lock")
-            time.sleep(600)
-        finally:
-            os.rmdir("lock")""")
-    job = Background("run", *WARM, "-n", 2, PYTHON, "main.py")
+        if os.uname().nodename == "{slow_host}":
+            try:
+                os.mkdir("lock")
+                time.sleep(600)
+            finally:
+                time.sleep(0.3)
+                os.rmdir("lock")""")
+    write("main.py", "import time; time.sleep(600)")
+    job = Background("run", *WARM, "-H", "node0,node1", "--ppn", 2, "--spares", 1,
+                     "--max-restarts", 1, PYTHON, "main.py")
     wait_until(lambda: os.path.exists("lock"))
     job.signal(signal.SIGINT)
-    assert job.wait() == 130
-    assert not os.path.exists("lock") and "--preimport" not in job.stderr
+    assert job.wait() == 130 and "--preimport" not in job.stderr
+    wait_until(lambda: not os.path.exists("lock"))
 
 
-def test_a_restart_imports_again_if_the_failure_stopped_the_import():
+def test_a_restart_waits_for_the_import_that_is_under_way():
     heavy("""
+        if os.uname().nodename == "node1":  # by a shell, or the import would depend on the file
+            os.system("until [ -e restarted ]; do sleep 0.01; done")""")
+    write("main.py", HOW_STARTED + textwrap.dedent("""
         import time
-        if os.uname().nodename == "node1" and not os.path.exists("slept"):
-            open("slept", "w").close()
-            time.sleep(600)""")
-    write("main.py", """
-        import os, time
-        while not os.path.exists("slept"):
+        while "node1" not in open("imports").read():
             time.sleep(0.01)
         if os.environ["CONVENE_ATTEMPT"] == "0":
-            exit(1)""")
-    with open("main.py", "a") as file:
-        file.write(HOW_STARTED)
+            exit(1)
+        open("restarted", "w").close()"""))
     result = run(*WARM, "-H", "node0,node1", "--max-restarts", 1, PYTHON, "main.py")
-    assert (result.returncode, result.stdout) == (0, "forked\nforked\n"), result.stderr
-    assert imports() == ["node0", "node1", "node1"]
+    assert (result.returncode, result.stdout) == (0, "forked\n" * 3), result.stderr
+    assert imports() == ["node0", "node1"]
 
 
 def test_an_import_that_catches_everything_does_not_go_on_as_a_rank():

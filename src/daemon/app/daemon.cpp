@@ -272,7 +272,9 @@ Departure::Holdup Daemon::holdup() {
   if (!runners_.empty()) return Departure::Holdup::ranks;
   recorder_.dismiss();
   shipper_.dismiss();
-  if (tree_.has_children() || recorder_.is_running() || shipper_.is_running())
+  warm_runs_.dismiss();
+  if (tree_.has_children() || recorder_.is_running() || shipper_.is_running() ||
+      warm_runs_.is_warming_up())
     return Departure::Holdup::children;
   const bool is_flushed =
       !effects_due_.is_pending() && tree_.is_flushed() && peers_.clients_are_flushed();

@@ -251,7 +251,7 @@ void JobRunner::signal(int number, bool ending) {
   if (ending) {
     cancelled_ = true;
     is_ending_ = true;
-    if (warm_) warm_->cancel();
+    if (warm_) warm_->cancel(number);
     const Millis now = monotonic_millis();
     kill_at_ = std::min(kill_at_, now + (number == SIGKILL ? 0 : grace_));
     leftovers_.on_ending(kill_at_);

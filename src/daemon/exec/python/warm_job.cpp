@@ -1,5 +1,7 @@
 #include "daemon/exec/python/warm_job.h"
 
+#include <csignal>
+
 #include "common/base/error.h"
 #include "daemon/exec/python/interpreter.h"
 
@@ -29,21 +31,22 @@ WarmJob::WarmJob(std::shared_ptr<WarmRun> run, JobNumber number, bool is_restart
 // Gives 0 if no rank is wanted.
 pid_t WarmJob::fork(Starter& starter, std::uint32_t program, const RankOrder& order) {
   std::shared_ptr<WarmProcess> process;
-  for (int refusals = 0; refusals < 2;) {
+  for (int tries = 0; tries < 2; ++tries) {
     process = run_->process_for(program, starter, order, process.get());
-    const bool is_warm = process->await_import(order);
-    if (order.is_cancelled() || number_ == 0) return 0;
-    if (!is_warm) continue;  // another job has stopped the import
+    if (!process->await_import(order) || number_ == 0) return 0;
     if (const std::optional<pid_t> pid = process->fork(order)) return *pid;
-    ++refusals;
   }
   fail("the warm process did not fork a rank, and nor did a new one");
 }
 
 StartResult WarmJob::start(Starter& starter, std::uint32_t program, const Command& command,
                            const Instance& instance) {
-  const RankOrder order{command, instance, number_, is_restart_,
-                        [this] { return is_cancelled_ || run_->has_ended; }};
+  const RankOrder order{command,
+                        instance,
+                        number_,
+                        is_restart_,
+                        [this] { return ending_signal_ >= 0 || run_->has_ended; },
+                        [this] { return ending_signal_ == SIGINT || run_->has_ended; }};
   try {
     // The ordinary start explains a program that is missing.
     if (const std::string file = find_program(command); !file.empty()) {
@@ -52,7 +55,7 @@ StartResult WarmJob::start(Starter& starter, std::uint32_t program, const Comman
     }
   } catch (const Error& error) {
     const std::lock_guard lock(mutex_);
-    if (!reason_) reason_ = error.what();
+    if (!reason_ && !order.is_interrupted()) reason_ = error.what();
   }
   return number_ == 0 || order.is_cancelled() ? StartResult{} : starter.start(command, instance);
 }

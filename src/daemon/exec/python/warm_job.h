@@ -37,7 +37,8 @@ class WarmJob {
   // As Starter::start, which it falls back on. Neither a pid nor a status means it was cancelled.
   StartResult start(Starter& starter, std::uint32_t program, const Command& command,
                     const Instance& instance);
-  void cancel() { is_cancelled_ = true; }
+  // The job is being ended with that signal.
+  void cancel(int signal) { ending_signal_ = signal; }
   JobNumber run() const { return run_->number; }
   // Why it has fallen back. Empty if it has not, and after the first time.
   std::string take_reason();
@@ -48,7 +49,7 @@ class WarmJob {
   const std::shared_ptr<WarmRun> run_;
   const JobNumber number_;
   const bool is_restart_;
-  std::atomic<bool> is_cancelled_ = false;
+  std::atomic<int> ending_signal_ = -1;
   std::mutex mutex_;
   std::optional<std::string> reason_;
 };

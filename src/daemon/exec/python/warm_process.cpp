@@ -215,25 +215,18 @@ std::string WarmProcess::find_verdict() {
 }
 
 bool WarmProcess::await_import(const RankOrder& order) {
-  std::unique_lock lock(mutex_);
-  ++waiters_;
-  while (!is_abandoned_ && verdict_.empty() && (verdict_ = find_verdict()).empty() &&
-         !order.is_cancelled()) {
-    lock.unlock();
-    await_news();
-    lock.lock();
+  for (;; await_news()) {
+    const std::lock_guard lock(mutex_);
+    const bool is_cancelled = order.is_cancelled();  // first, so that no interrupt is missed
+    if (verdict_.empty()) verdict_ = find_verdict();
+    if (verdict_.empty() && order.is_interrupted()) verdict_ = "the import was interrupted";
+    if (verdict_ == kReady) return true;
+    if (!verdict_.empty()) {
+      stop_import();
+      fail("{}", verdict_);
+    }
+    if (is_cancelled) return false;
   }
-  --waiters_;
-  if (verdict_ == kReady) return true;
-  if (!verdict_.empty()) {
-    stop_import();
-    fail("{}", verdict_);
-  }
-  if (waiters_ == 0) {
-    is_abandoned_ = true;
-    stop_import();
-  }
-  return false;
 }
 
 // The verdict stays in the socket, so that it wakes all the threads that wait.

@@ -24,6 +24,7 @@ struct RankOrder {
   JobNumber job;  // 0 on a spare
   bool is_restart;
   std::function<bool()> is_cancelled;
+  std::function<bool()> is_interrupted;  // cancelled with no restart to follow, as by Ctrl-C
 };
 
 // All of this blocks, and any of the threads of Children may call it. An Error says why the rank
@@ -36,8 +37,7 @@ class WarmProcess {
   WarmProcess(const WarmProcess&) = delete;
   ~WarmProcess();
 
-  // Waits for the import. False if the order is cancelled first. The last waiter to be cancelled
-  // stops the import, and from then on this gives false at once.
+  // Waits for the import. False if the order is cancelled first.
   bool await_import(const RankOrder& order);
   // Gives 0 if the order is cancelled, and nothing if this process is out of date or has died.
   std::optional<pid_t> fork(const RankOrder& order);
@@ -64,9 +64,7 @@ class WarmProcess {
 
   std::mutex mutex_;
   std::array<Stream, 2> streams_;  // what the import has printed
-  std::size_t waiters_ = 0;
-  bool is_abandoned_ = false;
-  std::string verdict_;  // empty while it imports
+  std::string verdict_;            // empty while it imports
 };
 
 }  // namespace convene::exec::python

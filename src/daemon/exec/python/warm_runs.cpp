@@ -10,7 +10,7 @@
 
 namespace convene::exec::python {
 
-WarmRuns::~WarmRuns() {
+void WarmRuns::dismiss() {
   for (auto& [number, entry] : entries_) entry.run->has_ended = true;
 }
 
@@ -67,10 +67,11 @@ void WarmRuns::start_on_spare(const core::Job& job) {
   std::set<std::uint32_t> programs;
   for (const Rank rank : job.local) {
     if (!programs.insert(job.spec.program_of(rank)).second) continue;
+    ++warm_ups_;
     services_.children.submit(
-        [recipe, rank, index = job.local.index_of(rank)](Starter& starter) -> io::Callback {
+        [this, recipe, rank, index = job.local.index_of(rank)](Starter& starter) -> io::Callback {
           recipe->start(starter, rank, index);
-          return [] {};
+          return [this] { --warm_ups_; };
         });
   }
 }

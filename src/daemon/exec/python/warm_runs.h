@@ -13,7 +13,7 @@ class WarmRuns {
  public:
   explicit WarmRuns(const Services& services) : services_(services) {}
   WarmRuns(const WarmRuns&) = delete;
-  ~WarmRuns();
+  ~WarmRuns() { dismiss(); }
 
   // Null if the job's ranks are to start the ordinary way.
   std::shared_ptr<WarmJob> for_job(const wire::JobSpec& spec);
@@ -22,6 +22,10 @@ class WarmRuns {
   // This host is a spare, and `spec` places ranks on it.
   void warm_up(const wire::JobSpec& spec);
   void cool_down(JobNumber run);
+  // The daemon is about to go.
+  void dismiss();
+  // Whether a spare's import still runs. One whose run has ended needs a moment to unwind.
+  bool is_warming_up() const { return warm_ups_ > 0; }
 
  private:
   struct Entry {
@@ -34,6 +38,7 @@ class WarmRuns {
 
   const Services& services_;
   std::map<JobNumber, Entry> entries_;
+  std::size_t warm_ups_ = 0;
 };
 
 }  // namespace convene::exec::python
