@@ -216,7 +216,7 @@ def test_each_host_runs_the_arguments_and_variables_of_its_own_copy():
     started = [copy(index, index, "-x", f"GPU={index}", "sh", "-c", f"echo $GPU shard{index}",
                     hosts=2) for index in range(2)]
     assert statuses(started) == [0, 0]
-    assert sorted(lines(started[0])) == ["0 shard0", "1 shard1"]
+    assert lines(started[0]) == ["0 shard0", "1 shard1"] and not started[1].stderr
 
 
 def test_a_copy_with_its_own_arguments_runs_the_shipped_script():

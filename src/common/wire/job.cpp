@@ -46,6 +46,7 @@ void JobSpec::fields(Fields& f) {
   f("first_attempt", first_attempt)("attempt", attempt)("main", main)("index", index);
   f("cpu_shares", cpu_shares)("jobs_at_once", jobs_at_once);
   f("number", number)("run", run)("parent", parent)("parent_rank", parent_rank)("preput", preput);
+  f("origin", origin);
   f("master_address", master_address)("master_port", master_port);
 }
 

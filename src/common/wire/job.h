@@ -109,6 +109,7 @@ struct JobSpec {
   std::uint32_t attempt = 0;
   JobNumber parent = 0;
   Rank parent_rank = 0;
+  std::uint32_t origin = 0;   // which of the main job's programs a spawned job descends from
   std::vector<Entry> preput;  // job-wide keys that a spawned job starts with
   std::string master_address;
   std::uint16_t master_port = 0;

@@ -37,11 +37,13 @@ void prefer_address(const std::string& address, std::vector<std::string>& addres
 std::string script_of(const std::vector<wire::Program>& programs) {
   if (programs.empty() || programs.front().argv.empty()) return {};
   const std::vector<std::string>& words = programs.front().argv;
-  for (std::size_t i = 0; i < words.size(); ++i) {
-    if (words[i].ends_with(".py") || words[i].ends_with(".sh") || (i > 0 && words[i - 1] == "-m"))
-      return std::string(base_name(words[i]));
+  const std::string_view name = base_name(words.front());
+  if (name.starts_with("python") || name == "sh" || name == "bash") {
+    for (std::size_t i = 1; i < words.size() && words[i] != "-c"; ++i) {
+      if (!words[i].starts_with('-')) return std::string(base_name(words[i]));
+    }
   }
-  return std::string(base_name(words.front()));
+  return std::string(name);
 }
 
 }  // namespace

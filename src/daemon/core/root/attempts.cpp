@@ -107,6 +107,7 @@ void Attempts::spawn(const Asker& asker, Rank rank, wire::Spawn request) try {
   if (is_full()) fail("there are already {} jobs running, which is the limit", limits::kJobs);
   if (request.programs.empty()) fail("a job needs a program");
   const wire::Program parent = spec.programs[spec.program_of(rank)];
+  if (spec.parent == 0) spec.origin = spec.program_of(rank);
   for (wire::Program& program : request.programs) {
     if (program.argv.empty()) fail("a program needs a name");
     if (program.count == 0) fail("a spawned program needs at least one rank");
