@@ -131,10 +131,12 @@ Bytes Queries::ranks_known_to_core(JobNumber number) {
 
 void Queries::inspect(const wire::Query& query, const Bytes& input, Millis timeout,
                       std::function<void(exec::Subprocess::Outcome)> on_done) {
-  exec::Subprocess::Request request{.argv = {path_of_program("convene-inspect"), query.topic},
-                                    .input = std::string(input.view()),
-                                    .timeout = timeout,
-                                    .time_to_tidy = StoppedThread::kLongestStop};
+  const bool stops_threads = query.topic == wire::StacksReport::kTopic;
+  exec::Subprocess::Request request{
+      .argv = {path_of_program("convene-inspect"), query.topic},
+      .input = std::string(input.view()),
+      .timeout = timeout,
+      .time_to_tidy = stops_threads ? StoppedThread::kLongestStop : 0};
   subprocesses_.push_back(std::make_unique<exec::Subprocess>(
       daemon_.loop(), daemon_.children(), std::move(request), std::move(on_done)));
 }

@@ -71,7 +71,7 @@ struct Subprocess::State {
       kept += bytes;
       kept.erase(0, kept.size() - std::min(kept.size(), kErrorsKept));
     });
-    if (!on_done) kill();
+    if (!on_done && !deadline.is_pending()) kill();
   }
 
   void kill() const {
@@ -136,6 +136,7 @@ Subprocess::Subprocess(io::Loop& loop, Children& children, Request request,
 
 Subprocess::~Subprocess() {
   state_->on_done = nullptr;
+  state_->deadline.cancel();
   state_->kill();
 }
 

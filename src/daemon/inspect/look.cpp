@@ -87,9 +87,7 @@ class Look {
   }
 
   void sample_all() {
-    in_parallel(ranks_.size(), [&](std::size_t i) {
-      if (!deadline_.passed()) samplers_[i]->sample();
-    });
+    in_parallel(ranks_.size(), [&](std::size_t i) { samplers_[i]->sample(deadline_); });
   }
 
   void measure_all() {

@@ -106,11 +106,12 @@ std::optional<ThreadSample> RankSampler::sample_thread(pid_t id, Thread& thread)
   return std::nullopt;
 }
 
-void RankSampler::sample() {
+void RankSampler::sample(const Deadline& deadline) {
   if (!may_trace_) return;
   Sample threads;
   bool is_on_disk = false;
   for (const pid_t id : threads_of(process_)) {
+    if (deadline.passed()) return;
     std::optional<ThreadSample> thread = sample_thread(id, threads_[id]);
     if (!thread && read_thread(id)) ++missed_samples_;
     if (!thread || thread->frames.empty()) continue;

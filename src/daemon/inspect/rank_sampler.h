@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "common/os/system.h"
 #include "common/wire/inspect_messages.h"
 #include "daemon/inspect/processes.h"
 #include "daemon/inspect/python.h"
@@ -19,7 +20,7 @@ class RankSampler {
 
   // The one of the rank's processes whose threads are sampled.
   pid_t process() const { return process_; }
-  void sample();
+  void sample(const Deadline& deadline);
   void forget_all_but_last_sample();
   // Far more often than sample(), since it costs only a few loads.
   void read_watch_record();
