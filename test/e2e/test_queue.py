@@ -4,6 +4,7 @@ import os
 import re
 import resource
 import shutil
+import signal
 import socket
 import struct
 import subprocess
@@ -205,6 +206,24 @@ def test_a_job_that_a_pools_job_runs_gets_its_parents_slots(pool):
     for line in succeeds(result).splitlines():
         hosts.setdefault(line.split()[0], []).append(line.split()[1])
     assert len(hosts) == 12 and all(first == second for first, second in hosts.values())
+
+
+def test_a_host_that_was_set_aside_is_tried_again(pool):
+    succeeds(on("node2", "mkdir", "/run/later"))
+    job = Background("run", "-H", "node1,node2", "--array", "1-100000", "--wdir", "/run/later",
+                     "sh", "-c", "hostname; sleep 0.05")
+    wait_until(lambda: "node1 is set aside" in job.stderr)
+    succeeds(on("node1", "mkdir", "/run/later"))
+    job.await_output("node1")
+    job.signal(signal.SIGINT)
+    assert job.wait() == 130 and "index" not in job.stderr
+
+
+def test_ps_gives_the_index_of_each_job_of_an_array(pool):
+    array = detach("--array", "96-97", "sh", "-c", WAIT_FOR_GO)
+    wait_until(lambda: re.findall(r"index (\d+)", convene("ps").stdout) == ["96", "97"])
+    Path("go").touch()
+    succeeds(convene("wait", array))
 
 
 def test_a_host_that_lacks_the_directory_is_set_aside(pool):

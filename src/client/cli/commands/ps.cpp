@@ -68,8 +68,8 @@ std::string note_on(const wire::RunSummary& run) {
   if (run.is_array()) return describe(run.array);
   std::string cause = run.job.cause.text();
   cause.resize(std::min(cause.size(), cause.find('\n')));
-  if (cause.empty() || run.job.index == wire::kNoIndex) return cause;
-  return fmt::format("index {}: {}", run.job.index, cause);
+  if (run.job.index == wire::kNoIndex) return cause;
+  return fmt::format("index {}{}{}", run.job.index, cause.empty() ? "" : ": ", cause);
 }
 
 void print_table(const std::vector<Listed>& jobs, const Survey& survey) {

@@ -8,6 +8,8 @@
 namespace convene::core {
 namespace {
 
+constexpr Millis kFirstPauseAside = 1000;
+constexpr Millis kLongestPauseAside = 300000;
 constexpr Millis kLongestTime = INT64_MAX / 4;  // so that sums of times cannot overflow
 
 std::size_t size_of(const wire::Submit& order) {
@@ -286,7 +288,7 @@ void Runs::on_attempt_ended(Attempts::Ended ended) {
     root_.viewers.tell_all(job.run, wire::JobFailed{job.run, job.number, job.index, job.cause});
   if (job.cause.kind != wire::CauseKind::cannot_start && !ended.was_stopped)
     entry.has_run_somewhere = true;
-  tell_of_hosts_set_aside(entry);
+  review_hosts_set_aside(entry);
 
   wire::Sequel sequel = is_moved ? wire::Sequel::move
                                  : entry.run.sequel_of(job, ended.was_stopped, root_.context.now);
@@ -306,10 +308,12 @@ void Runs::on_attempt_ended(Attempts::Ended ended) {
 bool Runs::set_host_aside(Entry& entry, const wire::JobSummary& job) {
   if (!entry.may_move || entry.run.is_stopped() || job.cause.job != job.number) return false;
   const HostIndex host = job.placement.host_of(job.cause.rank);
-  if (entry.set_aside.contains(host)) return true;
+  SetAside& aside = entry.set_aside.try_emplace(host, SetAside{job.cause.detail}).first->second;
+  if (aside.until != kNever) return true;
+  aside.pause = std::clamp(2 * aside.pause, kFirstPauseAside, kLongestPauseAside);
+  aside.until = root_.context.now + aside.pause;
   HostSet& excluded = entry.spec.wanted.excluded;
   excluded.add(host);
-  entry.set_aside[host] = job.cause.detail;
   try {
     const Hardware::View view = hardware_.view_for(entry.spec).value_or(Hardware::View());
     if (root_.resources.place_if_idle(entry.spec, view).placement.size() >= job.size) return true;
@@ -319,18 +323,23 @@ bool Runs::set_host_aside(Entry& entry, const wire::JobSummary& job) {
   excluded.remove(host);
   entry.set_aside.erase(host);
   if (entry.has_run_somewhere) return false;  // the other hosts are still worse than this one
-  for (const auto& [each, problem] : std::exchange(entry.set_aside, {})) excluded.remove(each);
+  for (const auto& [each, ignored] : std::exchange(entry.set_aside, {})) excluded.remove(each);
   entry.may_move = false;
   return false;
 }
 
 // Not before the program has run on another host: a misspelt name is no host's fault.
-void Runs::tell_of_hosts_set_aside(Entry& entry) {
-  for (auto& [host, problem] : entry.set_aside) {
-    if (!entry.has_run_somewhere || problem.empty()) continue;
+void Runs::review_hosts_set_aside(Entry& entry) {
+  if (!entry.has_run_somewhere) return;
+  for (auto& [host, aside] : entry.set_aside) {
+    if (aside.until <= root_.context.now) {
+      aside.until = kNever;
+      entry.spec.wanted.excluded.remove(host);
+    }
+    if (aside.problem.empty()) continue;
     const std::string message =
-        fmt::format("{} is set aside, and the other hosts take its jobs\n{}",
-                    root_.context.name_of(host), std::exchange(problem, ""));
+        fmt::format("{} is set aside for now, and the other hosts take its jobs\n{}",
+                    root_.context.name_of(host), std::exchange(aside.problem, ""));
     root_.viewers.tell_all(entry.number(), wire::Notice{entry.number(), message, entry.number()});
   }
 }

@@ -60,6 +60,14 @@ class Runs {
   bool empty() const { return runs_.empty(); }
 
  private:
+  // A host that could not start a run's program. It is tried again after ever longer pauses, since
+  // the program may only have been in the middle of a rebuild.
+  struct SetAside {
+    std::string problem;  // until that has been told
+    Millis pause = 0;
+    Millis until = kNever;  // never: it is being tried again
+  };
+
   struct Entry {
     Run run;
     wire::JobSpec spec;  // with only those variables that select devices
@@ -78,7 +86,7 @@ class Runs {
     // A host that cannot start the program is set aside, unless it turns out that none can.
     bool may_move = false;
     bool has_run_somewhere = false;
-    std::map<HostIndex, std::string> set_aside;  // with the problem, until that has been told
+    std::map<HostIndex, SetAside> set_aside;
     WarmHosts warm_hosts;
 
     JobNumber number() const { return spec.run; }
@@ -95,7 +103,7 @@ class Runs {
   void stop(Entry& entry, const wire::Cause& cause, int signal);
   void on_attempt_ended(Attempts::Ended ended);
   bool set_host_aside(Entry& entry, const wire::JobSummary& job);
-  void tell_of_hosts_set_aside(Entry& entry);
+  void review_hosts_set_aside(Entry& entry);
   void time_out(JobNumber number, JobNumber main);
   void finish(Entry& entry);
   void erase(Entry& entry);
