@@ -251,15 +251,18 @@ def test_ctrl_c_lets_an_import_release_its_lock(slow_host):
 
 def test_a_restart_waits_for_the_import_that_is_under_way():
     heavy("""
-        if os.uname().nodename == "node1":  # by a shell, or the import would depend on the file
-            os.system("until [ -e restarted ]; do sleep 0.01; done")""")
+        import time
+        # Unlike a look at the file's name, this does not make the import depend on it.
+        with open("restarts", "a") as file:
+            while os.uname().nodename == "node1" and file.seek(0, os.SEEK_END) == 0:
+                time.sleep(0.01)""")
     write("main.py", HOW_STARTED + textwrap.dedent("""
         import time
         while "node1" not in open("imports").read():
             time.sleep(0.01)
         if os.environ["CONVENE_ATTEMPT"] == "0":
             exit(1)
-        open("restarted", "w").close()"""))
+        print(file=open("restarts", "a"), flush=True)"""))
     result = run(*WARM, "-H", "node0,node1", "--max-restarts", 1, PYTHON, "main.py")
     assert (result.returncode, result.stdout) == (0, "forked\n" * 3), result.stderr
     assert imports() == ["node0", "node1"]
