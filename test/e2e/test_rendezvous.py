@@ -228,6 +228,21 @@ def test_a_copy_with_its_own_arguments_runs_the_shipped_script():
     assert lines(started[0]) == ["./job.sh 0", "./job.sh 1"] and not started[1].stderr
 
 
+def test_each_host_takes_the_directory_and_the_unset_variables_of_its_own_copy():
+    for name in "AB":
+        os.mkdir(name)
+    started = [copy(index, index, "--wdir", Path(name).absolute(), "--unset", name, "sh", "-c",
+                    "echo ${PWD##*/} $A $B", hosts=2, env={"A": "a", "B": "b"})
+               for index, name in enumerate("AB")]
+    assert statuses(started) == [0, 0] and lines(started[0]) == ["A b", "B a"]
+
+
+def test_a_copy_that_would_ship_other_files_says_that_it_does_not():
+    Path("own").touch()
+    started = [copy(0, 0, "true", hosts=2), copy(1, 1, "--ship", "own", "true", hosts=2)]
+    assert statuses(started) == [0, 0] and "--ship has no effect" in started[1].stderr
+
+
 def test_a_copy_with_another_script_says_so():
     for name in "ab":
         Path(f"{name}.sh").write_text(f"echo {name}")

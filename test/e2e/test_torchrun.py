@@ -41,6 +41,8 @@ def test_a_mistake_is_named():
             ("--numa_binding node a.py", "--bind-to numa"), ("-r 4 a.py", "0 to 3"),
             ("-t 1,0:2 a.py", "0 to 3"), ("--local-ranks-filter a a.py", "such as 0,1"),
             ("--signals-to-handle SIGKILL a.py", "SIGKILL"), ("a.py ${local_rank}", "LOCAL_RANK"),
+            ("--nnodes 2 --rdzv-endpoint a,b a.py", "'a,b', which is no name"),
+            ("--rdzv-endpoint [::1 a.py", "not '[::1'"),
             ("--rdzv-endpoint a:b a.py", "HOST:PORT")]:
         assert says in refusal(torchrun(line)), line
     assert "PET_STANDALONE takes" in refusal(torchrun("a.py", env={"PET_STANDALONE": "yes"}))

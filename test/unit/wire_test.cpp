@@ -144,17 +144,21 @@ TEST(a_damaged_segment_is_refused) {
 TEST(a_hosts_own_command_follows_what_the_root_has_changed) {
   const OwnCommand command{
       {{.argv = {"/a/x.py", "0"}, .env = {"D=0"}}, {.argv = {"b"}, .env = {"D=0"}}},
-      {{.argv = {"-u", "/a/x.py", "1"}, .env = {"D=1", "E=1"}}, {.argv = {"b"}, .env = {"D=2"}}}};
+      {{.argv = {"-u", "/a/x.py", "1"}, .env = {"D=1", "E=1"}},
+       {.argv = {"b"}, .env = {"D=2"}, .directory = "/b"}}};
   JobSpec job{.programs = {{.argv = {"./x.py", "0"}, .env = {"D=0", "THREADS=2"}}}};
   const Program main = command.applied_to(job).programs.at(0);
   ASSERT_TEXT(join(main.argv, " "), "-u ./x.py 1");
   ASSERT_TEXT(join(main.env, " "), "D=1 E=1 THREADS=2");
 
   job.parent = job.origin = 1;
-  job.programs = {{.argv = {"child", "0"}, .env = {"D=0", "ASKED=1"}}};
+  job.programs = {{.argv = {"child", "0"}, .env = {"D=0", "ASKED=1"}, .directory = "sub"},
+                  {.directory = "/"}};
   const Program spawned = command.applied_to(job).programs.at(0);
   ASSERT_TEXT(join(spawned.argv, " "), "child 0");
   ASSERT_TEXT(join(spawned.env, " "), "D=2 ASKED=1");
+  ASSERT_TEXT(spawned.directory, "/b/sub");
+  ASSERT_TEXT(command.applied_to(job).programs.at(1).directory, "/");
 }
 
 TEST(job_ids_name_one_job_of_one_tree) {

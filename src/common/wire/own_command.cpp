@@ -17,6 +17,20 @@ Words changed_alike(Words words, const Words& before, const Words& after) {
   return words;
 }
 
+// The root only appends to these lists, and a spawn appends its own to its parent's.
+Words with_other_start(const Words& words, const Words& start, Words other) {
+  other.insert(other.end(), std::ranges::mismatch(words, start).in1, words.end());
+  return other;
+}
+
+// A spawn's relative directory has been appended to its parent's, which was `from`.
+std::string moved(const std::string& directory, const std::string& from, const std::string& to) {
+  const std::string start = from.empty() ? "" : from + '/';
+  if (!directory.starts_with(start) || (start.empty() && directory.starts_with('/')))
+    return directory;
+  return (to.empty() ? "" : to + '/') + directory.substr(start.size());
+}
+
 }  // namespace
 
 JobSpec OwnCommand::applied_to(JobSpec job) const {
@@ -28,10 +42,11 @@ JobSpec OwnCommand::applied_to(JobSpec job) const {
     const Program& theirs = roots[origin];
     const Program& ours = own[origin];
     if (!is_spawned) program.argv = changed_alike(ours.argv, theirs.argv, program.argv);
-    // The root only appends variables, and a spawn appends its own to its parent's.
-    const Words added(std::ranges::mismatch(program.env, theirs.env).in1, program.env.end());
-    program.env = ours.env;
-    program.env.insert(program.env.end(), added.begin(), added.end());
+    program.env = with_other_start(program.env, theirs.env, ours.env);
+    program.unset = with_other_start(program.unset, theirs.unset, ours.unset);
+    if (job.shipment.id != 0) continue;  // the copies are laid out as at the root
+    program.directory =
+        is_spawned ? moved(program.directory, theirs.directory, ours.directory) : ours.directory;
   }
   return job;
 }

@@ -1,5 +1,6 @@
-// At a rendezvous, each host's ranks run the words and variables of their own copy of the command.
-// But the root knows only its own, and every job that it launches is made from those.
+// At a rendezvous, each host's ranks run the programs of their own copy of the command, with its
+// variables and directory. But the root knows only its own, and every job that it launches is made
+// from those.
 #pragma once
 
 #include "common/wire/job.h"

@@ -16,13 +16,14 @@ struct Arrival {
   std::uint32_t copies = 0;  // in all, as this copy was told
   std::string name;          // its host's
   std::uint32_t ranks = 0;   // its --ppn, if that is a number
-  std::string command;       // a digest of the programs, their arguments and -x
+  std::string command;       // a digest of the programs, with their options
   std::string token;         // tells a copy that calls again from one that is started again
   std::string run_id;  // torchrun's --rdzv-id, since all of a user's jobs there have one secret
   std::uint32_t programs = 0;
+  std::string shipped;  // the start of what its --ship names
   void fields(Fields& f) {
     f("index", index)("copies", copies)("name", name)("ranks", ranks)("command", command);
-    f("token", token)("run_id", run_id)("programs", programs);
+    f("token", token)("run_id", run_id)("programs", programs)("shipped", shipped);
   }
 };
 

@@ -132,7 +132,9 @@ void Leader::find_seat(Caller& caller) {
 void Leader::seat(Caller& caller, std::uint32_t index) {
   Seat& seat = seats_[index];
   if (seat.holder != nullptr) drop(*seat.holder);
-  seat.token = caller.arrival->token;
+  const bool is_new = std::exchange(seat.token, caller.arrival->token) != caller.arrival->token;
+  if (is_new && !caller.arrival->shipped.empty() && caller.arrival->shipped != terms_.self.shipped)
+    caller.link->send(Remark{"this copy's --ship has no effect: only index 0 ships files"});
   seat.holder = &caller;
   caller.index = index;
   ++present_;

@@ -50,8 +50,7 @@ void refuse_what_names_hosts(const RunOptions& options) {
 
 std::string digest_of_programs(const wire::JobSpec& job) {
   std::string words;
-  for (const wire::Program& program : job.programs)
-    words += wire::encode(wire::Program{.argv = program.argv, .env = program.env});
+  for (const wire::Program& program : job.programs) words += wire::encode(program);
   return std::to_string(fnv_1a(words));
 }
 
@@ -71,7 +70,8 @@ meeting::Meet terms_of(const RendezvousOptions& given, const RunOptions& options
           .self = {given.index.value_or(meeting::kAnyIndex), static_cast<std::uint32_t>(copies),
                    host_name(), options.hosts.ranks_per_host, digest_of_programs(options.job),
                    to_hex(random_bytes(16)), given.run_id,
-                   static_cast<std::uint32_t>(options.job.programs.size())},
+                   static_cast<std::uint32_t>(options.job.programs.size()),
+                   excerpt(join(options.shipped, " "))},
           .wanted = wanted,
           .fewest = options.job.min_hosts > 0 ? options.job.min_hosts : wanted,
           .wait = std::min(given.wait, kLongestWait),

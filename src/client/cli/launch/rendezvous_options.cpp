@@ -40,7 +40,7 @@ void read_meeting_place(std::string_view text, RendezvousOptions& options) {
 }  // namespace
 
 bool can_meet_at(std::string_view host) {
-  return is_ipv6_address(host) || (!host.empty() && host.find_first_of(":[]/ ") == host.npos);
+  return is_ipv6_address(host) || (!host.empty() && host.find_first_of(":[]/, ") == host.npos);
 }
 
 std::optional<RendezvousOptions> read_rendezvous_options(const Arguments& arguments) {

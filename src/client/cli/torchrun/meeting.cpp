@@ -41,7 +41,8 @@ Endpoint read_endpoint(const Arguments& line) {
   const std::size_t colon = text.ends_with(']') ? SIZE_MAX : text.rfind(':');
   if (colon == SIZE_MAX) return {without_brackets(text), usual_port};
   const auto port = parse_number<std::uint16_t>(text.substr(colon + 1));
-  if (!port || colon == 0) fail("--rdzv-endpoint needs HOST or HOST:PORT, not '{}'", excerpt(text));
+  if (!port || !can_meet_at(without_brackets(text.substr(0, colon))))
+    fail("--rdzv-endpoint needs HOST or HOST:PORT, not '{}'", excerpt(text));
   return {without_brackets(text.substr(0, colon)), *port};
 }
 
