@@ -214,9 +214,16 @@ def test_a_host_that_was_set_aside_is_tried_again(pool):
                      "sh", "-c", "hostname; sleep 0.05")
     wait_until(lambda: "node1 is set aside" in job.stderr)
     succeeds(on("node1", "mkdir", "/run/later"))
-    job.await_output("node1")
+    wait_until(lambda: "node1" in job.stdout)
     job.signal(signal.SIGINT)
     assert job.wait() == 130 and "index" not in job.stderr
+
+
+def test_a_host_is_not_tried_again_with_jobs_that_cannot_move(pool):
+    for host in "node0", "node2":
+        succeeds(on(host, "mkdir", "/run/pairs"))
+    result = run("--array", "1-8", "-N", 2, "--ppn", 2, "--wdir", "/run/pairs", "sleep", 0.3)
+    assert "1 of 8 jobs failed" in result.stderr
 
 
 def test_ps_gives_the_index_of_each_job_of_an_array(pool):

@@ -1,5 +1,7 @@
 #include "daemon/core/root/members.h"
 
+#include <utility>
+
 #include "common/base/listing.h"
 
 namespace convene::core {
