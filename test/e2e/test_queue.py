@@ -222,7 +222,7 @@ def test_a_host_that_was_set_aside_is_tried_again(pool):
 def test_a_host_is_not_tried_again_with_jobs_that_cannot_move(pool):
     for host in "node0", "node2":
         succeeds(on(host, "mkdir", "/run/pairs"))
-    result = run("--array", "1-8", "-N", 2, "--ppn", 2, "--wdir", "/run/pairs", "sleep", 0.3)
+    result = run("--array", "1-8", "-n", 4, "--ppn", 2, "--wdir", "/run/pairs", "sleep", 0.3)
     assert "1 of 8 jobs failed" in result.stderr
 
 
