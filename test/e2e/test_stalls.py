@@ -81,14 +81,18 @@ def test_no_call_comes_back_short():
 
 @pytest.mark.slurm
 def test_the_last_minute_of_a_slurm_job_is_kept():
+    def is_looking():
+        return "convene-inspect" in harness.processes().values()
     command = " ".join(map(str, [CONVENE, "run", "-n", 6, *straggler()[4:]]))
     job = succeeds(execute("sbatch", "--parsable", "-N", 3, "--time", 1, "-o", "log", "--wrap",
                            f"exec {command}")).strip()
-    # Slurm counts whole minutes, so the limit is brought nearer by hand.
     harness.wait_until(lambda: os.path.exists("log") and "ready" in open("log").read())
     succeeds(execute("scontrol", "update", f"JobId={job}", "EndTime=now+30"))
-    harness.wait_until(lambda: "convene-inspect" in harness.processes().values(), "a look")
+    harness.wait_until(is_looking, "a look")
+    # Slurm still shows a limit of one minute, and going by that the look would come after 30 s.
+    assert succeeds(execute("squeue", "-h", "-j", job, "-o", "%M")).strip() < "0:28"
     assert re.search("^stuck: ", succeeds(convene("why", job)), re.MULTILINE)
+    harness.wait_until(lambda: not is_looking(), "the look's end")
     succeeds(execute("scancel", job))
     harness.wait_until(lambda: "failed" in convene("why", job).stdout, "its end")
     assert "look at rank 5 on node2" in succeeds(convene("why", job))

@@ -14,19 +14,6 @@ constexpr Millis kBetweenQuestions = 15 * 60000;
 constexpr Millis kBeforeLimit = 30000;
 constexpr Millis kCloseEnough = 5000;
 
-// "[DAYS-][HOURS:]MINUTES:SECONDS". Nothing for "UNLIMITED" and the like.
-std::optional<Millis> parse_time_left(std::string_view text) {
-  const std::size_t dash = text.find('-');
-  const auto days = dash != text.npos ? parse_number<Millis>(text.substr(0, dash)) : 0;
-  Millis seconds = 0;
-  for (const std::string_view part : split(text.substr(dash + 1), ':')) {
-    const auto number = parse_number<std::uint16_t>(part);
-    if (!number || !days) return std::nullopt;
-    seconds = 60 * seconds + *number;
-  }
-  return 1000 * (seconds + *days * 24 * 3600);
-}
-
 }  // namespace
 
 SlurmClock::SlurmClock(io::Loop& loop, exec::Children& children, io::Callback on_last_minute)
@@ -38,12 +25,15 @@ SlurmClock::SlurmClock(io::Loop& loop, exec::Children& children, io::Callback on
   if (job != nullptr && parse_number<std::uint64_t>(job)) next_question_.start(kFirstQuestion);
 }
 
+// It asks for the end, because squeue derives the time left from a limit in whole minutes, and so
+// overstates it once somebody has set the job's EndTime.
 void SlurmClock::ask() {
   std::vector<std::string> environment = current_environment();
   std::erase_if(environment, [](const std::string& entry) { return entry.starts_with("SQUEUE_"); });
+  set_variable(environment, "SLURM_TIME_FORMAT", "%s");
   squeue_ = std::make_unique<exec::Subprocess>(
       loop_, children_,
-      exec::Subprocess::Request{.argv = {"squeue", "--noheader", "--format=%A %L",
+      exec::Subprocess::Request{.argv = {"squeue", "--noheader", "--format=%A %e",
                                          std::string("--jobs=") + getenv("SLURM_JOB_ID")},
                                 .env = std::move(environment),
                                 .timeout = kSqueuePatience},
@@ -57,11 +47,13 @@ void SlurmClock::on_answer(const exec::Subprocess::Outcome& outcome) {
   for (const std::string_view line : split(outcome.output, '\n')) {
     const std::vector<std::string_view> words = split(trim(line), ' ');
     if (words.size() != 2 || words[0] != getenv("SLURM_JOB_ID")) continue;
-    const std::optional<Millis> left = parse_time_left(words[1]);
-    const bool is_near = left && *left <= kBeforeLimit + kCloseEnough;
+    const auto end = parse_number<std::uint32_t>(words[1]);  // "NONE" without a limit
+    if (!end) return next_question_.start(kBetweenQuestions);
+    const Millis left = Millis{*end} * 1000 - unix_millis();
+    const bool is_near = left <= kBeforeLimit + kCloseEnough;
     if (is_near) on_last_minute_();
-    next_question_.start(left && !is_near ? std::min(*left - kBeforeLimit, kBetweenQuestions)
-                                          : kBetweenQuestions);
+    next_question_.start(is_near ? kBetweenQuestions
+                                 : std::min(left - kBeforeLimit, kBetweenQuestions));
   }
 }
 
