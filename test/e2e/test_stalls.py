@@ -2,8 +2,10 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +16,10 @@ from harness import CONVENE, HOST_LIST, PYTHON, Background, convene, execute, ru
 
 def straggler():
     return ["-n", 6, "-H", HOST_LIST, harness.build_native("native/stuck.c"), "straggler"]
+
+
+def is_looking():
+    return "convene-inspect" in harness.processes().values()
 
 
 @pytest.mark.quick
@@ -81,8 +87,6 @@ def test_no_call_comes_back_short():
 
 @pytest.mark.slurm
 def test_the_last_minute_of_a_slurm_job_is_kept():
-    def is_looking():
-        return "convene-inspect" in harness.processes().values()
     command = " ".join(map(str, [CONVENE, "run", "-n", 6, *straggler()[4:]]))
     job = succeeds(execute("sbatch", "--parsable", "-N", 3, "--time", 1, "-o", "log", "--wrap",
                            f"exec {command}")).strip()
@@ -97,3 +101,28 @@ def test_the_last_minute_of_a_slurm_job_is_kept():
     harness.wait_until(lambda: "failed" in convene("why", job).stdout, "its end")
     assert "look at rank 5 on node2" in succeeds(convene("why", job))
     assert "rank 5 in " in open("log").read()
+
+
+@pytest.mark.slurm
+def test_the_last_look_waits_for_a_suspended_slurm_job():
+    # Under salloc the root runs outside the job, and goes on asking Slurm for the time.
+    os.mkdir("bin")
+    Path("bin/squeue").write_text(f"""#!/bin/sh
+        {shutil.which("squeue")} "$@" || exit
+        case $* in *%e*) touch asked; esac""")
+    Path("bin/squeue").chmod(0o755)
+    launcher = Background("--quiet", "-N", 3, "--time", 1, CONVENE, "run", "-n", 6,
+                          *straggler()[4:], program="salloc",
+                          env={"PATH": f"{os.getcwd()}/bin:{os.environ['PATH']}"})
+    launcher.await_output("ready")
+    job = succeeds(execute("squeue", "-h", "-t", "running", "-o", "%A")).strip()
+    succeeds(execute("scontrol", "update", f"JobId={job}", "EndTime=now+30"))
+    succeeds(execute("scontrol", "suspend", job))
+    harness.wait_until(lambda: os.path.exists("asked"))
+    os.remove("asked")
+    succeeds(execute("scontrol", "resume", job))
+    harness.wait_until(lambda: os.path.exists("asked"), "a second question")
+    harness.wait_until(is_looking, "a look")
+    launcher_pid, = [pid for pid, name in harness.processes().items() if name == "convene"]
+    os.kill(launcher_pid, signal.SIGINT)
+    assert launcher.wait() == 130

@@ -33,7 +33,7 @@ void SlurmClock::ask() {
   set_variable(environment, "SLURM_TIME_FORMAT", "%s");
   squeue_ = std::make_unique<exec::Subprocess>(
       loop_, children_,
-      exec::Subprocess::Request{.argv = {"squeue", "--noheader", "--format=%A %e",
+      exec::Subprocess::Request{.argv = {"squeue", "--noheader", "--format=%A %e %T",
                                          std::string("--jobs=") + getenv("SLURM_JOB_ID")},
                                 .env = std::move(environment),
                                 .timeout = kSqueuePatience},
@@ -46,11 +46,13 @@ void SlurmClock::on_answer(const exec::Subprocess::Outcome& outcome) {
     return outcome.started ? next_question_.start(kBetweenQuestions) : void();
   for (const std::string_view line : split(outcome.output, '\n')) {
     const std::vector<std::string_view> words = split(trim(line), ' ');
-    if (words.size() != 2 || words[0] != getenv("SLURM_JOB_ID")) continue;
+    if (words.size() != 3 || words[0] != getenv("SLURM_JOB_ID")) continue;
     const auto end = parse_number<std::uint32_t>(words[1]);  // "NONE" without a limit
     if (!end) return next_question_.start(kBetweenQuestions);
     const Millis left = Millis{*end} * 1000 - unix_millis();
     const bool is_near = left <= kBeforeLimit + kCloseEnough;
+    // Slurm moves the end of a suspended job only when it resumes.
+    if (is_near && words[2] == "SUSPENDED") return next_question_.start(kBeforeLimit);
     if (is_near) on_last_minute_();
     next_question_.start(is_near ? kBetweenQuestions
                                  : std::min(left - kBeforeLimit, kBetweenQuestions));
