@@ -3,6 +3,9 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <span>
+
 #include "common/base/error.h"
 #include "common/base/log.h"
 #include "common/base/text.h"
@@ -31,15 +34,19 @@ OwnSignals::OwnSignals(io::Loop& loop, exec::Children& children, SlurmSignals& s
 
 // Other signals are ignored: a scheduler that sends one to the daemon sends it to the ranks too.
 void OwnSignals::read_some() {
-  signalfd_siginfo signals[8];
-  const ssize_t got = read(signals_.get(), signals, sizeof signals);
-  for (ssize_t i = 0; i < got / static_cast<ssize_t>(sizeof signals[0]); ++i) {
-    const auto number = static_cast<int>(signals[i].ssi_signo);
+  signalfd_siginfo room[8];
+  const ssize_t got = read(signals_.get(), room, sizeof room);
+  const std::span signals(room, std::max<ssize_t>(got, 0) / sizeof room[0]);
+  // Slurm ends a job with SIGCONT and then SIGTERM, but Linux hands over the lower number first.
+  std::stable_partition(signals.begin(), signals.end(),
+                        [](const auto& each) { return each.ssi_signo == SIGCONT; });
+  for (const signalfd_siginfo& signal : signals) {
+    const auto number = static_cast<int>(signal.ssi_signo);
     if (number == SIGCHLD) {
       children_.reap();
       children_.rest_if_busy(readable_);
     }
-    if (is_from_slurm(signals[i])) {
+    if (is_from_slurm(signal)) {
       on_slurms_signal(number);
     } else if (number == SIGTERM || number == SIGHUP || number == SIGINT) {
       on_told_to_stop(number);
