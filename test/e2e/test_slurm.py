@@ -225,5 +225,7 @@ def test_the_time_limit_is_reported():
     succeeds(execute("scontrol", "update", f"JobId={job.id}", "EndTime=now+1"))
     job.await_output("status 143", timeout=120)
     # Slurm may send SIGTERM twice, the first before it shows that the job is ending.
-    [message] = [each for each in job.messages() if each != "Slurm sent SIGTERM to the ranks"]
+    # The indented lines are the report of the last look, if there was time for one.
+    [message] = [each for each in job.messages()
+                 if each != "Slurm sent SIGTERM to the ranks" and not each.startswith(" ")]
     assert message.startswith(f"Slurm job {job.id} reached its time limit")

@@ -98,7 +98,7 @@ def test_the_last_minute_of_a_slurm_job_is_kept():
     assert re.search("^stuck: ", succeeds(convene("why", job)), re.MULTILINE)
     harness.wait_until(lambda: not is_looking(), "the look's end")
     succeeds(execute("scancel", job))
-    harness.wait_until(lambda: "failed" in convene("why", job).stdout, "its end")
+    harness.wait_until(lambda: "convene" not in harness.processes().values(), "its end")
     assert "look at rank 5 on node2" in succeeds(convene("why", job))
     assert "rank 5 in " in open("log").read()
 
