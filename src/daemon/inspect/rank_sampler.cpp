@@ -87,7 +87,7 @@ std::optional<ThreadSample> RankSampler::sample_thread(pid_t id, Thread& thread)
     return StoppedThread::kIsHarmless &&
            (calls == thread.calls || (has_waited && calls == calls_at_first_try));
   };
-  for (int tries = 0, stops = 0; tries < kTriesToCatch + kTriesToUnwind; ++tries) {
+  for (int tries = 0, copies = 0; tries < kTriesToCatch + kTriesToUnwind; ++tries) {
     if (tries > 0) usleep(1000);
     const std::optional<SystemCall> call = system_call_of(id);
     if (call && thread.idle && thread.idle->sleeps_in == call) return thread.idle;
@@ -97,8 +97,9 @@ std::optional<ThreadSample> RankSampler::sample_thread(pid_t id, Thread& thread)
     if (!image) continue;
     if (!call) thread.calls = blocking_calls_of(id);  // the stop itself has counted as one
     ThreadSample sample = interpret(*space_, *image, id, is_main, call);
-    // A few instructions have no unwinding table, and the thread would seem to be somewhere else.
-    if (!call && ++stops < kTriesToUnwind && !reaches_start(sample.frames)) continue;
+    // A few instructions have no unwinding table, and a thread that naps may wake and change its
+    // stack during the copy. Either way, it would seem to be somewhere else.
+    if (++copies < kTriesToUnwind && !reaches_start(sample.frames)) continue;
     thread.spins_for_a_library |= !call && sample.doing == Doing::nothing;
     if (sample.doing == Doing::nothing && !is_main) thread.idle = sample;
     return sample;
