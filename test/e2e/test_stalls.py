@@ -11,6 +11,7 @@ import pytest
 
 import harness
 import mpis
+from faults import pids_of
 from harness import CONVENE, HOST_LIST, PYTHON, Background, convene, execute, run, succeeds
 
 
@@ -19,7 +20,7 @@ def straggler():
 
 
 def is_looking():
-    return "convene-inspect" in harness.processes().values()
+    return bool(pids_of("convene-inspect"))
 
 
 @pytest.mark.quick
@@ -98,7 +99,7 @@ def test_the_last_minute_of_a_slurm_job_is_kept():
     assert re.search("^stuck: ", succeeds(convene("why", job)), re.MULTILINE)
     harness.wait_until(lambda: not is_looking(), "the look's end")
     succeeds(execute("scancel", job))
-    harness.wait_until(lambda: "convene" not in harness.processes().values(), "its end")
+    harness.wait_until(lambda: not pids_of("convene"), "its end")
     assert "look at rank 5 on node2" in succeeds(convene("why", job))
     assert "rank 5 in " in open("log").read()
 
@@ -123,6 +124,6 @@ def test_the_last_look_waits_for_a_suspended_slurm_job():
     succeeds(execute("scontrol", "resume", job))
     harness.wait_until(lambda: os.path.exists("asked"), "a second question")
     harness.wait_until(is_looking, "a look")
-    launcher_pid, = [pid for pid, name in harness.processes().items() if name == "convene"]
+    launcher_pid, = pids_of("convene")
     os.kill(launcher_pid, signal.SIGINT)
     assert launcher.wait() == 130
