@@ -94,6 +94,12 @@ std::vector<std::string> srun_environment() {
   return environment;
 }
 
+std::vector<std::string> squeue_environment() {
+  std::vector<std::string> environment = current_environment();
+  std::erase_if(environment, [](const std::string& entry) { return entry.starts_with("SQUEUE_"); });
+  return environment;
+}
+
 bool is_from_slurm(const signalfd_siginfo& signal) {
   if (signal.ssi_signo == SIGCHLD || signal.ssi_pid == 0 || getenv("SLURM_JOB_ID") == nullptr) {
     return false;

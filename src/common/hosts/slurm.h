@@ -14,6 +14,8 @@ namespace convene {
 std::vector<std::string> srun_command(const std::vector<std::string>& hosts);
 // This process's environment, less what would reshape that step or its output.
 std::vector<std::string> srun_environment();
+// This process's environment, less what would filter or reformat the answer of squeue.
+std::vector<std::string> squeue_environment();
 
 bool is_from_slurm(const signalfd_siginfo& signal);
 

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "common/base/text.h"
+#include "common/hosts/slurm.h"
 #include "common/os/system.h"
 
 namespace convene::app {
@@ -28,8 +29,7 @@ SlurmClock::SlurmClock(io::Loop& loop, exec::Children& children, io::Callback on
 // It asks for the end, because squeue derives the time left from a limit in whole minutes, and so
 // overstates it once somebody has set the job's EndTime.
 void SlurmClock::ask() {
-  std::vector<std::string> environment = current_environment();
-  std::erase_if(environment, [](const std::string& entry) { return entry.starts_with("SQUEUE_"); });
+  std::vector<std::string> environment = squeue_environment();
   set_variable(environment, "SLURM_TIME_FORMAT", "%s");
   squeue_ = std::make_unique<exec::Subprocess>(
       loop_, children_,

@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "common/base/text.h"
+#include "common/hosts/slurm.h"
 #include "common/os/capture.h"
 #include "common/os/fd.h"
 #include "common/os/system.h"
@@ -68,13 +69,11 @@ Millis default_grace() {
 }
 
 std::optional<wire::Cause> ask_why_slurm_ends_job() {
-  std::vector<std::string> environment = current_environment();
-  const std::string id(find_variable(environment, "SLURM_JOB_ID").value_or(""));
+  const std::string id = variable_or("SLURM_JOB_ID");
   if (!parse_number<std::uint64_t>(id)) return std::nullopt;
-  std::erase_if(environment, [](const std::string& entry) { return entry.starts_with("SQUEUE_"); });
   std::vector<Capture> squeue = {{{"squeue", "--noheader", "--states=all", "--jobs=" + id,
                                    "--Format=JobID:|,State:|,Reason:|,PreemptTime:|,TimeLimit:"},
-                                  environment}};
+                                  squeue_environment()}};
   run_and_capture(squeue, "", kPatience);
   // The id of an array's last job brings up all of them.
   for (const std::string_view line : split(squeue[0].out, '\n')) {
