@@ -226,6 +226,13 @@ def test_a_host_is_not_tried_again_with_jobs_that_cannot_move(pool):
     assert "1 of 8 jobs failed" in result.stderr
 
 
+def test_a_host_is_not_tried_again_with_jobs_of_two_programs(pool):
+    succeeds(on("node2", "mkdir", "/run/couples"))
+    half = ("-n", 1, "--wdir", "/run/couples", "sleep", 0.3)
+    result = run("-H", "node1,node2", "--array", "1-8", *half, ":", *half)
+    assert "1 of 8 jobs failed" in result.stderr
+
+
 def test_ps_gives_the_index_of_each_job_of_an_array(pool):
     array = detach("--array", "96-97", "sh", "-c", WAIT_FOR_GO)
     wait_until(lambda: re.findall(r"index (\d+)", convene("ps").stdout) == ["96", "97"])

@@ -67,10 +67,10 @@ void Attempts::start(wire::JobSpec spec, Allotment allotment, bool may_move) {
   spec.keep_going |= spec.ulfm;
   if (spec.ulfm) ++ulfm_attempts_;
   attempts_[spec.main] = {
-      .result = {{.run = spec.run, .index = spec.index}},
+      .result = {.job = {.run = spec.run, .index = spec.index},
+                 .may_move = may_move && allotment.usage.size() == 1 && spec.programs.size() == 1},
       .keep_going = spec.keep_going,
-      .ulfm = spec.ulfm,
-      .may_move = may_move && allotment.usage.size() == 1 && spec.programs.size() == 1};
+      .ulfm = spec.ulfm};
   place(std::move(spec), std::move(allotment), std::nullopt);
 }
 

@@ -16,6 +16,7 @@ class Attempts {
   struct Ended {
     wire::JobSummary job;  // the first, with the attempt's cause
     bool was_stopped;      // its cause is that of the whole run
+    bool may_move;         // to another host, if it cannot start on its only one
     bool is_untold;        // it could not start, and nobody has been told
     HostSet lost;          // while they ran some of its ranks
     Millis failed_at;
@@ -85,13 +86,12 @@ class Attempts {
   };
 
   struct Attempt {
-    Ended result;  // until the first job has ended, only its run, index and cause
+    Ended result;  // until the first job has ended, its summary has only run, index and cause
     std::set<JobNumber> jobs;
     bool keep_going = false;
     bool ulfm = false;
     bool has_survivor = false;
     wire::Cause first_death;  // with `ulfm`: the cause, if no rank survives
-    bool may_move = false;
     bool ending = false;
     bool paused = false;                     // between SIGSTOP and SIGCONT
     std::optional<wire::Stranded> stranded;  // a cause, once the other hosts have added to it

@@ -98,7 +98,7 @@ void Attempts::on_trouble(wire::Cause cause) {
     job->spawner.reset();
     notify(main, "a spawn failed: " + cause.detail);
     end_job(cause.job, SIGKILL);
-  } else if (attempt.may_move && cause.rank == 0) {
+  } else if (attempt.result.may_move && cause.rank == 0) {
     attempt.result.is_untold = record(main, std::move(cause), false);
     end_jobs(main, SIGTERM);
   } else {

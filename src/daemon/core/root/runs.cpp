@@ -283,7 +283,7 @@ void Runs::on_attempt_ended(Attempts::Ended ended) {
   Entry& entry = runs_.at(job.run);
   if (!entry.spec.preimport.empty()) entry.warm_hosts.add(job.placement.hosts().minus(ended.lost));
   const bool is_moved = job.cause.kind == wire::CauseKind::cannot_start &&
-                        set_host_aside(entry, job) && ended.is_untold;
+                        set_host_aside(entry, ended) && ended.is_untold;
   if (ended.is_untold && !is_moved)
     root_.viewers.tell_all(job.run, wire::JobFailed{job.run, job.number, job.index, job.cause});
   if (job.cause.kind != wire::CauseKind::cannot_start && !ended.was_stopped)
@@ -305,12 +305,13 @@ void Runs::on_attempt_ended(Attempts::Ended ended) {
 }
 
 // Gives whether the run's jobs can go elsewhere.
-bool Runs::set_host_aside(Entry& entry, const wire::JobSummary& job) {
+bool Runs::set_host_aside(Entry& entry, const Attempts::Ended& ended) {
+  const wire::JobSummary& job = ended.job;
   if (!entry.may_move || entry.run.is_stopped() || job.cause.job != job.number) return false;
   const HostIndex host = job.placement.host_of(job.cause.rank);
   SetAside& aside = entry.set_aside.try_emplace(host, SetAside{job.cause.detail}).first->second;
   const bool was_aside = aside.until != kNever;
-  if (job.placement.hosts().size() > 1 || entry.spec.programs.size() > 1) {
+  if (!ended.may_move) {
     // Such a job fails instead of moving, so each further try of the host would cost another.
     aside.until = root_.context.now + kLongestTime;
   } else if (!was_aside) {

@@ -102,7 +102,7 @@ class Runs {
   void open_channel(Entry& entry);
   void stop(Entry& entry, const wire::Cause& cause, int signal);
   void on_attempt_ended(Attempts::Ended ended);
-  bool set_host_aside(Entry& entry, const wire::JobSummary& job);
+  bool set_host_aside(Entry& entry, const Attempts::Ended& ended);
   void review_hosts_set_aside(Entry& entry);
   void time_out(JobNumber number, JobNumber main);
   void finish(Entry& entry);
