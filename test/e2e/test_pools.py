@@ -92,6 +92,12 @@ def test_a_host_with_two_pools_of_one_name_does_not_choose():
     assert all(word in result.stderr for word in ("two pools", "node0", "node2"))
 
 
+def test_a_missing_pool_is_traced_to_the_variable_that_names_it():
+    by_variable = run("true", env={"CONVENE_POOL": "gone"})
+    assert "no pool 'gone' on node0, though CONVENE_POOL names it\n" in by_variable.stderr
+    assert "no pool 'gone' on node0\n" in run("--pool", "gone", "true").stderr
+
+
 def test_a_pool_lets_go_of_the_directory_that_it_was_started_in():
     script("rsh", 'exec ssh "$@"')
     succeeds(convene("up", "-H", HOST_LIST, "--rsh", "./rsh", "--fanout", 1))
