@@ -409,7 +409,8 @@ def test_an_array_shares_the_import_and_the_next_run_does_not(pool):
         wait_until(lambda: not pythons(), "the warm process to end")
 
 
-def test_shipped_modules_are_imported_from_the_copies():
+def test_shipped_modules_are_imported_from_the_copies(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("CONVENE_SHIP_DIR", str(tmp_path_factory.mktemp("copies")))
     write("main.py", HOW_STARTED + "print(os.path.dirname(heavy.__file__) == os.getcwd())")
     result = run(*WARM, "-H", "node1", "-n", 2, "--ship", "main.py", "--ship", "heavy.py", PYTHON,
                  "main.py")
