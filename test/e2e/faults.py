@@ -1,5 +1,6 @@
 """What the tests of faults, trust and load share."""
 import contextlib
+import ctypes
 import os
 import re
 import shutil
@@ -82,6 +83,28 @@ def signal_all(pids, number):
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):
             os.kill(pid, number)
+
+
+@contextlib.contextmanager
+def held_still(pid):
+    """Stops a process's main thread as a debugger does, so that SIGCONT does not wake it."""
+    seize, interrupt, detach = 0x4206, 0x4207, 17
+
+    def ptrace(request):
+        assert ctypes.CDLL(None).ptrace(request, pid, None, None) == 0
+
+    ptrace(seize)
+    ptrace(interrupt)
+    os.waitpid(pid, 0)
+    try:
+        yield
+    finally:
+        ptrace(detach)
+
+
+def is_pending(pid, number):
+    mask = re.search(r"ShdPnd:\s*(\w+)", Path(f"/proc/{pid}/status").read_text())[1]
+    return bool(int(mask, 16) >> (number - 1) & 1)
 
 
 def await_precautions():

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import mpis
+from faults import environment_of, held_still, is_pending, pids_of
 from harness import (CONVENE, HOST_LIST, PYTHON, Background, convene, daemon_on, execute, processes,
                      succeeds, wait_until)
 from placing import MPIEXEC, WHERE, by_rank, refusal, script
@@ -151,6 +152,19 @@ def test_scancel_is_reported_and_each_rank_gets_one_sigterm():
     Path("leave").touch()
     job.await_output("status 143")
     assert job.signals() == [("0", "TERM"), ("0", "USR1"), ("1", "TERM"), ("1", "USR1")]
+    assert job.messages() == [f"Slurm job {job.id} was cancelled"]
+
+
+def test_scancel_is_no_mere_signal_to_a_daemon_that_reads_its_sigcont_and_sigterm_at_once():
+    job = BatchJob(*LISTENER)
+    [daemon] = [pid for pid in pids_of("convened", host="node0")
+                if "SLURM_STEP_ID" in environment_of(pid)]
+    with held_still(daemon):
+        job.scancel()
+        wait_until(lambda: is_pending(daemon, signal.SIGTERM), "Slurm's SIGTERM")
+    job.await_output("got SIGTERM", 2)
+    Path("leave").touch()
+    job.await_output("status 143")
     assert job.messages() == [f"Slurm job {job.id} was cancelled"]
 
 
