@@ -91,13 +91,17 @@ std::vector<Dwarf_Die> scopes_at(Dwarf_Die* unit, Dwarf_Addr address) {
 
 constexpr Dwfl_Callbacks kFileCallbacks{.find_elf = open_module, .find_debuginfo = open_debug_file};
 
-}  // namespace
-
 // Every thread begins in libc, and the main thread goes there from the program's _start.
 bool reaches_start(const std::vector<Frame>& frames) {
   const auto is_libc = [](const Frame& frame) { return is_c_library(frame.symbol->file); };
   const auto caller = std::find_if_not(frames.begin(), frames.end(), is_libc);
   return frames.end() - caller > 2 && is_libc(frames[frames.size() - 2]);
+}
+
+}  // namespace
+
+bool is_unwound(const std::vector<Frame>& frames) {
+  return frames.size() >= kMostFrames || reaches_start(frames);
 }
 
 struct AddressSpace::Unwinder {
@@ -206,7 +210,7 @@ std::vector<Frame> AddressSpace::unwind_as_is(const ThreadImage& image) {
 // It points just below a return address, so each such place is tried until one leads to the start.
 std::vector<Frame> AddressSpace::unwind(ThreadImage image) {
   std::vector<Frame> frames = unwind_as_is(image);
-  if (frames.empty() || image.registers.contains(kFramePointer) || reaches_start(frames))
+  if (frames.empty() || image.registers.contains(kFramePointer) || is_unwound(frames))
     return frames;
   int guesses = 0;
   for (Address offset = frames.back().stack_pointer - image.stack_pointer;

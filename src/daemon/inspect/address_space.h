@@ -81,8 +81,8 @@ class AddressSpace {
   const ThreadImage* image_ = nullptr;  // while it is unwound
 };
 
-// False if the unwinding has gone astray.
-bool reaches_start(const std::vector<Frame>& frames);
+// Whether they reach the thread's start or the limit of depth. If not, the unwinding went astray.
+bool is_unwound(const std::vector<Frame>& frames);
 
 // A C++ function's name without its parameters, and a Fortran module's procedure as "module::name".
 std::string readable_name(std::string_view symbol);

@@ -99,7 +99,7 @@ std::optional<ThreadSample> RankSampler::sample_thread(pid_t id, Thread& thread)
     ThreadSample sample = interpret(*space_, *image, id, is_main, call);
     // A few instructions have no unwinding table, and a thread that naps may wake and change its
     // stack during the copy. Either way, it would seem to be somewhere else.
-    if (++copies < kTriesToUnwind && !reaches_start(sample.frames)) continue;
+    if (++copies < kTriesToUnwind && !is_unwound(sample.frames)) continue;
     thread.spins_for_a_library |= !call && sample.doing == Doing::nothing;
     if (sample.doing == Doing::nothing && !is_main) thread.idle = sample;
     return sample;
