@@ -96,6 +96,7 @@ def test_a_missing_pool_is_traced_to_the_variable_that_names_it():
     by_variable = run("true", env={"CONVENE_POOL": "gone"})
     assert "no pool 'gone' on node0, though CONVENE_POOL names it\n" in by_variable.stderr
     assert "no pool 'gone' on node0\n" in run("--pool", "gone", "true").stderr
+    assert "no pool '' on node0\n" in convene("down", "").stderr
 
 
 def test_a_pool_lets_go_of_the_directory_that_it_was_started_in():
