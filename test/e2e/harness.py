@@ -1,4 +1,5 @@
 """What the end-to-end tests share. They run on node0 of a cluster that is theirs alone."""
+import contextlib
 import hashlib
 import os
 import shlex
@@ -146,9 +147,19 @@ def host_of(pid):
 
 
 def daemon_on(host):
-    """The pid of the one daemon on a host."""
-    [pid] = [pid for pid, name in processes().items()
-             if name == "convened" and host_of(pid) == host]
+    """The pid of the one daemon on a host. Its children have its name too, until they exec."""
+    def only_one():
+        with contextlib.suppress(OSError):  # one has just ended
+            pids = [pid for pid, name in processes().items()
+                    if name == "convened" and host_of(pid) == host]
+            return len(pids) == 1 and pids[0]
+    return wait_until(only_one, f"a single daemon on {host}")
+
+
+def await_recorder():
+    """The pid of a pool's recorder, for whose start `convene up` does not wait."""
+    [pid] = wait_until(lambda: [pid for pid, name in processes().items()
+                                if name == "convene-recorde"], "the pool's recorder")
     return pid
 
 

@@ -171,8 +171,7 @@ def soak(jobs, first_seed):
                              stdout=None))
     tally = collections.Counter()
     try:
-        # The recorder is part of the pool, but `convene up` does not wait for it.
-        wait_until(lambda: pids_of("convene-recorde"), "the pool's recorder")
+        harness.await_recorder()
         at_rest, bystanders = holdings(), set(harness.processes())
         for seed in range(first_seed, first_seed + jobs):
             trial = Trial(seed, programs, bystanders)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import (CONVENE, HOST_LIST, Background, convene, daemon_on, execute, processes, run,
-                     succeeds, wait_until)
+from harness import (CONVENE, HOST_LIST, Background, await_recorder, convene, daemon_on, execute,
+                     processes, run, succeeds, wait_until)
 from pools import WAIT_FOR_GO, await_log, detach, status_of
 from terminal import Terminal
 
@@ -123,7 +123,7 @@ def test_a_recorder_that_is_killed_ends_no_job_and_hides_no_loss(pool):
     chatty = detach("-n", 3, "sh", "-c", f"echo ready; {WAIT_FOR_GO}; seq 900000; touch finished")
     queued = detach("echo", "logged")
     await_log(chatty, "ready", 3)
-    [recorder] = [pid for pid, name in processes().items() if name == "convene-recorde"]
+    recorder = await_recorder()
     os.kill(recorder, signal.SIGKILL)
     wait_until(lambda: recorder not in processes())
     Path("go").touch()
@@ -219,7 +219,7 @@ def test_a_recorders_end_fails_a_job_with_a_report_and_stops_an_array(pool):
     job = detach("-n", 1, "--report", "report", "sh", "-c", WAIT_FOR_GO)
     array = detach("--array", "1-100", "sh", "-c", f"touch ran$CONVENE_ARRAY_INDEX; {WAIT_FOR_GO}")
     wait_until(Path("ran5").exists)
-    [recorder] = [pid for pid, name in processes().items() if name == "convene-recorde"]
+    recorder = await_recorder()
     os.kill(recorder, signal.SIGKILL)
     wait_until(lambda: status_of(array)["state"] == "ending")
     Path("go").touch()
@@ -231,7 +231,7 @@ def test_a_recorders_end_fails_a_job_with_a_report_and_stops_an_array(pool):
 def test_a_recorder_that_is_short_of_descriptors_fails_only_the_jobs_that_need_more(pool):
     first = detach("-n", 1, "sh", "-c", f"echo ready; {WAIT_FOR_GO}; echo late")
     await_log(first, "ready")
-    [recorder] = [pid for pid, name in processes().items() if name == "convene-recorde"]
+    recorder = await_recorder()
     held = len(os.listdir(f"/proc/{recorder}/fd"))
     resource.prlimit(recorder, resource.RLIMIT_NOFILE, (held + 2, held + 2))
     greedy = detach("-n", 1, "--output", "out", "--tee", "--report", "report", "seq", 100000)
