@@ -96,7 +96,18 @@ def test_a_missing_pool_is_traced_to_the_variable_that_names_it():
     by_variable = run("true", env={"CONVENE_POOL": "gone"})
     assert "no pool 'gone' on node0, though CONVENE_POOL names it\n" in by_variable.stderr
     assert "no pool 'gone' on node0\n" in run("--pool", "gone", "true").stderr
-    assert "no pool '' on node0\n" in convene("down", "").stderr
+
+
+def test_an_empty_word_names_no_job_and_no_pool():
+    job = Background("run", "-n", 1, "sh", "-c", f"echo ready; {WAIT_FOR_GO}")
+    job.await_output("ready")
+    for command in ("kill", "down", "drain -H node0", "grow -H node1", "hosts", "wait", "attach",
+                    "logs", "status", "why", "top", "kvs", "peers"):
+        result = convene(*command.split(), "")
+        assert result.returncode == 125 and "was given an empty word" in result.stderr, command
+    assert "was given an empty word" in convene("exec", "", 0, "true").stderr
+    Path("go").touch()
+    assert job.wait() == 0
 
 
 def test_a_pool_lets_go_of_the_directory_that_it_was_started_in():

@@ -161,7 +161,8 @@ int wait(const Arguments& arguments) {
   } else if (arguments.operands().empty()) {
     wait_for_one("", pool, tally);
   }
-  for (const std::string& job : arguments.operands()) wait_for_one(job, pool, tally);
+  for (std::size_t i = 0; i < arguments.operands().size(); ++i)
+    wait_for_one(arguments.operand(i), pool, tally);
   return tally.finish();
 }
 

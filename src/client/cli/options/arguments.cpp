@@ -200,7 +200,12 @@ std::string Arguments::choice(std::string_view name, std::string_view otherwise)
 }
 
 std::string Arguments::operand(std::size_t index, std::string_view otherwise) const {
-  return index < operands_.size() ? operands_[index] : std::string(otherwise);
+  if (index >= operands_.size()) return std::string(otherwise);
+  if (operands_[index].empty()) {
+    fail("`convene {}` was given an empty word, perhaps from a variable that is not set",
+         command_->name);
+  }
+  return operands_[index];
 }
 
 std::vector<std::string> Arguments::words() const {

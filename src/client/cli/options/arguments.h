@@ -28,6 +28,7 @@ class Arguments {
   std::string choice(std::string_view name, std::string_view otherwise = {}) const;
 
   const std::vector<std::string>& operands() const { return operands_; }
+  // Refuses an empty one, so that `convene kill "$UNSET"` is not taken for `convene kill`.
   std::string operand(std::size_t index, std::string_view otherwise = {}) const;
   const Command& command() const { return *command_; }
   // What follows "convene" on a command line that means the same.

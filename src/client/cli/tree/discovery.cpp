@@ -148,7 +148,7 @@ FoundTree require_pool(const std::string& name, const std::string& wanted) {
   }
   if (!survey.silent.empty()) throw Error(survey.silent.front().problem);
   fail("there is no pool '{}' on {}{}\n{}", printable(name), host_name(),
-       !name.empty() && name == pool_of_environment("") ? ", though CONVENE_POOL names it" : "",
+       name == pool_of_environment("") ? ", though CONVENE_POOL names it" : "",
        others.empty()
            ? fmt::format("`convene up --name {}` starts it", printable(shell_quote(name)))
            : "these are up: " + join(others, ", "));
