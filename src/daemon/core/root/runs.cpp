@@ -345,7 +345,7 @@ void Runs::review_hosts_set_aside(Entry& entry) {
     }
     if (aside.problem.empty()) continue;
     const std::string message =
-        fmt::format("{} is set aside, and the other hosts are used instead\n{}",
+        fmt::format("{} is set aside, because the program cannot start there\n{}",
                     root_.context.name_of(host), std::exchange(aside.problem, ""));
     root_.viewers.tell_all(entry.number(), wire::Notice{entry.number(), message, entry.number()});
   }
