@@ -99,9 +99,9 @@ def test_a_missing_pool_is_traced_to_the_variable_that_names_it():
 
 
 def test_an_empty_word_names_no_job_and_no_pool():
-    job = Background("run", "-n", 1, "sh", "-c", f"echo ready; {WAIT_FOR_GO}")
+    job = Background("run", "--name", "a", "-n", 1, "sh", "-c", f"echo ready; {WAIT_FOR_GO}")
     job.await_output("ready")
-    for command in ("kill", "down", "drain -H node0", "grow -H node1", "hosts", "wait", "attach",
+    for command in ("kill", "down", "drain -H node0", "grow -H node1", "hosts", "wait a", "attach",
                     "logs", "status", "why", "top", "kvs", "peers"):
         result = convene(*command.split(), "")
         assert result.returncode == 125 and "was given an empty word" in result.stderr, command

@@ -155,14 +155,15 @@ void wait_for_all(const std::string& name, Tally& tally) {
 int wait(const Arguments& arguments) {
   Tally tally;
   const std::string pool = arguments.text("--pool");
+  std::vector<std::string> jobs(arguments.operands().size());
+  for (std::size_t i = 0; i < jobs.size(); ++i) jobs[i] = arguments.operand(i);
   if (arguments.has("--all")) {
-    if (!arguments.operands().empty()) fail("give either jobs or --all");
+    if (!jobs.empty()) fail("give either jobs or --all");
     wait_for_all(pool.empty() ? pool_of_environment() : pool, tally);
-  } else if (arguments.operands().empty()) {
+  } else if (jobs.empty()) {
     wait_for_one("", pool, tally);
   }
-  for (std::size_t i = 0; i < arguments.operands().size(); ++i)
-    wait_for_one(arguments.operand(i), pool, tally);
+  for (const std::string& job : jobs) wait_for_one(job, pool, tally);
   return tally.finish();
 }
 
