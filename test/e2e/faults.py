@@ -70,15 +70,6 @@ def assert_first_message(stderr, pattern):
     assert messages and re.search(pattern, messages[0]), stderr
 
 
-def pids_of(*names, host=None):
-    found = []
-    for pid, name in harness.processes().items():
-        with contextlib.suppress(OSError):  # it has just ended
-            if name in names and host in (None, harness.host_of(pid)):
-                found.append(pid)
-    return found
-
-
 def signal_all(pids, number):
     for pid in pids:
         with contextlib.suppress(ProcessLookupError):

@@ -146,20 +146,26 @@ def host_of(pid):
     return next(host for host in HOSTS if space == os.readlink(f"{_holder(host)}/ns/uts"))
 
 
+def pids_of(*names, host=None):
+    found = []
+    for pid, name in processes().items():
+        with contextlib.suppress(OSError):  # it has just ended
+            if name in names and host in (None, host_of(pid)):
+                found.append(pid)
+    return found
+
+
 def daemon_on(host):
     """The pid of the one daemon on a host. Its children have its name too, until they exec."""
     def only_one():
-        with contextlib.suppress(OSError):  # one has just ended
-            pids = [pid for pid, name in processes().items()
-                    if name == "convened" and host_of(pid) == host]
-            return len(pids) == 1 and pids[0]
+        pids = pids_of("convened", host=host)
+        return len(pids) == 1 and pids[0]
     return wait_until(only_one, f"a single daemon on {host}")
 
 
 def await_recorder():
     """The pid of a pool's recorder, for whose start `convene up` does not wait."""
-    [pid] = wait_until(lambda: [pid for pid, name in processes().items()
-                                if name == "convene-recorde"], "the pool's recorder")
+    [pid] = wait_until(lambda: pids_of("convene-recorde"), "the pool's recorder")
     return pid
 
 

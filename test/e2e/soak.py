@@ -17,8 +17,8 @@ from pathlib import Path
 
 import faults
 import harness
-from faults import pids_of, signal_all
-from harness import HOST_LIST, HOSTS, Background, succeeds, wait_until
+from faults import signal_all
+from harness import HOSTS, HOST_LIST, Background, pids_of, succeeds, wait_until
 
 FINISH = "join,fence,say:ready,fence,finalize"
 STAY = "join,fence,say:ready,hang"

@@ -13,8 +13,8 @@ import pytest
 
 import mpis
 from faults import (FRONTS, SIX_RANKS, WAIT, assert_first_message, await_precautions, finishes,
-                    needs_root, pids_of, pool_on, scripted)
-from harness import (CONVENE, PROGRAMS, PYTHON, Background, run, succeeds, wait_until)
+                    needs_root, pool_on, scripted)
+from harness import CONVENE, PROGRAMS, PYTHON, Background, pids_of, run, succeeds, wait_until
 
 each_front = pytest.mark.parametrize("front", FRONTS)
 RANK_GONE = -5

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from faults import (CHAIN, DEAD_AFTER, FRONTS, OWN_PROGRAMS, WAIT, cut_off, finishes, pids_of,
-                    scripted, signal_all, start_waiting)
+from faults import (CHAIN, DEAD_AFTER, FRONTS, OWN_PROGRAMS, WAIT, cut_off, finishes, scripted,
+                    signal_all, start_waiting)
 from harness import (CONVENE, HOST_LIST, PATIENCE, Background, convene, daemon_on, in_cluster, on,
-                     succeeds, wait_until)
+                     pids_of, succeeds, wait_until)
 
 WRITE = 'i=0; until [ -e go ]; do echo $((i += 1)); done; echo "$i in all"'
 

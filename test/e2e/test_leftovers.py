@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 import harness
-from faults import pids_of, pool_on
-from harness import PROGRAMS, Background, run, wait_until
+from faults import pool_on
+from harness import PROGRAMS, Background, pids_of, run, wait_until
 
 WAIT_FOR_GO = "until [ -e go ]; do sleep 0.02; done"
 ENDED = r"convene: ended what the ranks left running on node\d: {} \(pid \d+\)\n"

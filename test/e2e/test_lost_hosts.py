@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pytest
 
-from faults import (CHAIN, DEAD_AFTER, FRONTS, OWN_PROGRAMS, SIX_RANKS, WAIT,
-                    assert_first_message, await_precautions, cut_off, finishes, pids_of, pool_on,
-                    scripted, signal_all, start_waiting)
-from harness import HOST_LIST, Background, daemon_on, run, shared_memory, succeeds, wait_until
+from faults import (CHAIN, DEAD_AFTER, FRONTS, OWN_PROGRAMS, SIX_RANKS, WAIT, assert_first_message,
+                    await_precautions, cut_off, finishes, pool_on, scripted, signal_all,
+                    start_waiting)
+from harness import (HOST_LIST, Background, daemon_on, pids_of, run, shared_memory, succeeds,
+                     wait_until)
 
 each_front = pytest.mark.parametrize("front", FRONTS)
 # Neither the rank nor its program can be reached by the parent-death signal or by SIGTERM.

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 import mpis
-from faults import CHAIN, as_user, needs_root, pids_of, signal_all
-from harness import (CONVENE, HOST_LIST, HOSTS, PYTHON, SANITIZE, Background, convene, daemon_on,
-                     execute, on, run, succeeds, wait_until)
+from faults import CHAIN, as_user, needs_root, signal_all
+from harness import (CONVENE, HOSTS, HOST_LIST, PYTHON, SANITIZE, Background, convene, daemon_on,
+                     execute, on, pids_of, run, succeeds, wait_until)
 from placing import script
 from pools import detach
 

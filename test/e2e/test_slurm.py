@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 import mpis
-from faults import environment_of, held_still, is_pending, pids_of
-from harness import (CONVENE, HOST_LIST, PYTHON, Background, convene, daemon_on, execute, processes,
-                     succeeds, wait_until)
+from faults import environment_of, held_still, is_pending
+from harness import (CONVENE, HOST_LIST, PYTHON, Background, convene, daemon_on, execute, pids_of,
+                     processes, succeeds, wait_until)
 from placing import MPIEXEC, WHERE, by_rank, refusal, script
 from pools import await_log
 

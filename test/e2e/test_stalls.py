@@ -11,8 +11,7 @@ import pytest
 
 import harness
 import mpis
-from faults import pids_of
-from harness import CONVENE, HOST_LIST, PYTHON, Background, convene, execute, run, succeeds
+from harness import CONVENE, HOST_LIST, PYTHON, Background, convene, execute, pids_of, run, succeeds
 
 
 def straggler():

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 import mpis
-from faults import CHAIN, as_user, needs_root, pids_of, signal_all
-from harness import (HOSTS, PREFIX, PYTHON, Background, convene, daemon_on, execute, on, run,
-                     succeeds, wait_until)
+from faults import CHAIN, as_user, needs_root, signal_all
+from harness import (HOSTS, PREFIX, PYTHON, Background, convene, daemon_on, execute, on, pids_of,
+                     run, succeeds, wait_until)
 from test_reach import any_ssh, script
 
 INSTALLED = Path("/run/opt/convene")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from faults import (WAIT, as_user, environment_of, finishes, needs_root, pids_of,
-                    public_copy, scripted, start_waiting)
-from harness import (CONVENE, PREFIX, PYTHON, Background, convene, daemon_on, execute, on, run,
-                     succeeds)
+from faults import (WAIT, as_user, environment_of, finishes, needs_root, public_copy, scripted,
+                    start_waiting)
+from harness import (CONVENE, PREFIX, PYTHON, Background, convene, daemon_on, execute, on, pids_of,
+                     run, succeeds)
 
 pytestmark = [needs_root, pytest.mark.quick]
 NOBODY = 65534
